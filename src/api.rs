@@ -1,0 +1,41 @@
+//! The wire types of `kube-operations.dev/v1`.
+//!
+//! Every struct may gain fields and every enum but [`Phase`] may gain values, so build them from
+//! their constructors or from [`Default`].
+
+mod change;
+mod operation;
+mod rule;
+mod status;
+
+pub use change::{Change, Delete, Milestone, Patch, PatchType, PropagationPolicy, Recreate, Track, Until};
+pub use operation::{OnFailure, Operation, OperationList, OperationSpec, RollbackOptions};
+pub use rule::ReadinessRuleSpec;
+pub use status::{
+    Blocker, Evidence, ObjectName, OperationError, OperationStatus, Phase, Progress, Reason, RollbackStatus,
+    SupersededBy, TargetStatus,
+};
+
+/// The API group.
+pub const GROUP: &str = "kube-operations.dev";
+/// The API version within [`GROUP`].
+pub const VERSION: &str = "v1";
+/// The `apiVersion` of an Operation.
+pub const API_VERSION: &str = "kube-operations.dev/v1";
+/// The `kind` of an Operation.
+pub const KIND: &str = "Operation";
+/// The resource name in URLs and RBAC rules.
+pub const PLURAL: &str = "operations";
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Reads `null` as the default, as Kubernetes does: templates often leave a key without a value.
+fn or_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: serde::Deserialize<'de> + Default,
+{
+    Ok(<Option<T> as serde::Deserialize>::deserialize(deserializer)?.unwrap_or_default())
+}

@@ -1,0 +1,132 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
+use serde::{Deserialize, Serialize};
+
+use super::{API_VERSION, Change, KIND, OperationStatus, is_default, or_default};
+
+/// A set of changes to the cluster, and the verdict on them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Operation {
+    /// Always kube-operations.dev/v1.
+    pub api_version: String,
+    /// Always Operation.
+    pub kind: String,
+    /// Standard metadata. The name is the idempotency key.
+    #[serde(default, deserialize_with = "or_default")]
+    pub metadata: ObjectMeta,
+    /// What to change. It cannot be edited.
+    #[serde(default, deserialize_with = "or_default")]
+    pub spec: OperationSpec,
+    /// Progress and verdict, set by the server.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub status: OperationStatus,
+}
+
+impl Operation {
+    /// An Operation with these changes and default options. Give it a name or a `generate_name`.
+    pub fn new(changes: Vec<Change>) -> Self {
+        Self {
+            api_version: API_VERSION.into(),
+            kind: KIND.into(),
+            metadata: ObjectMeta::default(),
+            spec: OperationSpec { changes, ..OperationSpec::default() },
+            status: OperationStatus::default(),
+        }
+    }
+
+    /// Its name, or "" if it has none yet.
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    /// Its namespace, or "" if it has none yet.
+    pub fn namespace(&self) -> &str {
+        self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+}
+
+/// A list of Operations.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct OperationList {
+    /// Always kube-operations.dev/v1.
+    pub api_version: String,
+    /// Always OperationList.
+    pub kind: String,
+    /// Standard list metadata.
+    #[serde(default)]
+    pub metadata: ListMeta,
+    /// The Operations.
+    #[serde(default, deserialize_with = "or_default")]
+    pub items: Vec<Operation>,
+}
+
+/// The changes and how to judge them. The server fills in the defaults.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct OperationSpec {
+    /// The changes, each with one of apply, patch, delete and track.
+    #[serde(default, deserialize_with = "or_default")]
+    pub changes: Vec<Change>,
+    /// The field manager of applied manifests. The default is kubectl.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field_manager: Option<String>,
+    /// Whether an apply takes fields that another manager owns.
+    #[serde(default, deserialize_with = "or_default")]
+    pub force_conflicts: bool,
+    /// How long a target may go without progress. The default is the target's own, else 600.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress_deadline_seconds: Option<u32>,
+    /// How long the whole Operation may run. The default is 86400, which is also the most unless an
+    /// administrator raises it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u32>,
+    /// Fails the Operation once one blocker has lasted this long. By default blockers fail nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fail_after_blocked_seconds: Option<u32>,
+    /// What to do with written changes on failure: Keep (the default) or Rollback.
+    #[serde(default, deserialize_with = "or_default")]
+    pub on_failure: OnFailure,
+    /// How long to keep the Operation after its verdict. The default is 604800.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ttl_seconds_after_finished: Option<u32>,
+    /// The Operation that this one undoes. Only the server can set it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback_of: Option<String>,
+    /// True on every read: manifests, patches and expect bodies are left out. A create that
+    /// carries it is refused.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub redacted: bool,
+}
+
+/// What happens to written changes when the Operation fails.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub enum OnFailure {
+    /// Leave them.
+    #[default]
+    Keep,
+    /// Undo them as the requester, before the verdict is given.
+    Rollback,
+}
+
+/// The optional body of a rollback request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RollbackOptions {
+    /// Restore fields even where a later write changed them.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub force: bool,
+    /// Also delete Namespaces, CRDs and volumes that the Operation created.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub delete_data: bool,
+}

@@ -1,0 +1,3 @@
+//! The aggregated API server.
+
+fn main() {}
