@@ -1,0 +1,11 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- namespace.yaml
+- records.yaml
+- readinessrules.yaml
+- server-rbac.yaml
+- user-roles.yaml
+- deployment.yaml
+- service.yaml
+- apiservice.yaml

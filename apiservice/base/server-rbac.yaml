@@ -1,0 +1,107 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: operations-apiserver
+  namespace: kube-operations
+  labels:
+    app.kubernetes.io/name: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: operations-apiserver
+  namespace: kube-operations
+  labels:
+    app.kubernetes.io/name: kube-operations
+rules:
+- apiGroups: [store.kube-operations.dev]
+  resources: [records]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: operations-apiserver
+  namespace: kube-operations
+  labels:
+    app.kubernetes.io/name: kube-operations
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: operations-apiserver
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-operations:server
+  labels:
+    app.kubernetes.io/name: kube-operations
+rules:
+# Any kind can be a target, and watches are shared between callers.
+- apiGroups: ["*"]
+  resources: ["*"]
+  verbs: [get, list, watch]
+- apiGroups: ["", events.k8s.io]
+  resources: [events]
+  verbs: [create]
+# To publish its CA.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.kube-operations.dev]
+  verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-operations:server
+  labels:
+    app.kubernetes.io/name: kube-operations
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-operations:server
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-operations:auth-delegator
+  labels:
+    app.kubernetes.io/name: kube-operations
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:auth-delegator
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kube-operations:authentication-reader
+  namespace: kube-system
+  labels:
+    app.kubernetes.io/name: kube-operations
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: extension-apiserver-authentication-reader
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations

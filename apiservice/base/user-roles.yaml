@@ -1,0 +1,33 @@
+# These add to the built-in roles view, edit and admin. An Operation gives no right over its targets.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-operations:view
+  labels:
+    app.kubernetes.io/name: kube-operations
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- apiGroups: [kube-operations.dev]
+  resources: [operations]
+  verbs: [get, list, watch]
+- apiGroups: [kube-operations.dev]
+  resources: [operations/wait, operations/longrunning]
+  verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-operations:edit
+  labels:
+    app.kubernetes.io/name: kube-operations
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+- apiGroups: [kube-operations.dev]
+  resources: [operations]
+  verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [kube-operations.dev]
+  resources: [operations/cancel, operations/rollback]
+  verbs: [create]

@@ -1,0 +1,9 @@
+# An install that can neither impersonate nor write targets: kubectl apply -k apiservice/track-only
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- ../base
+images:
+- name: kube-operations
+  newName: kube-operations
+  newTag: 0.1.0
