@@ -1,0 +1,62 @@
+//! Bytes to text, and text to the sections between `---` lines.
+
+use std::borrow::Cow;
+
+use super::Problem;
+
+/// UTF-8, or UTF-16 with a byte order mark. As in kubectl, what is neither becomes U+FFFD, so a
+/// Latin-1 comment does no harm.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes).into(),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes).into(),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
+    let (pairs, odd) = bytes.as_chunks();
+    char::decode_utf16(pairs.iter().copied().map(unit))
+        .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
+        .chain(odd.iter().map(|_| char::REPLACEMENT_CHARACTER))
+        .collect()
+}
+
+pub struct Section<'a> {
+    pub text: Result<&'a str, Problem>,
+    pub first_line: usize,
+}
+
+/// kubectl cuts a stream at `---` lines before it parses anything, and so must we to agree with it.
+pub fn sections(text: &str) -> impl Iterator<Item = Section<'_>> {
+    let mut rest = text;
+    let mut next_line = 1;
+    std::iter::from_fn(move || {
+        if rest.is_empty() {
+            return None;
+        }
+        if let Some(after) = rest.strip_prefix("---") {
+            let (tail, following) = after.split_once('\n').unwrap_or((after, ""));
+            if !matches!(tail.trim_start().chars().next(), None | Some('#')) {
+                rest = "";
+                let problem = Problem::malformed("only a comment may follow --- on its line");
+                return Some(Section { text: Err(problem), first_line: next_line });
+            }
+            rest = following;
+            next_line += 1;
+        }
+        let (first_line, mut length) = (next_line, 0);
+        for line in rest.split_inclusive('\n').take_while(|line| !line.starts_with("---")) {
+            length += line.len();
+            next_line += 1;
+        }
+        let (section, following) = rest.split_at(length);
+        rest = following;
+        // Files joined with `cat` keep their byte order marks.
+        Some(Section { text: Ok(section.trim_start_matches('\u{feff}')), first_line })
+    })
+}
+
+pub fn count_lines(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| byte == b'\n').count()
+}
