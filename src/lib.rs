@@ -4,5 +4,7 @@ pub mod api;
 
 #[cfg(feature = "judge")]
 mod manifest;
+#[cfg(feature = "server")]
+mod snapshot;
 #[cfg(feature = "judge")]
 mod verdict;
