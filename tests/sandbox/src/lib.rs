@@ -1,1 +1,61 @@
-//! A real Kubernetes control plane on loopback, with a simulated node.
+//! A real Kubernetes control plane on loopback, with a simulated node. It needs no root and no
+//! container runtime, and leaves no process behind.
+//!
+//! [`Sandbox::start`] runs etcd, kube-apiserver, kube-controller-manager and kube-scheduler.
+//! [`Sandbox::install`] adds the server's manifests, and [`Installation::start_replica`] the server.
+
+mod authority;
+mod balancer;
+mod client;
+mod control_plane;
+mod installation;
+mod node;
+mod port;
+mod process;
+mod replica;
+mod tools;
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use authority::{Authority, Certificate};
+pub use client::{Client, Reply, Request, Watch};
+pub use control_plane::Sandbox;
+pub use installation::{Installation, wait_until_served};
+pub use replica::{Replica, ReplicaOptions};
+pub use tools::Tool;
+
+/// How long anything may take to start: generous, since the machine may be loaded.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// Runs the clients, nodes and balancers of every sandbox in this process.
+static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().expect("a runtime")
+});
+
+/// A background task that ends when this is dropped.
+struct Task(tokio::task::JoinHandle<()>);
+
+impl Task {
+    fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self(RUNTIME.spawn(work))
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+/// Polls until `holds` is true, or fails.
+fn wait_until(what: &str, mut holds: impl FnMut() -> anyhow::Result<bool>) -> anyhow::Result<()> {
+    let start = Instant::now();
+    while !holds()? {
+        anyhow::ensure!(start.elapsed() < PATIENCE, "timed out waiting until {what}");
+        std::thread::sleep(
+            (start.elapsed() / 10).clamp(Duration::from_millis(25), Duration::from_millis(500)),
+        );
+    }
+    Ok(())
+}
