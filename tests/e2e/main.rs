@@ -1,0 +1,4 @@
+//! End-to-end tests: a real kube-apiserver, the real kubectl and the programs of this crate.
+
+mod harness;
+mod node;
