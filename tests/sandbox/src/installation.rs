@@ -22,6 +22,8 @@ pub struct Installation {
     balancer: Balancer,
     admin: Client,
     kubeconfig: PathBuf,
+    /// The flags that the manifests give the server.
+    args: Vec<String>,
     workspace: Arc<Workspace>,
 }
 
@@ -30,6 +32,7 @@ impl Installation {
         let balancer = Balancer::start()?;
         let rendered = output(sandbox.kubectl()?.arg("kustomize").arg(kustomization))?;
         let objects: Vec<Value> = serde_saphyr::from_multiple(&rendered)?;
+        let args = container_args(&objects);
         let objects: Vec<_> =
             objects.into_iter().filter_map(|object| localize(object, balancer.port())).collect();
         let file = sandbox.dir().join("install.json");
@@ -49,11 +52,12 @@ impl Installation {
         let granted = admin.request("POST", &path).json(&request).send().success()?;
         let token = granted["status"]["token"].as_str().context("the TokenRequest has no token")?;
         let kubeconfig = sandbox.write_kubeconfig(SERVER, token)?;
-        Ok(Self { balancer, admin, kubeconfig, workspace: sandbox.workspace.clone() })
+        Ok(Self { balancer, admin, kubeconfig, args, workspace: sandbox.workspace.clone() })
     }
 
     /// Starts one more replica, with the rights of the server's ServiceAccount, and waits until it is ready.
-    pub fn start_replica(&self, options: ReplicaOptions) -> Result<Arc<Replica>> {
+    pub fn start_replica(&self, mut options: ReplicaOptions) -> Result<Arc<Replica>> {
+        options.args.splice(..0, self.args.iter().cloned());
         let replica =
             self.balancer.add(|index| Replica::start(&self.workspace, &self.kubeconfig, index, options))?;
         replica.wait_until_ready()?;
@@ -107,6 +111,18 @@ fn is_discovered(admin: &Client) -> bool {
     groups.any(|group| group["metadata"]["name"] == GROUP && group["versions"][0]["freshness"] == "Current")
 }
 
+/// The Deployment's flags, but for the port.
+fn container_args(objects: &[Value]) -> Vec<String> {
+    let deployments = objects.iter().filter(|object| object["kind"] == "Deployment");
+    let args =
+        deployments.filter_map(|it| it["spec"]["template"]["spec"]["containers"][0]["args"].as_array());
+    args.flatten()
+        .filter_map(Value::as_str)
+        .filter(|arg| !arg.starts_with("--secure-port="))
+        .map(Into::into)
+        .collect()
+}
+
 /// Drops the Deployment, and points the Service, and all that refers to it, at a local port.
 fn localize(mut object: Value, port: u16) -> Option<Value> {
     match object["kind"].as_str()? {
@@ -115,7 +131,9 @@ fn localize(mut object: Value, port: u16) -> Option<Value> {
         "APIService" => object["spec"]["service"]["port"] = port.into(),
         "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => {
             for webhook in object["webhooks"].as_array_mut().into_iter().flatten() {
-                webhook["clientConfig"]["service"]["port"] = port.into();
+                if webhook["clientConfig"]["service"]["name"] == SERVER {
+                    webhook["clientConfig"]["service"]["port"] = port.into();
+                }
             }
         }
         _ => {}

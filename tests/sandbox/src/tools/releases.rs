@@ -70,9 +70,11 @@ impl Sites {
     }
 
     fn get(&self, url: &str) -> Result<ureq::Body> {
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube builds on it already")]
+        let provider = rustls::crypto::ring::default_provider();
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(rustls::ClientConfig::builder().crypto_provider().clone());
+            .unversioned_rustls_crypto_provider(provider.into());
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())
             .proxy(self.proxy.clone())

@@ -1,0 +1,102 @@
+//! `cargo demo`: a sandbox with the server in it, one good rollout and one bad one.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use sandbox::{ReplicaOptions, Sandbox, Tool};
+
+const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+const DEPLOYMENT: &str = "\
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 3
+  progressDeadlineSeconds: 10
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: web
+        image: IMAGE
+        readinessProbe:
+          httpGet: {port: 80}
+          initialDelaySeconds: 2
+";
+
+fn main() -> Result<()> {
+    let built = build()?;
+    println!("Starting etcd, kube-apiserver, the controllers and a simulated node...");
+    let sandbox = Sandbox::start()?;
+    println!("Installing kube-operations...");
+    let server = sandbox.install(&Path::new(REPOSITORY).join("apiservice"))?;
+    let program = built.join("operations-apiserver");
+    let replica = server.start_replica(ReplicaOptions { program, ..Default::default() })?;
+    server.wait_until_served()?;
+
+    let bin = sandbox.dir().join("bin");
+    std::fs::create_dir(&bin)?;
+    std::os::unix::fs::symlink(Tool::Kubectl.path()?, bin.join("kubectl"))?;
+    std::os::unix::fs::symlink(built.join("kubectl-op"), bin.join("kubectl-op"))?;
+    for (file, image) in [("good.yaml", "nginx:1.27"), ("bad.yaml", "nginx:does-not-exist")] {
+        std::fs::write(sandbox.dir().join(file), DEPLOYMENT.replace("IMAGE", image))?;
+    }
+
+    show(&sandbox, "A good rollout", "op apply -f good.yaml --name good", 0)?;
+    show(&sandbox, "A bad one: its image does not exist", "op apply -f bad.yaml --name bad", 1)?;
+    show(&sandbox, "Both handles remain, for anyone to read", "get operations", 0)?;
+
+    let dir = sandbox.dir().display();
+    println!(
+        "
+The cluster stays up until you press Ctrl-C. In another terminal, try:
+
+  export KUBECONFIG='{dir}/kubeconfig' PATH='{dir}/bin':\"$PATH\"
+  kubectl op describe bad
+  kubectl op rollback bad
+  kubectl op scale deployment/web --replicas 5
+  kubectl create --raw /apis/kube-operations.dev/v1/namespaces/default/operations -f '{dir}/good.yaml'
+  kubectl get operations --watch
+
+Logs are in {dir}."
+    );
+    // On Ctrl-C this process just ends, and the sandbox's guardian clears up.
+    while replica.is_running() {
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    bail!("the server ended:\n{}", std::fs::read_to_string(replica.log())?)
+}
+
+/// Builds the server and the plugin, and returns their folder.
+fn build() -> Result<PathBuf> {
+    let mut cargo = Command::new(env!("CARGO"));
+    // Naming the example keeps the dependencies' features as they are, so none is built again.
+    cargo.current_dir(REPOSITORY).args(["build", "--bins", "--example", "demo"]);
+    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+    // Build scripts watch these variables, which `cargo run` has set for this program.
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
+    let demo = std::env::current_exe()?;
+    ensure!(cargo.status()?.success(), "the build failed");
+    Ok(demo.ancestors().nth(2).context("the demo is not in a target folder")?.into())
+}
+
+/// Prints a kubectl command, runs it, and checks its exit code.
+fn show(sandbox: &Sandbox, title: &str, arguments: &str, expected: i32) -> Result<()> {
+    println!("\n# {title}\n$ kubectl {arguments}");
+    let mut kubectl = sandbox.kubectl()?;
+    kubectl.current_dir(sandbox.dir()).env("PATH", sandbox.dir().join("bin"));
+    let status = kubectl.args(arguments.split(' ')).status()?;
+    ensure!(status.code() == Some(expected), "kubectl {arguments} ended with {status}, not {expected}");
+    Ok(())
+}
