@@ -3,12 +3,35 @@
 //! Everything here is pure: no I/O and no clock. The caller has already checked that the object
 //! has the right UID and that no later write replaced the change.
 
-use std::{collections::BTreeMap, time::Duration};
+mod assessment;
+mod baseline;
+mod blockers;
+mod deletion;
+mod expression;
+mod generic;
+mod goal;
+mod kinds;
+mod milestone;
+mod read;
+mod related;
+mod rules;
+#[cfg(test)]
+mod tests;
 
-use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
 use serde_json::Value;
 
-use crate::api::{Evidence, ObjectName, ReadinessRuleSpec, Reason, Until};
+pub use self::{
+    assessment::{Assessment, Obstacle, Outcome},
+    baseline::{Baseline, Origin},
+    deletion::assess_deletion,
+    goal::{Goal, InvalidGoal},
+    related::{Key, Related, Surroundings},
+    rules::Rules,
+};
+use self::{goal::Aim, kinds::Kind, read::Read, rules::Rule};
+use crate::api::{Evidence, Milestone};
 
 /// A kind, whatever its version. The core group is "".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,105 +53,6 @@ impl<'a> GroupKind<'a> {
     }
 }
 
-/// A checked and compiled `until`. Cheap to clone.
-#[derive(Clone, Debug, Default)]
-pub struct Goal {}
-
-/// Why an `until` or a rule cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("{field}: {message}")]
-pub struct InvalidGoal {
-    /// The field at fault, such as `current`; "" for the `until` as a whole.
-    pub field: &'static str,
-    pub message: String,
-}
-
-impl Goal {
-    pub fn compile(_until: Option<&Until>, _kind: GroupKind) -> Result<Self, InvalidGoal> {
-        Ok(Self {})
-    }
-}
-
-/// The cluster's ReadinessRules, compiled, over the built-in ones.
-#[derive(Debug, Default)]
-pub struct Rules {}
-
-impl Rules {
-    /// Takes each rule with its name. One that does not compile blocks its kinds, and says why.
-    pub fn new(_rules: impl IntoIterator<Item = (String, ReadinessRuleSpec)>) -> Self {
-        Self {}
-    }
-}
-
-/// What was true when the change was made. It is stored with the Operation.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Baseline {
-    /// The generation that the write returned, or that `track` read.
-    pub generation: Option<i64>,
-}
-
-/// How a change came to be.
-pub struct Origin<'a> {
-    /// The object before the write; `None` if the write created it. For a `track` of the object as
-    /// it stands, and for a write that changed nothing, it equals `after`.
-    pub before: Option<&'a Value>,
-    /// The object as the write returned it, or as `track` read it.
-    pub after: &'a Value,
-    /// Whether the API serves a status subresource for the kind.
-    pub has_status_subresource: bool,
-}
-
-impl Baseline {
-    pub fn capture(origin: &Origin, _goal: &Goal, _rules: &Rules) -> Self {
-        Self { generation: origin.after["metadata"]["generation"].as_i64() }
-    }
-}
-
-/// The kinds of object that a verdict may look at besides its target.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Related {
-    ReplicaSet,
-    ControllerRevision,
-    Pod,
-    Claim,
-    /// Warning events only.
-    Event,
-    EndpointSlice,
-    StorageClass,
-}
-
-impl Related {
-    /// Its apiVersion, kind and plural, and whether it is namespaced.
-    pub fn resource(self) -> (&'static str, &'static str, &'static str, bool) {
-        match self {
-            Self::ReplicaSet => ("apps/v1", "ReplicaSet", "replicasets", true),
-            Self::ControllerRevision => ("apps/v1", "ControllerRevision", "controllerrevisions", true),
-            Self::Pod => ("v1", "Pod", "pods", true),
-            Self::Claim => ("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true),
-            Self::Event => ("v1", "Event", "events", true),
-            Self::EndpointSlice => ("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", true),
-            Self::StorageClass => ("storage.k8s.io/v1", "StorageClass", "storageclasses", false),
-        }
-    }
-
-    /// Drops what no verdict reads, before the object is cached. Metadata keeps its name, uid and
-    /// ownerReferences.
-    pub fn trim(self, _object: &mut Value) {}
-}
-
-/// A way to find related objects in the target's namespace.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Key {
-    Name(String),
-    /// The objects that this UID owns; for events, those about it.
-    Uid(String),
-}
-
-/// The related objects that were asked for. A kind is absent until its watch has caught up, so an
-/// empty list is evidence and an absent one is not.
-pub type Surroundings = BTreeMap<Related, Vec<Value>>;
-
 /// Everything that a verdict is a function of.
 pub struct Case<'a> {
     /// The target as it is now, or as it last was, without managedFields.
@@ -141,56 +65,45 @@ pub struct Case<'a> {
     pub watched_for: Duration,
 }
 
+impl Case<'_> {
+    fn kind(&self) -> Kind {
+        Kind::of(GroupKind::of(self.object))
+    }
+}
+
 /// The related objects to fetch, given those found so far. It is asked again, with the answers,
 /// until it names nothing new.
-pub fn needs(_case: &Case) -> Vec<(Related, Key)> {
-    Vec::new()
+pub fn needs(case: &Case) -> Vec<(Related, Key)> {
+    let mut needs = case.kind().needs(case);
+    needs.extend(milestone::needs(case));
+    needs.sort();
+    needs.dedup();
+    needs
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Outcome {
-    #[default]
-    Running,
-    Succeeded(Evidence),
-    Failed(Reason),
+/// The verdict on the target as it stands.
+pub fn assess(case: &Case) -> Assessment {
+    let assessment = match case.goal.aim() {
+        Aim::Milestone(Milestone::Accepted) => {
+            return Assessment::succeeded(Evidence::Write, "accepted").finish(case);
+        }
+        Aim::Milestone(Milestone::Ready) => ready(case),
+        Aim::Milestone(milestone) => milestone::reached(case, *milestone).over(ready(case)),
+        Aim::Condition(name) => milestone::condition(case, name).over(ready(case)),
+        Aim::Expressions(expressions) => expressions.assess(case).beside(case.kind().assess(case), case),
+    };
+    if case.object.is_terminating() && !kinds::job::ended_before_deletion(case.object) {
+        return deletion::assess_terminating(case.object).finish(case);
+    }
+    assessment.finish(case)
 }
 
-/// Something that holds the target up now.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Obstacle {
-    /// With the target, this is its identity: it must not flicker while the cause lasts.
-    pub reason: String,
-    pub object: Option<ObjectName>,
-    pub message: String,
-    /// Where the message was read, unless on the target. The requester must be allowed to read that.
-    pub source: Option<Related>,
-}
-
-/// The verdict on one target at one moment.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Assessment {
-    pub outcome: Outcome,
-    /// One line, without the target's name, and from the target alone. On failure, the cause.
-    pub message: String,
-    /// From 0 to 1. A new high restarts the progress deadline.
-    pub fraction: f32,
-    pub observed_generation: Option<i64>,
-    /// Alike ones are already merged. On failure, the details of the cause.
-    pub obstacles: Vec<Obstacle>,
-    pub warnings: Vec<String>,
-    /// The progress deadline stands still: the target is paused or suspended, or a Job's pod runs.
-    pub deadline_held: bool,
-    /// The target's own progress deadline.
-    pub own_deadline: Option<Duration>,
-    /// Ask again after this long even if nothing changes.
-    pub recheck_after: Option<Duration>,
-}
-
-pub fn assess(_case: &Case) -> Assessment {
-    Assessment { message: "no rule judges this kind".into(), ..Assessment::default() }
-}
-
-/// What keeps a deleted object from going. It is always Running: success is the object's absence.
-pub fn assess_deletion(_object: &Value) -> Assessment {
-    Assessment { message: "waiting for deletion".into(), ..Assessment::default() }
+/// The kind's own meaning of ready.
+fn ready(case: &Case) -> Assessment {
+    match case.rules.find(GroupKind::of(case.object)) {
+        Some(Rule::OnWrite) => kinds::on_write(),
+        Some(Rule::Expressions(rule)) => rule.assess(case).beside(case.kind().assess(case), case),
+        Some(Rule::Broken(why)) => Assessment::blocked("InvalidRule", why),
+        None => case.kind().assess(case),
+    }
 }

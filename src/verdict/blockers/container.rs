@@ -1,0 +1,92 @@
+//! What is wrong with one container, under a reason that lasts as long as its cause.
+
+use serde_json::Value;
+
+use crate::verdict::{
+    Obstacle,
+    read::{Read, explained},
+};
+
+/// `unproven` says that the pod is ready, but not yet for long enough to count.
+pub fn trouble(pod: &Value, container: &Value, unproven: bool) -> Option<Obstacle> {
+    let name = container["name"].text();
+    let waiting = &container["state"]["waiting"];
+    let detail = waiting["message"].text();
+    match waiting["reason"].text() {
+        // The kubelet alternates between these two.
+        "ErrImagePull" | "ImagePullBackOff" => {
+            let message = format!("container {name} cannot pull image {}", image(pod, container));
+            Some(Obstacle::new("ImagePullBackOff", explained(message, detail)))
+        }
+        "CrashLoopBackOff" | "RunContainerError" => crash(pod, container).or_else(|| {
+            Some(Obstacle::new(
+                "CrashLoopBackOff",
+                explained(format!("container {name} cannot start"), detail),
+            ))
+        }),
+        "" | "ContainerCreating" | "PodInitializing" if container["ready"] == true && !unproven => None,
+        "" | "ContainerCreating" | "PodInitializing" => crash(pod, container),
+        reason => Some(Obstacle::new(reason, explained(format!("container {name} cannot start"), detail))),
+    }
+}
+
+/// A crash loop passes through terminated, waiting and running, and is the same loop in each.
+fn crash(pod: &Value, container: &Value) -> Option<Obstacle> {
+    let state = &container["state"];
+    if pod["spec"]["restartPolicy"] == "Never" && !is_sidecar(pod, container) {
+        return failure(container);
+    }
+    let ended = [&state["terminated"], &container["lastState"]["terminated"]]
+        .into_iter()
+        .find(|it| it.is_object())?;
+    if ended["exitCode"] == 0 {
+        let is_init =
+            pod["status"]["initContainerStatuses"].items().iter().any(|it| it["name"] == container["name"]);
+        let may_end = (is_init || super::runs_once(pod)) && !is_sidecar(pod, container);
+        // One clean restart is what a patched image causes.
+        if may_end
+            || (state["waiting"]["reason"] != "CrashLoopBackOff" && container["restartCount"].count() < 2)
+        {
+            return None;
+        }
+    }
+    let reason = if ended["reason"] == "OOMKilled" { "OOMKilled" } else { "CrashLoopBackOff" };
+    Some(Obstacle::new(reason, format!("{}, and is being restarted", describe_end(container, ended))))
+}
+
+/// How a container failed, if it has and is not running again.
+pub fn failure(container: &Value) -> Option<Obstacle> {
+    let ended = &container["state"]["terminated"];
+    let reason = if ended["reason"] == "OOMKilled" { "OOMKilled" } else { "ContainerFailed" };
+    (ended.is_object() && ended["exitCode"] != 0)
+        .then(|| Obstacle::new(reason, describe_end(container, ended)))
+}
+
+fn describe_end(container: &Value, ended: &Value) -> String {
+    let (name, code) = (container["name"].text(), ended["exitCode"].as_i64().unwrap_or_default());
+    if ended["reason"] == "OOMKilled" {
+        format!("container {name} ran out of memory and was killed (OOMKilled, exit code {code})")
+    } else if never_ran(ended) {
+        explained(format!("container {name} could not start (exit code {code})"), ended["message"].text())
+    } else {
+        format!("container {name} ended with exit code {code}")
+    }
+}
+
+/// Then its termination message is the runtime's. Otherwise it may be the tail of the log.
+pub fn never_ran(ended: &Value) -> bool {
+    matches!(ended["reason"].text(), "StartError" | "ContainerCannotRun")
+}
+
+fn spec<'a>(pod: &'a Value, container: &Value) -> &'a Value {
+    let mut specs = ["initContainers", "containers"].into_iter().flat_map(|list| pod["spec"][list].items());
+    specs.find(|spec| spec["name"] == container["name"]).unwrap_or(&Value::Null)
+}
+
+fn image<'a>(pod: &'a Value, container: &Value) -> &'a str {
+    spec(pod, container)["image"].text()
+}
+
+fn is_sidecar(pod: &Value, container: &Value) -> bool {
+    spec(pod, container)["restartPolicy"] == "Always"
+}

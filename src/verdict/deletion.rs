@@ -1,0 +1,47 @@
+//! What keeps a deleted object from going.
+
+use serde_json::Value;
+
+use super::{
+    Assessment, GroupKind, Kind, Obstacle,
+    read::{Condition, Read},
+};
+
+/// What keeps a deleted object from going. It is always Running: success is the object's absence.
+pub fn assess_deletion(object: &Value) -> Assessment {
+    let finalizers = object["metadata"]["finalizers"].items();
+    let mut assessment = Assessment::running("waiting for deletion");
+    if !object.is_terminating() {
+        return assessment;
+    }
+    // Each finalizer that goes is progress.
+    assessment.fraction = 1.0 / (2 + finalizers.len()) as f32;
+    if !finalizers.is_empty() {
+        let names: Vec<_> = finalizers.iter().map(|name| explain(name.text())).collect();
+        assessment.message = format!("waiting for finalizers: {}", names.join(", "));
+        assessment.obstacles.push(Obstacle::new("Finalizers", &assessment.message));
+    }
+    if Kind::of(GroupKind::of(object)) == Kind::Namespace {
+        let troubles = Condition::all(&object["status"]).filter(Condition::is_true);
+        assessment =
+            assessment.with(troubles.map(|trouble| Obstacle::new(trouble.name(), trouble.message())));
+    }
+    assessment.tidy()
+}
+
+/// For a change whose target someone is deleting: whatever its status says, it will not last.
+pub(super) fn assess_terminating(object: &Value) -> Assessment {
+    Assessment::blocked("Terminating", "it is being deleted").with(assess_deletion(object).obstacles)
+}
+
+fn explain(finalizer: &str) -> String {
+    let until = match finalizer {
+        "foregroundDeletion" => "its dependents are gone",
+        "kubernetes.io/pvc-protection" => "no pod uses the claim",
+        "kubernetes.io/pv-protection" => "no claim is bound to the volume",
+        "customresourcecleanup.apiextensions.k8s.io" => "every object of its kind is gone",
+        "service.kubernetes.io/load-balancer-cleanup" => "its load balancer is removed",
+        _ => return finalizer.into(),
+    };
+    format!("{finalizer} (until {until})")
+}

@@ -1,0 +1,56 @@
+//! The functions that Flux offers: the standard ones, optionals, strings, encoders and sets.
+
+use std::sync::{Arc, LazyLock};
+
+use cel::{
+    Context, DeclarationError, Env, ExecutionError,
+    common::{
+        functions::Function,
+        types::{CelBool, CelList, LIST_TYPE},
+        value::CowVal,
+    },
+    extensions,
+};
+
+/// The names before the dot in calls such as `sets.contains(a, b)`.
+pub const NAMESPACES: [&str; 4] = ["base64", "optional", "sets", "strings"];
+
+pub fn environment() -> Arc<Env> {
+    static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
+        let mut env = Env::stdlib();
+        for extension in [extensions::strings, extensions::encoders, sets] {
+            env.add_extension(extension).expect("no two extensions declare the same function");
+        }
+        Arc::new(env)
+    });
+    Arc::clone(&ENVIRONMENT)
+}
+
+pub fn has_function(name: &str) -> bool {
+    // The library has no way to ask, but refuses to define a name twice.
+    Context::with_env(environment()).add_function(name, || true).is_err()
+}
+
+fn sets(env: &mut Env) -> Result<(), DeclarationError> {
+    let functions: [(&str, Function); 3] = [
+        ("sets.contains", |args| answer(found(&args, 1, 0).all(|is| is))),
+        ("sets.intersects", |args| answer(found(&args, 1, 0).any(|is| is))),
+        ("sets.equivalent", |args| answer(found(&args, 1, 0).chain(found(&args, 0, 1)).all(|is| is))),
+    ];
+    functions
+        .into_iter()
+        .try_for_each(|(name, function)| env.add_overload(name, name, vec![LIST_TYPE, LIST_TYPE], function))
+}
+
+/// For each item of one argument, whether the other has it.
+fn found<'a>(args: &'a [CowVal], needles: usize, haystack: usize) -> impl Iterator<Item = bool> + 'a {
+    let items = |at: usize| {
+        args.get(at).and_then(|arg| arg.downcast_ref::<CelList>()).map_or(&[][..], CelList::inner)
+    };
+    let is_in = |needle: &dyn cel::common::value::Val| items(haystack).iter().any(|item| item.equals(needle));
+    items(needles).iter().map(|needle| is_in(needle.as_ref())).collect::<Vec<_>>().into_iter()
+}
+
+fn answer<'b, 'v>(is: bool) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    Ok(CowVal::owned(CelBool::from(is)))
+}

@@ -1,0 +1,112 @@
+//! What the conditions of a custom object say.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{
+    Signs,
+    words::{self, Sense},
+};
+use crate::verdict::{
+    Obstacle,
+    baseline::claim,
+    read::{Condition, Read},
+};
+
+/// Conditions about the whole object, which count even beside a `Ready` that is True.
+const OVERALL: [&str; 6] = ["Ready", "Available", "Healthy", "Synced", "Reconciled", "Succeeded"];
+
+pub fn stalled(status: &Value) -> Option<Condition<'_>> {
+    Condition::find(status, "Stalled").filter(|it| it.is_true() && !is_outdated(status, it))
+}
+
+/// Whether the controller has written `Ready` for a later generation, and left this one behind.
+fn is_outdated(holder: &Value, condition: &Condition) -> bool {
+    let ready = Condition::find(holder, "Ready").and_then(|ready| claim(ready.0));
+    claim(condition.0).is_some_and(|own| Some(own) < ready)
+}
+
+pub fn read(status: &Value, signs: &mut Signs) {
+    read_list(status, signs);
+    if signs.has_summary {
+        return;
+    }
+    // Some wrap their conditions, and some keep a list for each thing that they are attached to.
+    let own = signs.ready.len();
+    let has_own = !status["conditions"].items().is_empty();
+    for (name, value) in status.as_object().into_iter().flatten() {
+        if matches!(name.as_str(), "ancestors" | "parents" | "ingress") {
+            for holder in value.items() {
+                let before = signs.ready.len();
+                read_list(holder, signs);
+                if signs.ready.len() == before {
+                    signs.busy.push(format!("not all of status.{name} have accepted it"));
+                }
+            }
+        } else if value.is_object() && !has_own && name.to_lowercase().contains("status") {
+            read_list(value, signs);
+        }
+    }
+    if has_own && own == 0 {
+        signs.ready.clear();
+    }
+    signs.has_summary = false;
+}
+
+fn read_list(holder: &Value, signs: &mut Signs) {
+    let ready = Condition::find(holder, "Ready");
+    let has_summary = ready.is_some_and(|ready| ready.is_true());
+    let ready_claim = ready.and_then(|ready| claim(ready.0));
+    signs.has_summary = has_summary;
+    // `Ready` comes first, since it has the best message. Of a history, the last of each type counts.
+    let mut seen = BTreeSet::new();
+    for condition in ready.into_iter().chain(Condition::all(holder).rev()) {
+        let name = condition.name();
+        let is_overall = OVERALL.contains(&name);
+        let own_claim = claim(condition.0);
+        let is_left_behind = !is_overall && own_claim.is_some_and(|own| Some(own) < ready_claim);
+        if !seen.insert(name) || is_left_behind {
+            continue;
+        }
+        let words = words::split(name);
+        let reason = words::sense(&words::split(condition.reason()));
+        let wrong = || Obstacle::new(condition.reason_or("NotReady"), condition.describe());
+        match (words::sense(&words), condition.is_true()) {
+            (Sense::Good | Sense::Step, _) if has_summary && !is_overall => continue,
+            // Whether it is running, active or enabled just now is no measure of its health.
+            (Sense::Good, _) if matches!(name, "Running" | "Active" | "Enabled") => continue,
+            (Sense::Good, true) if reason == Sense::Bad && !has_summary => signs.wrong.push(wrong()),
+            (Sense::Good, true) if is_enough(&condition, &words, signs.runs_once) => {
+                signs.ready.push(condition.describe())
+            }
+            (Sense::Good | Sense::Step, true) => continue,
+            (Sense::Good | Sense::Step, false) if condition.is_false() && reason != Sense::Busy => {
+                signs.wrong.push(wrong())
+            }
+            (Sense::Good | Sense::Step, false) => signs.busy.push(condition.describe()),
+            (Sense::Bad, true) => signs.wrong.push(wrong()),
+            // As on a Deployment, Progressing may stay True after the rollout, and turn False on a timeout.
+            (Sense::Busy, true) if name == "Progressing" && reason == Sense::Good => continue,
+            (Sense::Busy, true) => signs.busy.push(condition.describe()),
+            (Sense::Busy, false) if name == "Progressing" && reason == Sense::Bad => {
+                signs.wrong.push(wrong())
+            }
+            (Sense::Unknown, false) if !has_summary && condition.is_false() && reason == Sense::Bad => {
+                signs.wrong.push(wrong())
+            }
+            _ => continue,
+        }
+        if !has_summary || name == "Ready" {
+            signs.claims.push(own_claim);
+        }
+    }
+}
+
+fn is_enough(condition: &Condition, words: &[String], runs_once: bool) -> bool {
+    // Crossplane's convention: the request went out, and `Ready` will follow.
+    let only_sent = condition.name() == "Synced" && condition.reason() == "ReconcileSuccess";
+    // A task's other conditions are its stages.
+    let is_stage = runs_once && (words.len() > 1 || words::is_under_way(words));
+    !only_sent && !is_stage
+}

@@ -1,0 +1,74 @@
+//! An `until`, checked against its target's kind.
+
+use std::sync::Arc;
+
+use super::{GroupKind, Kind, expression::Expressions, milestone};
+use crate::api::{Milestone, Until};
+
+/// The longest condition type that Kubernetes allows.
+const MAX_CONDITION_LEN: usize = 316;
+
+/// A checked and compiled `until`. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Goal(Aim);
+
+#[derive(Clone, Debug)]
+pub(super) enum Aim {
+    Milestone(Milestone),
+    Condition(Arc<str>),
+    Expressions(Arc<Expressions>),
+}
+
+/// Why an `until` or a rule cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{field}{}{message}", if field.is_empty() { "" } else { ": " })]
+pub struct InvalidGoal {
+    /// The field at fault, such as `current`; "" for the `until` as a whole.
+    pub field: &'static str,
+    pub message: String,
+}
+
+impl Default for Goal {
+    fn default() -> Self {
+        Self(Aim::Milestone(Milestone::Ready))
+    }
+}
+
+impl Goal {
+    pub fn compile(until: Option<&Until>, kind: GroupKind) -> Result<Self, InvalidGoal> {
+        let Some(until) = until else { return Ok(Self::default()) };
+        let invalid = |field, message: String| Err(InvalidGoal { field, message });
+        if until.current.is_none() && (until.failed.is_some() || until.in_progress.is_some()) {
+            return invalid("current", "is required with failed or inProgress".into());
+        }
+        match (until.milestone, &until.condition, &until.current) {
+            (None, None, None) => Ok(Self::default()),
+            (Some(wanted), None, None) if milestone::fits(wanted, Kind::of(kind)) => {
+                Ok(Self(Aim::Milestone(wanted)))
+            }
+            (Some(wanted), None, None) => {
+                let fitting = milestone::ALL.iter().filter(|one| milestone::fits(**one, Kind::of(kind)));
+                let fitting = fitting.map(|one| format!("{one:?}")).collect::<Vec<_>>().join(", ");
+                invalid("milestone", format!("{wanted:?} does not fit a {}; these do: {fitting}", kind.kind))
+            }
+            (None, Some(name), None) => {
+                let is_legal = |c: char| !c.is_whitespace() && !c.is_control() && c != '=';
+                if (1..=MAX_CONDITION_LEN).contains(&name.len()) && name.chars().all(is_legal) {
+                    Ok(Self(Aim::Condition(name.as_str().into())))
+                } else {
+                    invalid("condition", "must be the type of a condition, such as Available".into())
+                }
+            }
+            (None, None, Some(current)) => {
+                let compiled =
+                    Expressions::compile(current, until.failed.as_deref(), until.in_progress.as_deref())?;
+                Ok(Self(Aim::Expressions(Arc::new(compiled))))
+            }
+            _ => invalid("", "takes only one of milestone, condition and current".into()),
+        }
+    }
+
+    pub(super) fn aim(&self) -> &Aim {
+        &self.0
+    }
+}

@@ -1,0 +1,93 @@
+//! The built-in kinds that need only a few lines each.
+
+use super::storage::quantity;
+use crate::{
+    api::Evidence,
+    verdict::{
+        Assessment, Case,
+        read::{Condition, Read},
+    },
+};
+
+pub fn disruption_budget(case: &Case) -> Assessment {
+    if let Some(failed) = case.object.condition("DisruptionAllowed").filter(|it| it.reason() == "SyncFailed")
+    {
+        return Assessment::blocked("SyncFailed", failed.describe());
+    }
+    if !case.is_observed() {
+        return case.unobserved();
+    }
+    let status = &case.object["status"];
+    let (healthy, desired) = (status["currentHealthy"].count(), status["desiredHealthy"].count());
+    let allowed = status["disruptionsAllowed"].count();
+    let in_force =
+        Assessment::succeeded(Evidence::Generation, format!("in force, {allowed} disruptions allowed"));
+    if healthy < desired {
+        return in_force.warn(format!(
+            "the budget wants {desired} healthy pods and has {healthy}, so it allows no eviction"
+        ));
+    }
+    in_force
+}
+
+pub fn namespace(case: &Case) -> Assessment {
+    match case.object["status"]["phase"].text() {
+        "Active" => Assessment::succeeded(Evidence::Status, "active"),
+        _ => Assessment::running("waiting to become active"),
+    }
+}
+
+/// Admission goes by the limits in the status, not by those in the spec.
+pub fn quota(case: &Case) -> Assessment {
+    let limits = |part: &str| -> Vec<_> {
+        let hard = case.object[part]["hard"].as_object().into_iter().flatten();
+        hard.map(|(name, limit)| (name, quantity(limit))).collect()
+    };
+    let (wanted, enforced) = (limits("spec"), limits("status"));
+    if wanted.len() == enforced.len() && wanted.iter().all(|limit| enforced.contains(limit)) {
+        return Assessment::succeeded(Evidence::Status, "in force");
+    }
+    Assessment::running("waiting for its limits to be enforced")
+}
+
+pub fn definition(case: &Case) -> Assessment {
+    let crd = case.object;
+    if let Some(conflict) = crd.condition("NamesAccepted").filter(Condition::is_false) {
+        return case.weigh(case.freshness([]), Assessment::failed(conflict.describe()));
+    }
+    if let Some(trouble) = crd.holds("NonStructuralSchema").or_else(|| crd.holds("Terminating")) {
+        return Assessment::blocked(trouble.name(), trouble.describe());
+    }
+    let (asked, accepted) = (&crd["spec"]["names"], &crd["status"]["acceptedNames"]);
+    let has_its_names = ["plural", "kind"].iter().all(|name| asked[name] == accepted[name])
+        && ["shortNames", "categories"].iter().all(|names| asked[names].items() == accepted[names].items());
+    if has_its_names && crd.holds("Established").is_some() {
+        return Assessment::succeeded(Evidence::Status, "established");
+    }
+    Assessment::running("waiting to be established")
+}
+
+pub fn api_service(case: &Case) -> Assessment {
+    let said = match case.object.condition("Available") {
+        Some(available) if available.is_true() => Assessment::succeeded(Evidence::Status, "available"),
+        Some(other) => Assessment::blocked(other.reason_or("Unavailable"), other.describe()),
+        None => Assessment::running("waiting to become available"),
+    };
+    // kube-apiserver serves one without a Service itself.
+    if case.object["spec"]["service"].is_null() { said } else { case.weigh(case.freshness([]), said) }
+}
+
+pub fn signing_request(case: &Case) -> Assessment {
+    let request = case.object;
+    if let Some(refusal) = request.holds("Denied").or_else(|| request.holds("Failed")) {
+        Assessment::failed(refusal.describe())
+    } else if request.holds("Approved").is_none() {
+        let advice = format!("waiting for approval: kubectl certificate approve {}", request.name());
+        Assessment::blocked("NotApproved", advice)
+    } else if request["status"]["certificate"].text().is_empty() {
+        let signer = request["spec"]["signerName"].text();
+        Assessment::running(format!("approved, waiting for {signer} to issue the certificate")).at(0.5)
+    } else {
+        Assessment::succeeded(Evidence::Status, "approved and issued")
+    }
+}

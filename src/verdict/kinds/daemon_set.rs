@@ -1,0 +1,54 @@
+//! DaemonSet.
+
+use serde_json::Value;
+
+use super::{
+    rollout::{Counts, is_live},
+    stateful_set::on_delete,
+};
+use crate::verdict::{Assessment, Case, Key, Related, blockers, read::Read};
+
+pub fn assess(case: &Case) -> Assessment {
+    if !case.is_observed() {
+        return case.unobserved();
+    }
+    let counts = counts(case.object);
+    let mut assessment = counts.assess("pods");
+    if counts.desired == 0 {
+        assessment = assessment.warn("no node matches the DaemonSet, so it runs no pod");
+    }
+    if assessment.has_succeeded() {
+        return assessment;
+    }
+    let all = case.find(Related::Pod, &Key::uid(case.object)).unwrap_or_default();
+    let current = pods(case);
+    if case.object["spec"]["updateStrategy"]["type"] == "OnDelete" && counts.updated < counts.total {
+        let is_outdated = |pod: &&Value| {
+            is_live(pod) && current.as_ref().is_some_and(|new| new.iter().all(|it| it.name() != pod.name()))
+        };
+        assessment.obstacles.push(on_delete(&all.iter().copied().filter(is_outdated).collect::<Vec<_>>()));
+    }
+    let current = current.unwrap_or_default();
+    let not_created = ((current.len() as i64) < counts.desired).then(|| blockers::failed_create(case, &all));
+    let available = counts.surely_updated(counts.available);
+    assessment.with(not_created.flatten()).with(blockers::of_pods(case, &current, available))
+}
+
+pub fn counts(set: &Value) -> Counts {
+    let status = &set["status"];
+    Counts {
+        desired: status["desiredNumberScheduled"].count(),
+        total: status["currentNumberScheduled"].count(),
+        updated: status["updatedNumberScheduled"].count(),
+        ready: status["numberReady"].count(),
+        available: status["numberAvailable"].count(),
+    }
+}
+
+pub fn pods<'a>(case: &Case<'a>) -> Option<Vec<&'a Value>> {
+    const HASH: &str = "controller-revision-hash";
+    let hash = case.current_revision(Related::ControllerRevision)?.label(HASH);
+    let mut pods = case.find(Related::Pod, &Key::uid(case.object))?;
+    pods.retain(|pod| pod.label(HASH) == hash);
+    Some(pods)
+}

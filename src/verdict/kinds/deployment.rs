@@ -1,0 +1,87 @@
+//! Deployment.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::rollout::Counts;
+use crate::{
+    api::Reason,
+    verdict::{
+        Assessment, Case, Key, Obstacle, Origin, Outcome, Related, blockers,
+        read::{Condition, Read, digest},
+    },
+};
+
+pub fn assess(case: &Case) -> Assessment {
+    let spec = &case.object["spec"];
+    // The largest value stands for no deadline.
+    let seconds = spec["progressDeadlineSeconds"].as_u64().filter(|seconds| *seconds < i32::MAX as u64);
+    let mut assessment = if case.is_observed() { observed(case) } else { case.unobserved() };
+    assessment.own_deadline = seconds.map(Duration::from_secs);
+    assessment.deadline_held = spec["paused"] == true;
+    assessment
+}
+
+fn observed(case: &Case) -> Assessment {
+    let counts = Counts::of(case.object);
+    let mut assessment = counts.assess("replicas");
+    if assessment.has_succeeded() {
+        return assessment;
+    }
+    let set = case.current_revision(Related::ReplicaSet);
+    // Pausing stops the rollout of a template, but not scaling.
+    let needs_rollout = counts.updated < counts.total || (counts.total == 0 && set.is_none());
+    if case.object["spec"]["paused"] == true && needs_rollout {
+        assessment.message = format!("paused with {}", assessment.message);
+        let advice =
+            format!("the rollout is paused; run kubectl rollout resume deployment/{}", case.object.name());
+        assessment.obstacles.push(Obstacle::new("Paused", advice));
+    }
+    if let Some(exceeded) = deadline_exceeded(case.object)
+        && !case.baseline.is_leftover(exceeded.0)
+        && set.is_some_and(|set| exceeded.message().contains(&format!("\"{}\"", set.name())))
+    {
+        assessment.outcome = Outcome::Failed(Reason::ProgressDeadlineExceeded);
+        assessment.message = format!("its progress deadline was exceeded with {}", assessment.message);
+    }
+    let available = set.map_or(0, |set| set["status"]["availableReplicas"].count());
+    assessment.with(refusal(case, set)).with(blockers::of_pods(
+        case,
+        &pods(case).unwrap_or_default(),
+        available,
+    ))
+}
+
+/// Why the API server refuses its pods or its ReplicaSet.
+fn refusal(case: &Case, set: Option<&Value>) -> Option<Obstacle> {
+    let not_created =
+        case.object.condition("Progressing").filter(|it| it.reason() == "ReplicaSetCreateError");
+    // The Deployment's copy of the condition may be that of an older ReplicaSet.
+    let failure = set.unwrap_or(case.object).holds("ReplicaFailure").or(not_created)?;
+    let obstacle = Obstacle::new(failure.reason_or("FailedCreate"), failure.message());
+    Some(match set {
+        Some(set) => obstacle.on(Related::ReplicaSet, set),
+        None => obstacle,
+    })
+}
+
+fn deadline_exceeded(deployment: &Value) -> Option<Condition<'_>> {
+    deployment
+        .condition("Progressing")
+        .filter(|it| it.is_false() && it.reason() == "ProgressDeadlineExceeded")
+}
+
+/// A ProgressDeadlineExceeded that was already there: it outlives its rollout.
+pub fn leftovers(origin: &Origin) -> Vec<String> {
+    deadline_exceeded(origin.after).map(|condition| digest(condition.0)).into_iter().collect()
+}
+
+pub fn pods<'a>(case: &Case<'a>) -> Option<Vec<&'a Value>> {
+    case.find(Related::Pod, &Key::uid(case.current_revision(Related::ReplicaSet)?))
+}
+
+pub fn needs(case: &Case) -> Vec<(Related, Key)> {
+    let pods = case.current_revision(Related::ReplicaSet).map(|set| (Related::Pod, Key::uid(set)));
+    [(Related::ReplicaSet, Key::uid(case.object))].into_iter().chain(pods).collect()
+}

@@ -1,0 +1,101 @@
+//! Job.
+
+use serde_json::Value;
+
+use super::{Kind, rollout::is_live};
+use crate::{
+    api::Evidence,
+    verdict::{
+        Assessment, Case, GroupKind, Obstacle, Related,
+        assessment::share,
+        blockers,
+        read::{Read, explained},
+    },
+};
+
+pub fn assess(case: &Case) -> Assessment {
+    let (job, status) = (case.object, &case.object["status"]);
+    let pods = Kind::Job.pods(case);
+    let known = pods.as_deref().unwrap_or_default();
+    if let Some(failed) = job.holds("Failed") {
+        let last =
+            known.iter().filter(|pod| pod["status"]["phase"] == "Failed").max_by_key(|pod| pod.created());
+        return Assessment::failed(explained(failed.reason_or("Failed"), failed.message()))
+            .with(last.map(|pod| blockers::of_failed_pod(pod).on(Related::Pod, pod)));
+    }
+    if job.holds("Complete").is_some() {
+        return Assessment::succeeded(Evidence::Status, "complete");
+    }
+    if job["spec"]["suspend"] == true {
+        let suspended = Assessment::blocked("Suspended", "it is suspended; set spec.suspend to false");
+        return Assessment { deadline_held: true, ..suspended };
+    }
+    let (active, succeeded) = (status["active"].count(), status["succeeded"].count());
+    let completions = job["spec"]["completions"].count().max(1);
+    let mut message = format!("{succeeded} of {completions} completions, {active} active");
+    if status["failed"].count() > 0 {
+        message = format!("{message}, {} failed", status["failed"].count());
+    }
+    let started = if active > 0 || succeeded > 0 { 0.05 } else { 0.0 };
+    let not_created = (active < parallelism(job)).then(|| blockers::failed_create(case, known)).flatten();
+    let assessment = Assessment::running(message)
+        .at(started + 0.9 * share(succeeded, completions))
+        .with(not_created)
+        .with(known.iter().filter_map(|pod| Some(held_open(pod)?.on(Related::Pod, pod))))
+        .with(blockers::of_pods(case, known, i64::MAX));
+    let deadline_held = match &pods {
+        Some(pods) => pods.iter().any(|pod| is_working(pod)),
+        None => status["ready"].count() > 0,
+    };
+    Assessment { deadline_held, ..assessment }
+}
+
+/// How many pods it should be running now.
+pub fn parallelism(job: &Value) -> i64 {
+    let spec = &job["spec"];
+    let parallelism = if spec["parallelism"].is_null() { 1 } else { spec["parallelism"].count() };
+    let left = spec["completions"].count() - job["status"]["succeeded"].count();
+    if spec["completions"].is_null() { parallelism } else { parallelism.min(left) }
+}
+
+/// Whether a run-once pod is doing its work, for however long that takes.
+pub fn is_working(pod: &Value) -> bool {
+    is_live(pod)
+        && blockers::containers(pod).any(|container| container["state"]["running"].is_object())
+        && !blockers::has_stuck_container(pod)
+        && held_open(pod).is_none()
+}
+
+/// A run-once pod whose work is done, and in which only helpers still run.
+pub fn held_open(pod: &Value) -> Option<Obstacle> {
+    let containers = pod["status"]["containerStatuses"].items();
+    let names = |wanted: fn(&Value) -> bool| -> Vec<&str> {
+        containers.iter().filter(|it| wanted(&it["state"])).map(|it| it["name"].text()).collect()
+    };
+    let running = names(|state| state["running"].is_object());
+    let done = names(|state| state["terminated"]["exitCode"] == 0);
+    // By convention the first container does the work, but a mesh may put its proxy there.
+    let first = pod["spec"]["containers"][0]["name"].text();
+    let is_helper =
+        |name: &&str| *name != first || ["proxy", "sidecar", "envoy"].iter().any(|it| name.contains(it));
+    (is_live(pod) && !done.is_empty() && !running.is_empty() && running.iter().all(is_helper)).then(|| {
+        let (done, running) = (done.join(", "), running.join(", "));
+        let advice = "if that is a sidecar, make it an init container with restartPolicy: Always";
+        Obstacle::new(
+            "SidecarRunning",
+            format!("container {done} has finished, but {running} still runs; {advice}"),
+        )
+    })
+}
+
+/// Whether this is a Job that had its verdict before it was deleted, as by its TTL. Pods that are
+/// stopped by a deletion may exit with any code, so a later one says nothing.
+pub fn ended_before_deletion(object: &Value) -> bool {
+    let ended = object.holds("Complete").or_else(|| object.holds("Failed"));
+    Kind::of(GroupKind::of(object)) == Kind::Job
+        && ended.is_some_and(|ended| {
+            let (at, deleted) =
+                (ended.0["lastTransitionTime"].text(), object["metadata"]["deletionTimestamp"].text());
+            at < deleted || (at == deleted && object["spec"]["ttlSecondsAfterFinished"] == 0)
+        })
+}

@@ -1,0 +1,113 @@
+//! Pod.
+
+use serde_json::{Value, json};
+
+use super::job;
+use crate::{
+    api::Evidence,
+    verdict::{
+        Assessment, Case, Obstacle, Origin,
+        baseline::{Freshness, claim},
+        blockers,
+        read::{Read, digest},
+    },
+};
+
+pub fn assess(case: &Case) -> Assessment {
+    let pod = case.object;
+    let runs_once = blockers::runs_once(pod);
+    match pod["status"]["phase"].text() {
+        "Failed" => return Assessment::failed(blockers::of_failed_pod(pod).message),
+        "Succeeded" if !runs_once => return Assessment::failed("it was stopped, and will not run again"),
+        "Succeeded" => {
+            return match outdated_container(case) {
+                Some(name) => Assessment::failed(format!("container {name} finished on its old image")),
+                None => Assessment::succeeded(Evidence::Status, "ran to completion"),
+            };
+        }
+        _ => {}
+    }
+    let resize = pod.holds("PodResizePending").or_else(|| pod.holds("PodResizeInProgress"));
+    let waiting = match (case.freshness([claim(&pod["status"])]), outdated_container(case), resize) {
+        (Freshness::Stale(_), ..) => case.unobserved(),
+        (_, Some(name), _) => {
+            Assessment::running(format!("waiting for container {name} to restart on its new image"))
+        }
+        (.., Some(resize)) => Assessment::blocked(resize.name(), resize.describe()),
+        _ if runs_once && job::is_working(pod) => Assessment::running("running").at(0.5),
+        (freshness, ..) if !runs_once && is_ready(pod) => {
+            let named = matches!(freshness, Freshness::Current(_));
+            return Assessment::succeeded(
+                if named { Evidence::Generation } else { Evidence::Status },
+                "ready",
+            );
+        }
+        _ if pod["spec"]["nodeName"].text().is_empty() => Assessment::running("waiting for a node"),
+        _ => {
+            let all = blockers::containers(pod).count() as i64;
+            let ready = blockers::containers(pod).filter(|it| it["ready"] == true).count() as i64;
+            Assessment::running(format!("{ready} of {} containers ready", all.max(1)))
+                .at(0.1 + 0.3 * crate::verdict::assessment::share(ready, all.max(1)))
+        }
+    };
+    // What is read on the target itself needs no further right.
+    let on_target = |it: Obstacle| {
+        let source = it.source.filter(|source| *source != crate::verdict::Related::Pod);
+        Obstacle { source, ..it }
+    };
+    Assessment { deadline_held: runs_once && job::is_working(pod), ..waiting }
+        .with(job::held_open(pod).filter(|_| runs_once))
+        .with(blockers::of_pods(case, &[pod], i64::MAX).into_iter().map(on_target))
+}
+
+fn is_ready(pod: &Value) -> bool {
+    pod.holds("Ready").is_some()
+        && pod["status"]["containerStatuses"].items().iter().all(|it| it["ready"] == true)
+}
+
+/// A container that has yet to restart on a patched image. The pod stays Ready until it is stopped.
+pub fn outdated_container<'a>(case: &Case<'a>) -> Option<&'a str> {
+    let pod = case.object;
+    let was_edited = pod.generation() > Some(1);
+    let outdated = restartable(pod).find(|(spec, status)| {
+        let never_restarted =
+            was_edited && status["restartCount"] == 0 && status["state"]["running"].is_object();
+        case.baseline.is_leftover(&instance(status)) || (never_restarted && shows_other_image(spec, status))
+    });
+    outdated.map(|(spec, _)| spec["name"].text())
+}
+
+/// The running containers whose image the write changed. Status is no guide to which image runs: a
+/// runtime may report any tag of it.
+pub fn leftovers(origin: &Origin) -> Vec<String> {
+    let Some(before) = origin.before else { return Vec::new() };
+    let is_changed = |spec: &Value| {
+        restartable(before).any(|(old, _)| old["name"] == spec["name"] && old["image"] != spec["image"])
+    };
+    let replaced = restartable(origin.after)
+        .filter(|(spec, status)| is_changed(spec) && status["state"]["running"].is_object());
+    replaced.map(|(_, status)| digest(&instance(status))).collect()
+}
+
+/// What tells one run of a container from the next.
+fn instance(status: &Value) -> Value {
+    json!([status["name"], status["containerID"], status["restartCount"], status["image"]])
+}
+
+/// The spec and status of each container but the init containers that run only once.
+fn restartable(pod: &Value) -> impl Iterator<Item = (&Value, &Value)> {
+    let sidecars = pod["spec"]["initContainers"].items().iter().filter(|it| it["restartPolicy"] == "Always");
+    let specs = pod["spec"]["containers"].items().iter().chain(sidecars);
+    specs.filter_map(|spec| Some((spec, blockers::containers(pod).find(|it| it["name"] == spec["name"])?)))
+}
+
+/// Runtimes add the registry and `:latest`, and may report an ID in place of a name.
+fn shows_other_image(spec: &Value, status: &Value) -> bool {
+    let (wanted, shown) = (spec["image"].text(), status["image"].text());
+    if wanted.contains('@') || shown.contains("sha256:") || shown.is_empty() {
+        return false;
+    }
+    let short =
+        |image: &str| image.rsplit('/').next().unwrap_or(image).trim_end_matches(":latest").to_owned();
+    short(wanted) != short(shown)
+}

@@ -1,0 +1,69 @@
+//! ReplicaSet and ReplicationController. Neither replaces a pod when its template changes.
+
+use serde_json::Value;
+
+use super::rollout::{Counts, is_live, name_some};
+use crate::verdict::{
+    Assessment, Case, Key, Obstacle, Origin, Related, blockers,
+    read::{Read, digest},
+};
+
+pub fn assess(case: &Case) -> Assessment {
+    if !case.is_observed() {
+        return case.unobserved();
+    }
+    let mut counts = Counts::of(case.object);
+    let current = pods(case).unwrap_or_default();
+    counts.updated = if case.baseline.has_leftovers() && !case.baseline.is_leftover(&TEMPLATE_CHANGED) {
+        // Its status counts old pods and new alike, so only the pods can tell.
+        let is_proof = |pod: &&&Value| is_live(pod) && pod.holds("Ready").is_some();
+        counts.total.min(current.iter().filter(is_proof).count() as i64)
+    } else {
+        counts.total
+    };
+    let mut assessment = counts.assess("replicas");
+    let mut outdated = case.find(Related::Pod, &Key::uid(case.object)).unwrap_or_default();
+    outdated.retain(|pod| is_live(pod) && is_outdated(case, pod));
+    if let Some(first) = outdated.first() {
+        let advice =
+            format!("it does not replace pods when its template changes; delete {}", name_some(&outdated));
+        assessment.obstacles.push(Obstacle::new("OutdatedPods", advice).on(Related::Pod, first));
+    }
+    if assessment.has_succeeded() && case.baseline.is_leftover(&TEMPLATE_CHANGED) {
+        assessment =
+            assessment.warn("pods that were already running keep the old template until they are deleted");
+    }
+    let refusal = case.object.holds("ReplicaFailure");
+    assessment
+        .with(refusal.map(|it| Obstacle::new(it.reason_or("FailedCreate"), it.message())))
+        .with(blockers::of_pods(case, &current, counts.surely_updated(counts.available)))
+}
+
+/// Stands among the leftovers for a change that pods do not show, such as one of `env`.
+const TEMPLATE_CHANGED: Value = Value::Null;
+
+/// The images that the write replaced, each with the name of its container.
+pub fn leftovers(origin: &Origin) -> Vec<String> {
+    let Some(before) = origin.before.filter(|before| before["status"]["replicas"].count() > 0) else {
+        return Vec::new();
+    };
+    let (old, new) = (&before["spec"]["template"], &origin.after["spec"]["template"]);
+    let kept: Vec<_> = images(new).collect();
+    let replaced: Vec<_> = images(old).filter(|image| !kept.contains(image)).map(|it| digest(&it)).collect();
+    if replaced.is_empty() && old != new { vec![digest(&TEMPLATE_CHANGED)] } else { replaced }
+}
+
+fn images(pod: &Value) -> impl Iterator<Item = Value> {
+    let containers = ["initContainers", "containers"].into_iter().flat_map(|list| pod["spec"][list].items());
+    containers.map(|container| serde_json::json!([container["name"], container["image"]]))
+}
+
+fn is_outdated(case: &Case, pod: &Value) -> bool {
+    images(pod).any(|image| case.baseline.is_leftover(&image))
+}
+
+pub fn pods<'a>(case: &Case<'a>) -> Option<Vec<&'a Value>> {
+    let mut pods = case.find(Related::Pod, &Key::uid(case.object))?;
+    pods.retain(|pod| !is_outdated(case, pod));
+    Some(pods)
+}

@@ -1,0 +1,83 @@
+//! What the kinds that keep a number of pods running have in common.
+
+use serde_json::Value;
+
+use crate::{
+    api::Evidence,
+    verdict::{Assessment, assessment::share, read::Read},
+};
+
+/// A workload's own account of its pods.
+pub struct Counts {
+    pub desired: i64,
+    /// Of every revision.
+    pub total: i64,
+    pub updated: i64,
+    /// Of every revision.
+    pub ready: i64,
+    /// Of every revision.
+    pub available: i64,
+}
+
+pub fn replicas(workload: &Value) -> i64 {
+    let replicas = &workload["spec"]["replicas"];
+    if replicas.is_null() { 1 } else { replicas.count() }
+}
+
+impl Counts {
+    pub fn of(workload: &Value) -> Self {
+        let status = &workload["status"];
+        Self {
+            desired: replicas(workload),
+            total: status["replicas"].count(),
+            updated: status["updatedReplicas"].count(),
+            ready: status["readyReplicas"].count(),
+            available: status["availableReplicas"].count(),
+        }
+    }
+
+    /// How many of `some` pods are certain to be updated ones.
+    pub fn surely_updated(&self, some: i64) -> i64 {
+        (some - (self.total - self.updated).max(0)).max(0)
+    }
+
+    /// For status that is known to be current.
+    pub fn assess(&self, noun: &str) -> Assessment {
+        let Self { desired, total, updated, ready, available } = *self;
+        if [total, updated, available] == [desired; 3] {
+            let message = format!("{desired} of {desired} {noun} updated and available");
+            return Assessment::succeeded(Evidence::Generation, message);
+        }
+        let surplus = (total - updated.min(desired)).max(0);
+        let available = self.surely_updated(available);
+        let message = if updated < desired {
+            format!("{updated} of {desired} {noun} updated")
+        } else if available < desired {
+            format!("{available} of {desired} updated {noun} available")
+        } else {
+            format!("waiting for {surplus} of {total} {noun} to stop")
+        };
+        // Every step of a rollout raises one of these terms, and so restarts the progress deadline.
+        Assessment::running(message).at(0.05
+            + 0.25 * share(updated, desired)
+            + 0.1 * share(self.surely_updated(ready), desired)
+            + 0.45 * share(available, desired)
+            + 0.1 * share(desired + 1, desired + 1 + surplus))
+    }
+}
+
+/// The first few names, for a message that says which pods to delete.
+pub fn name_some(pods: &[&Value]) -> String {
+    const SHOWN: usize = 5;
+    let names = pods.iter().take(SHOWN).map(|pod| pod.name()).collect::<Vec<_>>().join(", ");
+    if pods.len() > SHOWN { format!("{names} and {} more", pods.len() - SHOWN) } else { names }
+}
+
+/// Neither on its way out nor over.
+pub fn is_live(pod: &Value) -> bool {
+    !pod.is_terminating() && !has_ended(pod)
+}
+
+pub fn has_ended(pod: &Value) -> bool {
+    matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
+}

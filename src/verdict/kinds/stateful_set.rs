@@ -1,0 +1,99 @@
+//! StatefulSet.
+
+use serde_json::Value;
+
+use super::rollout::{Counts, is_live, name_some, replicas};
+use crate::verdict::{Assessment, Case, Key, Obstacle, Related, blockers, read::Read};
+
+pub fn assess(case: &Case) -> Assessment {
+    if !case.is_observed() {
+        return case.unobserved();
+    }
+    let set = case.object;
+    let mut counts = Counts::of(set);
+    let (updated, wanted) = (counts.updated, to_update(set));
+    let held_back = counts.desired - wanted;
+    let available = counts.surely_updated(counts.available);
+    if held_back > 0 && updated < counts.desired {
+        counts.updated = updated_from_partition(case, updated) + held_back.min(counts.total);
+    }
+    let mut assessment = counts.assess("replicas");
+    if held_back > 0 && updated < counts.desired {
+        let partition = partition(set);
+        assessment = assessment
+            .warn(format!("partition {partition} keeps {held_back} of {} pods as they were", counts.desired));
+        if assessment.has_succeeded() {
+            assessment.message =
+                format!("{wanted} of {} replicas updated, as partition {partition} asks", counts.desired);
+        }
+    }
+    if assessment.has_succeeded() {
+        return assessment;
+    }
+    let all = case.find(Related::Pod, &Key::uid(set)).unwrap_or_default();
+    // Pods below the partition are not replaced, but must be available too.
+    let concerned: Vec<_> =
+        all.iter().copied().filter(|pod| is_updated(set, pod) || is_held_back(set, pod)).collect();
+    let not_created = (counts.total < counts.desired).then(|| blockers::failed_create(case, &all)).flatten();
+    assessment
+        .with(waits_for_deletion(set, &all, &counts))
+        .with(not_created)
+        .with(blockers::of_pods(case, &concerned, available))
+}
+
+/// How many of the pods at or above a partition are updated. Status counts those below it too, which
+/// have the update revision when a canary is taken back.
+fn updated_from_partition(case: &Case, updated: i64) -> i64 {
+    let status = &case.object["status"];
+    let certain = match pods(case) {
+        Some(pods) => pods.iter().filter(|pod| is_live(pod)).count() as i64,
+        None if status["updateRevision"] == status["currentRevision"] => 0,
+        None => updated,
+    };
+    certain.min(updated).min(to_update(case.object))
+}
+
+/// The two cases in which the controller will not replace an old pod by itself.
+fn waits_for_deletion(set: &Value, all: &[&Value], counts: &Counts) -> Option<Obstacle> {
+    let is_outdated = |pod: &&Value| is_live(pod) && !is_updated(set, pod) && !is_held_back(set, pod);
+    let mut outdated: Vec<_> = all.iter().copied().filter(is_outdated).collect();
+    if set["spec"]["updateStrategy"]["type"] == "OnDelete" {
+        return (counts.updated < counts.total).then(|| on_delete(&outdated));
+    }
+    outdated.retain(|pod| pod.holds("Ready").is_none() && set["spec"]["podManagementPolicy"] != "Parallel");
+    let advice =
+        format!("the rollout waits for an old pod that is not ready; delete {}", name_some(&outdated));
+    outdated.first().map(|pod| Obstacle::new("OldPodNotReady", advice).on(Related::Pod, pod))
+}
+
+pub fn on_delete(outdated: &[&Value]) -> Obstacle {
+    let advice = |pods: &str| format!("its update strategy is OnDelete; to go on, delete {pods}");
+    match outdated.first() {
+        Some(first) => Obstacle::new("OnDelete", advice(&name_some(outdated))).on(Related::Pod, first),
+        None => Obstacle::new("OnDelete", advice("its old pods")),
+    }
+}
+
+fn partition(set: &Value) -> i64 {
+    set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].count()
+}
+
+pub fn to_update(set: &Value) -> i64 {
+    (replicas(set) - partition(set)).max(0)
+}
+
+pub fn is_held_back(set: &Value, pod: &Value) -> bool {
+    let ordinal = pod.name().rsplit('-').next().and_then(|ordinal| ordinal.parse::<i64>().ok());
+    let first_updated = set["spec"]["ordinals"]["start"].count() + partition(set);
+    partition(set) > 0 && ordinal.is_some_and(|ordinal| ordinal < first_updated)
+}
+
+fn is_updated(set: &Value, pod: &Value) -> bool {
+    set["status"]["updateRevision"] == pod.label("controller-revision-hash")
+}
+
+pub fn pods<'a>(case: &Case<'a>) -> Option<Vec<&'a Value>> {
+    let mut pods = case.find(Related::Pod, &Key::uid(case.object)).filter(|_| case.is_observed())?;
+    pods.retain(|pod| is_updated(case.object, pod) && !is_held_back(case.object, pod));
+    Some(pods)
+}

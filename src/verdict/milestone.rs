@@ -1,0 +1,199 @@
+//! The points other than ready at which a wait can end.
+
+use serde_json::Value;
+
+use super::{
+    Assessment, Case, Key, Kind, Related,
+    assessment::share,
+    baseline::claim,
+    blockers,
+    goal::Aim,
+    kinds::{
+        network, pod,
+        rollout::{has_ended, is_live, name_some},
+        stateful_set,
+    },
+    read::{Condition, Read, is_empty},
+};
+use crate::api::{Evidence, Milestone};
+
+pub(super) const ALL: [Milestone; 9] = {
+    use Milestone::*;
+    [Ready, Accepted, Observed, Scheduled, Started, OldPodsGone, AddressAssigned, EndpointsReady, Bound]
+};
+
+pub(super) fn fits(milestone: Milestone, kind: Kind) -> bool {
+    use Kind::*;
+    match milestone {
+        Milestone::Ready | Milestone::Accepted => true,
+        Milestone::Observed => {
+            !matches!(kind, OnWrite | Service | Ingress | Claim | Volume | Namespace | SigningRequest)
+        }
+        Milestone::Scheduled | Milestone::Started => keeps_pods(kind) || matches!(kind, Job | Pod),
+        Milestone::OldPodsGone => keeps_pods(kind),
+        Milestone::AddressAssigned => matches!(kind, Service | Ingress | Gateway | Pod),
+        Milestone::EndpointsReady => kind == Service,
+        Milestone::Bound => matches!(kind, Claim | Volume),
+    }
+}
+
+fn keeps_pods(kind: Kind) -> bool {
+    matches!(kind, Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet)
+}
+
+pub(super) fn needs(case: &Case) -> Vec<(Related, Key)> {
+    match case.goal.aim() {
+        Aim::Milestone(Milestone::EndpointsReady) => network::endpoint_needs(case),
+        Aim::Milestone(Milestone::OldPodsGone) => vec![(Related::Pod, every_pod(case))],
+        _ => Vec::new(),
+    }
+}
+
+pub(super) fn reached(case: &Case, milestone: Milestone) -> Assessment {
+    match milestone {
+        Milestone::Ready => case.kind().assess(case),
+        Milestone::Accepted => super::kinds::on_write(),
+        Milestone::Observed => observed(case),
+        Milestone::Scheduled => each_pod(case, "scheduled", |pod| !pod["spec"]["nodeName"].text().is_empty()),
+        Milestone::Started if case.kind() == Kind::Pod && pod::outdated_container(case).is_some() => {
+            case.kind().assess(case)
+        }
+        Milestone::Started => each_pod(case, "started", has_started),
+        Milestone::OldPodsGone => old_pods_gone(case),
+        Milestone::AddressAssigned => address_assigned(case),
+        Milestone::EndpointsReady => network::endpoints_ready(case),
+        Milestone::Bound if case.object["status"]["phase"] == "Bound" => {
+            Assessment::succeeded(Evidence::Status, "bound")
+        }
+        Milestone::Bound => Assessment::running("waiting to be bound"),
+    }
+}
+
+/// A condition that must be True and current. As in `kubectl wait`, its case does not matter.
+pub(super) fn condition(case: &Case, name: &str) -> Assessment {
+    let status = &case.object["status"];
+    let found = Condition::all(status).rfind(|it| it.name().eq_ignore_ascii_case(name));
+    let said = match found {
+        Some(_) if case.kind() == Kind::Pod && pod::outdated_container(case).is_some() => {
+            case.kind().assess(case)
+        }
+        Some(it) if it.is_true() => Assessment::succeeded(Evidence::Status, it.describe()),
+        Some(it) => Assessment::running(it.describe()),
+        None => {
+            let present: Vec<_> = Condition::all(status).map(|it| it.name()).collect();
+            let present = if present.is_empty() { "none".into() } else { present.join(", ") };
+            Assessment::running(format!("waiting for the condition {name}; it has {present}"))
+        }
+    };
+    case.weigh(case.freshness([claim(status), found.and_then(|it| claim(it.0))]), said)
+}
+
+fn observed(case: &Case) -> Assessment {
+    let (kind, status) = (case.kind(), &case.object["status"]);
+    if keeps_pods(kind) || kind == Kind::DisruptionBudget {
+        return if case.is_observed() {
+            Assessment::succeeded(Evidence::Generation, "observed")
+        } else {
+            case.unobserved()
+        };
+    }
+    let reports = ["parents", "ancestors"].into_iter().flat_map(|list| status[list].items());
+    let conditions: Vec<_> = reports.chain([status]).flat_map(Condition::all).collect();
+    let named = claim(status).or_else(|| conditions.iter().filter_map(|it| claim(it.0)).max());
+    // What the API server or a schema fills in is no sign of a controller.
+    let has_reported = match kind {
+        Kind::Custom => named.is_some() || (!is_empty(status) && !case.status_came_with_creation()),
+        Kind::Gateway | Kind::GatewayClass => named.is_some(),
+        Kind::Job => !conditions.is_empty() || status["startTime"].is_string(),
+        _ => !conditions.is_empty() || kind.assess(case).has_succeeded(),
+    };
+    if !has_reported {
+        return case.unobserved();
+    }
+    case.weigh(case.freshness([named]), Assessment::succeeded(Evidence::Status, "observed"))
+}
+
+fn each_pod(case: &Case, state: &str, is_there: fn(&Value) -> bool) -> Assessment {
+    let kind = case.kind();
+    let own = kind.assess(case);
+    // A ready workload is past both milestones, and its status says so without the pods.
+    if own.has_succeeded() {
+        return own;
+    }
+    if keeps_pods(kind) && !case.is_observed() {
+        return case.unobserved();
+    }
+    let wanted = kind.wanted_pods(case).max(1);
+    let counts = |pod: &&Value| if keeps_pods(kind) { is_live(pod) } else { !pod.is_terminating() };
+    let there =
+        kind.pods(case).unwrap_or_default().into_iter().filter(counts).filter(|pod| is_there(pod)).count()
+            as i64;
+    let message = format!("{} of {wanted} pods {state}", there.min(wanted));
+    if there < wanted {
+        return Assessment::running(message).at(0.9 * share(there, wanted));
+    }
+    Assessment::succeeded(if keeps_pods(kind) { Evidence::Generation } else { Evidence::Status }, message)
+}
+
+fn has_started(pod: &Value) -> bool {
+    let containers = pod["status"]["containerStatuses"].items();
+    let has_started = |container: &Value| {
+        let ended = &container["state"]["terminated"];
+        (container["state"]["running"].is_object() && container["started"] != false)
+            || (blockers::runs_once(pod) && ended.is_object() && !blockers::never_ran(ended))
+    };
+    !containers.is_empty() && containers.iter().all(has_started)
+}
+
+fn every_pod(case: &Case) -> Key {
+    match case.kind() {
+        Kind::Deployment => Key::Deployment(case.object.name().into()),
+        _ => Key::uid(case.object),
+    }
+}
+
+fn old_pods_gone(case: &Case) -> Assessment {
+    let kind = case.kind();
+    let own = kind.assess(case);
+    if !own.has_succeeded() {
+        return own;
+    }
+    let waiting = Assessment::running("waiting for old pods to go");
+    let Some(all) = case.find(Related::Pod, &every_pod(case)) else { return waiting.at(0.96) };
+    let mut current = kind.pods(case).unwrap_or_default();
+    current.retain(|pod| is_live(pod));
+    let stays = |pod: &Value| {
+        current.iter().any(|it| it.name() == pod.name())
+            || (kind == Kind::StatefulSet && is_live(pod) && stateful_set::is_held_back(case.object, pod))
+    };
+    let old: Vec<_> = all.into_iter().filter(|pod| !has_ended(pod) && !stays(pod)).collect();
+    // Unless the pods agree with the status, their watch is behind and an absence proves nothing.
+    if old.is_empty() && current.len() as i64 == kind.wanted_pods(case) {
+        return own;
+    }
+    let cause = old.first().map(|first| {
+        super::Obstacle::new("OldPodsRemain", format!("still shutting down: {}", name_some(&old)))
+            .on(Related::Pod, first)
+    });
+    waiting.at(0.96 + 0.03 / (1 + old.len()) as f32).with(cause)
+}
+
+fn address_assigned(case: &Case) -> Assessment {
+    let (spec, status) = (&case.object["spec"], &case.object["status"]);
+    let address = match case.kind() {
+        Kind::Service if spec["type"] != "LoadBalancer" => return super::kinds::on_write(),
+        Kind::Gateway => status["addresses"][0]["value"].as_str(),
+        Kind::Pod => status["podIP"].as_str(),
+        _ => network::address(case.object),
+    };
+    let Some(address) = address.filter(|address| !address.is_empty()) else {
+        return Assessment::running("waiting for an address");
+    };
+    let assigned = Assessment::succeeded(Evidence::Status, format!("has the address {address}"));
+    match case.kind() {
+        Kind::Gateway => {
+            case.weigh(case.freshness([Condition::all(status).filter_map(|it| claim(it.0)).max()]), assigned)
+        }
+        _ => assigned,
+    }
+}
