@@ -1,10 +1,21 @@
 //! Long-running operations for Kubernetes: send a change, get a handle, read one verdict.
 
 pub mod api;
+#[cfg(feature = "client")]
+pub mod client;
 
+#[cfg(feature = "cli")]
+mod cli;
 #[cfg(feature = "judge")]
 mod manifest;
 #[cfg(feature = "server")]
 mod snapshot;
 #[cfg(feature = "judge")]
 mod verdict;
+
+/// The `main` of the `kubectl-op` program.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub fn kubectl_op() -> std::process::ExitCode {
+    cli::main()
+}

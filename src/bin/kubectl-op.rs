@@ -1,3 +1,5 @@
 //! The kubectl plugin.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kube_operations::kubectl_op()
+}

@@ -1,0 +1,208 @@
+//! The commands that make one change for each object that they name.
+
+mod images;
+mod targets;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::connection::Connection;
+use super::options::{Submitting, Success};
+use super::{Exit, files};
+use crate::api::{Change, Delete, Patch, PatchType, PropagationPolicy, Track};
+use crate::manifest;
+use targets::{Target, Targets};
+
+#[derive(clap::Args)]
+pub struct PatchArgs {
+    #[command(flatten)]
+    targets: Targets,
+    /// The patch, in JSON or YAML
+    #[arg(short, long, required_unless_present = "patch_file", allow_hyphen_values = true)]
+    patch: Option<String>,
+    /// A file that holds the patch, or - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "patch")]
+    patch_file: Option<PathBuf>,
+    /// How to read the patch
+    #[arg(long = "type", value_name = "TYPE", default_value = "strategic", ignore_case = true)]
+    format: PatchFormat,
+    /// Patch this subresource instead
+    #[arg(long, value_name = "NAME", value_parser = ["scale"])]
+    subresource: Option<String>,
+    #[command(flatten)]
+    success: Success,
+    #[command(flatten)]
+    submitting: Submitting,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum PatchFormat {
+    Strategic,
+    Merge,
+    Json,
+}
+
+pub async fn patch(args: PatchArgs, connection: &Connection) -> Result<Exit> {
+    let body = match &args.patch_file {
+        Some(path) => {
+            manifest::parse_one(&files::bytes(path)?).with_context(|| path.display().to_string())?
+        }
+        None => manifest::parse_one(args.patch.unwrap_or_default().as_bytes()).context("--patch")?,
+    };
+    let patch_type = match args.format {
+        PatchFormat::Strategic => PatchType::Strategic,
+        PatchFormat::Merge => PatchType::Merge,
+        PatchFormat::Json => PatchType::Json,
+    };
+    let found = args.targets.to_write(connection).await?;
+    let changes = found.map(|target| patch_of(target, patch_type, args.subresource.as_deref(), body.clone()));
+    found.submit("patch", changes, args.success.until(), &args.submitting).await
+}
+
+#[derive(clap::Args)]
+pub struct ScaleArgs {
+    #[command(flatten)]
+    targets: Targets,
+    /// The new number of replicas
+    #[arg(long, value_name = "COUNT")]
+    replicas: u32,
+    #[command(flatten)]
+    success: Success,
+    #[command(flatten)]
+    submitting: Submitting,
+}
+
+pub async fn scale(args: ScaleArgs, connection: &Connection) -> Result<Exit> {
+    let found = args.targets.to_write(connection).await?;
+    let body = json!({"spec": {"replicas": args.replicas}});
+    let changes = found.map(|target| patch_of(target, PatchType::Merge, Some("scale"), body.clone()));
+    found.submit("scale", changes, args.success.until(), &args.submitting).await
+}
+
+#[derive(clap::Args)]
+#[command(mut_arg("words", |words| words.help(
+    "Objects, such as deploy/web, then CONTAINER=IMAGE for each container; * is every container"
+)))]
+pub struct SetImageArgs {
+    #[command(flatten)]
+    targets: Targets,
+    #[command(flatten)]
+    success: Success,
+    #[command(flatten)]
+    submitting: Submitting,
+}
+
+pub async fn set_image(mut args: SetImageArgs, connection: &Connection) -> Result<Exit> {
+    let wanted = images::take_from(&mut args.targets.words)?;
+    let found = args.targets.to_write(connection).await?;
+    let mut objects = Vec::new();
+    for target in &found.targets {
+        objects.push(found.read(target).await?);
+    }
+    let patches = found.targets.iter().zip(images::patches(&objects, &wanted)?);
+    let changes = patches.map(|(target, body)| patch_of(target, PatchType::Strategic, None, body)).collect();
+    found.submit("set-image", changes, args.success.until(), &args.submitting).await
+}
+
+#[derive(clap::Args)]
+pub struct RestartArgs {
+    #[command(flatten)]
+    targets: Targets,
+    #[command(flatten)]
+    success: Success,
+    #[command(flatten)]
+    submitting: Submitting,
+}
+
+pub async fn restart(args: RestartArgs, connection: &Connection) -> Result<Exit> {
+    let found = args.targets.to_write(connection).await?;
+    for Target { api_version, kind, name, .. } in &found.targets {
+        ensure!(
+            api_version == "apps/v1" && matches!(kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet"),
+            "cannot restart {kind} {name}: only a Deployment, StatefulSet or DaemonSet replaces its pods"
+        );
+    }
+    // With whole seconds, a second restart could change nothing and succeed at once.
+    let annotations = json!({"kubectl.kubernetes.io/restartedAt": format!("{:.3}", Timestamp::now())});
+    let body = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
+    let changes = found.map(|target| patch_of(target, PatchType::Strategic, None, body.clone()));
+    found.submit("restart", changes, args.success.until(), &args.submitting).await
+}
+
+#[derive(clap::Args)]
+pub struct DeleteArgs {
+    #[command(flatten)]
+    targets: Targets,
+    /// What happens to dependents [default: foreground for kinds that own pods, else background]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    cascade: Option<Cascade>,
+    /// Deleting what is absent always succeeds. This lets a kubectl command line work unchanged.
+    #[arg(long = "ignore-not-found", hide = true)]
+    _ignore_not_found: bool,
+    #[command(flatten)]
+    submitting: Submitting,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Cascade {
+    Foreground,
+    Background,
+    Orphan,
+}
+
+pub async fn delete(args: DeleteArgs, connection: &Connection) -> Result<Exit> {
+    let propagation_policy = args.cascade.map(|cascade| match cascade {
+        Cascade::Foreground => PropagationPolicy::Foreground,
+        Cascade::Background => PropagationPolicy::Background,
+        Cascade::Orphan => PropagationPolicy::Orphan,
+    });
+    let found = args.targets.to_write(connection).await?;
+    let changes = found.map(|target| {
+        let Target { api_version, kind, namespace, name } = target.clone();
+        Change {
+            delete: Some(Delete { api_version, kind, namespace, name, propagation_policy }),
+            ..Change::default()
+        }
+    });
+    found.submit("delete", changes, None, &args.submitting).await
+}
+
+#[derive(clap::Args)]
+pub struct TrackArgs {
+    #[command(flatten)]
+    targets: Targets,
+    /// The generation to judge [default: the one that the object has now]
+    #[arg(long, value_name = "NUMBER")]
+    generation: Option<i64>,
+    /// A partial object, in JSON or YAML, that the target must first come to match
+    #[arg(long, value_name = "OBJECT", conflicts_with = "generation")]
+    expect: Option<String>,
+    #[command(flatten)]
+    success: Success,
+    #[command(flatten)]
+    submitting: Submitting,
+}
+
+pub async fn track(args: TrackArgs, connection: &Connection) -> Result<Exit> {
+    let expect =
+        args.expect.map(|text| manifest::parse_one(text.as_bytes())).transpose().context("--expect")?;
+    let found = args.targets.to_read(connection).await?;
+    let changes = found.map(|target| {
+        let Target { api_version, kind, namespace, name } = target.clone();
+        let track =
+            Track { api_version, kind, namespace, name, generation: args.generation, expect: expect.clone() };
+        Change { track: Some(track), ..Change::default() }
+    });
+    found.submit("track", changes, args.success.until(), &args.submitting).await
+}
+
+fn patch_of(target: &Target, patch_type: PatchType, subresource: Option<&str>, body: Value) -> Change {
+    let Target { api_version, kind, namespace, name } = target.clone();
+    let subresource = subresource.map(Into::into);
+    let patch = Patch { api_version, kind, namespace, name, patch_type, subresource, body: Some(body) };
+    Change { patch: Some(patch), ..Change::default() }
+}

@@ -1,0 +1,124 @@
+//! The objects that a command names, on its command line or in manifests.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::api::{Change, Operation, Until};
+use crate::cli::Exit;
+use crate::cli::connection::Connection;
+use crate::cli::files::{Manifest, Sources};
+use crate::cli::kinds::{self, Kinds};
+use crate::cli::options::Submitting;
+use crate::cli::submit::{self, Body, Submission};
+use crate::client::{Call, Client, checked};
+
+#[derive(clap::Args)]
+pub struct Targets {
+    /// Objects, as TYPE/NAME... or TYPE NAME..., such as deploy/web
+    #[arg(value_name = "TARGET")]
+    pub words: Vec<String>,
+    #[command(flatten)]
+    sources: Sources,
+}
+
+#[derive(Clone)]
+pub struct Target {
+    pub api_version: String,
+    pub kind: String,
+    pub namespace: Option<String>,
+    pub name: String,
+}
+
+pub struct Found<'a> {
+    pub targets: Vec<Target>,
+    manifests: Vec<Manifest>,
+    client: Client,
+    connection: &'a Connection,
+}
+
+impl Targets {
+    pub async fn to_write<'a>(&self, connection: &'a Connection) -> Result<Found<'a>> {
+        let found = self.to_read(connection).await?;
+        submit::check_namespaces(&found.manifests, &found.client, connection).await?;
+        Ok(found)
+    }
+
+    /// Manifests may name any namespace, as those of a Helm release do.
+    pub async fn to_read<'a>(&self, connection: &'a Connection) -> Result<Found<'a>> {
+        if !self.sources.is_empty() {
+            ensure!(self.words.is_empty(), "name the targets either as TYPE/NAME or with -f or -k, not both");
+            let manifests = self.sources.read()?;
+            let targets = manifests.iter().map(target_of).collect::<Result<_>>()?;
+            return Ok(Found {
+                targets,
+                client: submit::client_for(&manifests, connection)?,
+                manifests,
+                connection,
+            });
+        }
+        let names = kinds::split_targets(&self.words)?;
+        let client = connection.open()?;
+        let kinds = Kinds::new(&client);
+        let mut targets = Vec::new();
+        for (kind, name) in names {
+            let kinds::Kind { api_version, kind, .. } = kinds.called(kind).await?;
+            targets.push(Target { api_version, kind, namespace: None, name: name.into() });
+        }
+        Ok(Found { targets, manifests: Vec::new(), client, connection })
+    }
+}
+
+fn target_of(manifest: &Manifest) -> Result<Target> {
+    let text = |pointer, field| {
+        manifest
+            .text(pointer)
+            .map(String::from)
+            .with_context(|| format!("{}: the object has no {field}", manifest.origin))
+    };
+    Ok(Target {
+        api_version: text("/apiVersion", "apiVersion")?,
+        kind: text("/kind", "kind")?,
+        namespace: manifest.namespace().map(Into::into),
+        name: text("/metadata/name", "name")?,
+    })
+}
+
+impl Found<'_> {
+    pub fn map(&self, change: impl Fn(&Target) -> Change) -> Vec<Change> {
+        self.targets.iter().map(change).collect()
+    }
+
+    /// A namespaced target as it stands.
+    pub async fn read(&self, target: &Target) -> Result<Value> {
+        let kind = Kinds::new(&self.client).of(&target.api_version, &target.kind).await?;
+        let kind = kind.filter(|kind| kind.namespaced);
+        let kind = kind.with_context(|| format!("a {} is no workload of this cluster", target.kind))?;
+        let root = if kind.group().is_empty() { "api" } else { "apis" };
+        let namespace = checked(target.namespace.as_deref().unwrap_or(self.client.namespace()))?;
+        let path = format!(
+            "/{root}/{}/namespaces/{namespace}/{}/{}",
+            kind.api_version,
+            kind.plural,
+            checked(&target.name)?
+        );
+        Ok(self.client.send(&Call::get(path)).await?.1)
+    }
+
+    pub async fn submit(
+        &self,
+        verb: &str,
+        mut changes: Vec<Change>,
+        until: Option<Until>,
+        flags: &Submitting,
+    ) -> Result<Exit> {
+        changes.iter_mut().for_each(|change| change.until.clone_from(&until));
+        let submission = Submission {
+            body: Body::Operation(serde_json::to_value(Operation::new(changes))?),
+            prefix: submit::prefix(verb, self.targets.first().map_or("", |target| &target.name)),
+            name: None,
+            spec_fields: Vec::new(),
+            origins: self.manifests.iter().map(|manifest| manifest.origin.clone()).collect(),
+        };
+        submission.run(flags, &self.client, self.connection).await
+    }
+}

@@ -1,0 +1,77 @@
+//! Shell completion: scripts for `kubectl-op`, and answers for kubectl's own completion of `kubectl op`.
+
+use anyhow::Result;
+use clap::{Command, CommandFactory, ValueEnum};
+use clap_complete::Shell;
+
+use super::{Cli, Exit, output};
+
+const KUBECTL_HOOK: &str = "#!/bin/sh
+# Save this as an executable named kubectl_complete-op on your PATH.
+exec kubectl-op __complete -- \"$@\"";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A shell, to complete kubectl-op; or kubectl, for the hook that completes `kubectl op` in any shell
+    shell: Completer,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Completer {
+    Bash,
+    Zsh,
+    Fish,
+    Powershell,
+    Kubectl,
+}
+
+pub fn script(args: &Args) -> Result<Exit> {
+    let shell = match args.shell {
+        Completer::Bash => Shell::Bash,
+        Completer::Zsh => Shell::Zsh,
+        Completer::Fish => Shell::Fish,
+        Completer::Powershell => Shell::PowerShell,
+        Completer::Kubectl => return output::result(KUBECTL_HOOK).map(|()| Exit::Succeeded),
+    };
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "kubectl-op", &mut script);
+    output::result(String::from_utf8_lossy(&script).trim_end()).map(|()| Exit::Succeeded)
+}
+
+/// The words after `kubectl op`. The last is the one being typed.
+#[derive(clap::Args)]
+pub struct Words {
+    words: Vec<String>,
+}
+
+pub fn suggest(Words { words }: &Words) -> Result<Exit> {
+    let mut root = Cli::command();
+    root.build();
+    let mut lines = candidates(&root, words);
+    // kubectl's directives: 0 lets the shell offer files, and 4 does not.
+    lines.push(if lines.is_empty() { ":0" } else { ":4" }.into());
+    output::result(&lines.join("\n")).map(|()| Exit::Succeeded)
+}
+
+fn candidates(root: &Command, words: &[String]) -> Vec<String> {
+    let (typed, before) = words.split_last().map_or(("", words), |(typed, before)| (typed.as_str(), before));
+    let chosen = before.iter().find_map(|word| root.find_subcommand(word));
+    let flags = || chosen.unwrap_or(root).get_arguments().filter(|flag| !flag.is_hide_set());
+    let awaiting_value = flags().find(|flag| {
+        let spellings =
+            [flag.get_long().map(|it| format!("--{it}")), flag.get_short().map(|it| format!("-{it}"))];
+        flag.get_action().takes_values() && spellings.iter().flatten().any(|it| before.last() == Some(it))
+    });
+    let mut all: Vec<String> = match awaiting_value {
+        Some(flag) => flag.get_possible_values().iter().map(|value| value.get_name().into()).collect(),
+        None if typed.starts_with('-') => {
+            flags().filter_map(|flag| Some(format!("--{}", flag.get_long()?))).collect()
+        }
+        None if chosen.is_some() => Vec::new(),
+        None => {
+            root.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| it.get_name().into()).collect()
+        }
+    };
+    all.retain(|candidate| candidate.starts_with(typed));
+    all
+}

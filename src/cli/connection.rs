@@ -1,0 +1,229 @@
+//! kubectl's connection flags.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use kube::Config;
+use kube::client::ConfigExt;
+use kube::config::{self, AuthInfo, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext};
+use tower::Layer;
+
+use super::options::parse_duration;
+use super::{output, text};
+use crate::client::Client;
+
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Connection")]
+pub struct Connection {
+    /// The namespace of the Operation, and of targets that name none
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true, value_name = "NAME")]
+    context: Option<String>,
+    /// The kubeconfig cluster to use
+    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    cluster: Option<String>,
+    /// The kubeconfig user to use
+    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    user: Option<String>,
+    /// The address of the cluster's API server
+    #[arg(short, long, global = true, hide_short_help = true, value_name = "URL")]
+    server: Option<String>,
+    /// A bearer token to authenticate with
+    #[arg(long, global = true, hide_short_help = true)]
+    token: Option<String>,
+    /// The user to impersonate
+    #[arg(long = "as", global = true, hide_short_help = true, value_name = "USER")]
+    as_user: Option<String>,
+    /// A group to impersonate; can be repeated
+    #[arg(long, global = true, hide_short_help = true, value_name = "GROUP")]
+    as_group: Vec<String>,
+    /// The UID to impersonate
+    #[arg(long, global = true, hide_short_help = true, value_name = "UID")]
+    as_uid: Option<String>,
+    /// The certificate of the cluster's authority
+    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    certificate_authority: Option<String>,
+    /// A client certificate to authenticate with
+    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    client_certificate: Option<String>,
+    /// The key of the client certificate
+    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    client_key: Option<String>,
+    /// The name to expect in the cluster's certificate
+    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    tls_server_name: Option<String>,
+    /// Do not verify the cluster's certificate
+    #[arg(long, global = true, hide_short_help = true, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    insecure_skip_tls_verify: Option<bool>,
+    /// How long to wait for the cluster to connect or to answer before trying again
+    #[arg(long, global = true, hide_short_help = true, value_name = "DURATION", value_parser = parse_duration)]
+    request_timeout: Option<Duration>,
+}
+
+impl Connection {
+    /// A client for the chosen namespace. Nothing is sent yet.
+    pub fn open(&self) -> Result<Client> {
+        let mut config = match self.read_kubeconfig()? {
+            None if self.server.is_none() => {
+                ensure!(
+                    env::var_os("KUBERNETES_SERVICE_HOST").is_some(),
+                    "no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --server"
+                );
+                Config::incluster().context("cannot use the pod's service account")?
+            }
+            kubeconfig => Config::try_from(self.select(kubeconfig.unwrap_or_default())?)?,
+        };
+        self.override_user(&mut config.auth_info)?;
+        if let Some(namespace) = self.namespace() {
+            config.default_namespace = namespace.into();
+        }
+        if let Some(limit) = self.request_timeout.filter(|limit| !limit.is_zero()) {
+            (config.connect_timeout, config.read_timeout) = (Some(limit), Some(limit));
+        }
+        // Ours knows what is safe to repeat, and tells the user.
+        config.default_retry = false;
+        let mut client = Client::new(connect(config).context("cannot use the credentials")?);
+        let told = std::sync::Once::new();
+        client.on_retry = std::sync::Arc::new(move |error| {
+            told.call_once(|| output::note(&format!("{}; trying again", output::causes(error))));
+        });
+        Ok(client)
+    }
+
+    /// The namespace that was asked for. As in kubectl, an empty one counts as none.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|namespace| !namespace.is_empty())
+    }
+
+    /// A command to copy that reaches the same Operation. It holds no credential.
+    pub fn command(&self, verb: &str, name: &str, namespace: &str) -> String {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let mut command = format!("kubectl op {verb} {name} -n {namespace}");
+        for (flag, value) in [
+            ("kubeconfig", &kubeconfig),
+            ("context", &self.context),
+            ("cluster", &self.cluster),
+            ("user", &self.user),
+            ("server", &self.server),
+            ("as", &self.as_user),
+        ] {
+            command.extend(value.iter().map(|value| format!(" --{flag} {}", text::shell_word(value))));
+        }
+        command
+    }
+
+    fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
+        let mut paths: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+            Some(list) => env::split_paths(&list).collect(),
+            None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+        };
+        // As in kubectl, only a file that the flag names has to exist.
+        paths.retain(|path| path.exists());
+        let mut merged: Option<Kubeconfig> = None;
+        for path in self.kubeconfig.clone().map_or(paths, |path| vec![path]) {
+            let next = Kubeconfig::read_from(&path).map_err(|error| match error {
+                // The parser quotes the lines around a fault, which may hold a key.
+                config::KubeconfigError::Parse(error) => {
+                    let line =
+                        error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default();
+                    anyhow!("{} is not a valid kubeconfig{line}", path.display())
+                }
+                other => other.into(),
+            })?;
+            merged = Some(merged.unwrap_or_default().merge(next)?);
+        }
+        Ok(merged)
+    }
+
+    /// A kubeconfig with only the chosen context, cluster and user.
+    fn select(&self, all: Kubeconfig) -> Result<Kubeconfig> {
+        let context = match self.context.clone().or(all.current_context).filter(|name| !name.is_empty()) {
+            Some(name) => find("context", &name, all.contexts.into_iter().map(|it| (it.name, it.context)))?,
+            None => config::Context::default(),
+        };
+        let mut cluster = match self.cluster.as_ref().unwrap_or(&context.cluster).as_str() {
+            "" if self.server.is_some() => config::Cluster::default(),
+            "" => bail!("the kubeconfig has no current context: pass --context or --server"),
+            name => find("cluster", name, all.clusters.into_iter().map(|it| (it.name, it.cluster)))?,
+        };
+        let users = all.auth_infos.into_iter().map(|it| (it.name, it.auth_info));
+        let user = match (&self.user, &context.user) {
+            (Some(name), _) => find("user", name, users)?,
+            (None, name) => name.as_ref().and_then(|name| find("user", name, users).ok()).unwrap_or_default(),
+        };
+        self.override_cluster(&mut cluster);
+        let name = || "chosen".to_owned();
+        let context = config::Context { cluster: name(), user: Some(name()), ..context };
+        Ok(Kubeconfig {
+            clusters: vec![NamedCluster { name: name(), cluster: Some(cluster), ..Default::default() }],
+            auth_infos: vec![NamedAuthInfo { name: name(), auth_info: Some(user), ..Default::default() }],
+            contexts: vec![NamedContext { name: name(), context: Some(context), ..Default::default() }],
+            current_context: Some(name()),
+            ..Kubeconfig::default()
+        })
+    }
+
+    fn override_cluster(&self, cluster: &mut config::Cluster) {
+        if let Some(server) = &self.server {
+            cluster.server =
+                Some(if server.contains("://") { server.clone() } else { format!("https://{server}") });
+            cluster.tls_server_name = None;
+        }
+        if self.certificate_authority.is_some() {
+            cluster.certificate_authority.clone_from(&self.certificate_authority);
+            (cluster.certificate_authority_data, cluster.insecure_skip_tls_verify) = (None, None);
+        }
+        cluster.tls_server_name = self.tls_server_name.clone().or(cluster.tls_server_name.take());
+        cluster.insecure_skip_tls_verify = self.insecure_skip_tls_verify.or(cluster.insecure_skip_tls_verify);
+    }
+
+    fn override_user(&self, user: &mut AuthInfo) -> Result<()> {
+        if let Some(token) = &self.token {
+            (user.token, user.exec, user.auth_provider) = (Some(token.as_str().into()), None, None);
+        }
+        if self.client_certificate.is_some() {
+            (user.client_certificate, user.client_certificate_data) = (self.client_certificate.clone(), None);
+        }
+        if self.client_key.is_some() {
+            (user.client_key, user.client_key_data) = (self.client_key.clone(), None);
+        }
+        user.impersonate = self.as_user.clone().or(user.impersonate.take());
+        user.impersonate_uid = self.as_uid.clone().or(user.impersonate_uid.take());
+        if !self.as_group.is_empty() {
+            user.impersonate_groups = Some(self.as_group.clone());
+        }
+        let asked = self.as_uid.is_some() || !self.as_group.is_empty();
+        ensure!(user.impersonate.is_some() || !asked, "--as-group and --as-uid need --as");
+        Ok(())
+    }
+}
+
+fn find<T: Default>(what: &str, name: &str, mut all: impl Iterator<Item = (String, Option<T>)>) -> Result<T> {
+    let found = all.find(|(candidate, _)| candidate == name);
+    Ok(found.with_context(|| format!("the kubeconfig has no {what} {name:?}"))?.1.unwrap_or_default())
+}
+
+/// Left to itself, kube runs a credential plugin three times, and a cloud's plugin takes most of a second.
+fn connect(mut config: Config) -> Result<kube::Client> {
+    let token = if config.auth_info.exec.is_some() { config.auth_layer()? } else { None };
+    let Some(token) = token else {
+        return Ok(kube::Client::try_from(config)?);
+    };
+    let user = &mut config.auth_info;
+    (user.exec, user.token, user.token_file, user.auth_provider) = (None, None, None, None);
+    let namespace = config.default_namespace.clone();
+    let anonymous = kube::Client::try_from(config)?;
+    let send = tower::service_fn(move |request| {
+        let anonymous = anonymous.clone();
+        async move { anonymous.send(request).await.map_err(tower::BoxError::from) }
+    });
+    Ok(kube::Client::new(token.layer(send), namespace))
+}

@@ -1,0 +1,88 @@
+//! `kubectl op describe`.
+
+use super::{report, text};
+use crate::api::{Change, Operation, TargetStatus};
+
+/// Clean lines.
+pub fn lines(operation: &Operation) -> Vec<String> {
+    let status = &operation.status;
+    let mut lines = text::table(&summary(operation));
+    let mut section = |title: &str, body: Vec<String>| {
+        if !body.is_empty() {
+            lines.extend([String::new(), format!("{title}:")]);
+            lines.extend(body.iter().map(|line| format!("  {}", text::clean(line))));
+        }
+    };
+    let label = |target| report::label(operation, target);
+
+    let header =
+        ["STAGE", "CHANGE", "TARGET", "GENERATION", "PHASE", "EVIDENCE", "MESSAGE"].map(String::from);
+    let rows =
+        status.targets.iter().zip(&operation.spec.changes).map(|(it, change)| row(label(it), it, change));
+    section("Targets", text::table(&[header.into()].into_iter().chain(rows).collect::<Vec<_>>()));
+
+    let changed = status.targets.iter().filter(|target| !target.changed_fields.is_empty());
+    section(
+        "Changed fields",
+        changed.map(|it| format!("{}: {}", label(it), it.changed_fields.join(", "))).collect(),
+    );
+
+    let blockers = status.blockers.iter().map(|blocker| {
+        let target = status.targets.get(blocker.target_index).map(label).unwrap_or_default();
+        let since = blocker.since.as_ref().map(|time| format!(" since {}", time.0)).unwrap_or_default();
+        format!("{target}{since}: {}", report::blocker(blocker))
+    });
+    section("Blockers", blockers.collect());
+    section("Warnings", status.warnings.clone());
+    lines
+}
+
+fn summary(operation: &Operation) -> Vec<Vec<String>> {
+    let (spec, status, progress) = (&operation.spec, &operation.status, &operation.status.progress);
+    let seconds = |seconds: Option<u32>| seconds.map(|seconds| text::duration(seconds.into()));
+    let superseded_by = status.error.as_ref().and_then(|error| error.superseded_by.as_ref()).and_then(|by| {
+        let manager = by.field_manager.as_ref().map(|name| format!("field manager {name}"));
+        by.operation.as_ref().map(|name| format!("operation/{name}")).or(manager)
+    });
+    let fields = [
+        ("Name", Some(operation.name().into())),
+        ("Namespace", Some(operation.namespace().into())),
+        ("Requester", Some(status.requester.clone())),
+        ("Rollback of", spec.rollback_of.clone()),
+        ("Phase", Some(status.phase.to_string())),
+        ("Reason", status.error.as_ref().map(|error| error.reason.to_string())),
+        ("Message", Some(status.error.as_ref().map_or(&status.message, |error| &error.message).clone())),
+        ("Superseded by", superseded_by),
+        ("Rollback", report::rollback(operation).map(|line| line.trim_start_matches("rollback ").into())),
+        (
+            "Progress",
+            Some(format!("{}% ({} of {} targets)", progress.percent, progress.done, progress.total)),
+        ),
+        ("Started", status.start_time.as_ref().map(|time| time.0.to_string())),
+        ("Finished", status.completion_time.as_ref().map(|time| time.0.to_string())),
+        ("On failure", Some(format!("{:?}", spec.on_failure))),
+        ("Progress deadline", seconds(spec.progress_deadline_seconds)),
+        ("Fail after blocked", seconds(spec.fail_after_blocked_seconds)),
+        ("Timeout", seconds(spec.timeout_seconds)),
+        ("Kept for", seconds(spec.ttl_seconds_after_finished)),
+    ];
+    fields.into_iter().filter_map(|(name, value)| Some(vec![format!("{name}:"), value?])).collect()
+}
+
+fn row(label: String, target: &TargetStatus, change: &Change) -> Vec<String> {
+    let verb = match change {
+        Change { apply: Some(_), .. } => "apply",
+        Change { patch: Some(_), .. } => "patch",
+        Change { delete: Some(_), .. } => "delete",
+        _ => "track",
+    };
+    vec![
+        change.stage.to_string(),
+        verb.into(),
+        label,
+        target.generation.map_or("-".into(), |generation| generation.to_string()),
+        target.phase.to_string(),
+        target.evidence.as_ref().map_or("-".into(), ToString::to_string),
+        target.message.clone(),
+    ]
+}

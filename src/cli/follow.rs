@@ -1,0 +1,179 @@
+//! Waiting for a verdict, and showing the way there.
+
+use std::future::pending;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::sync::mpsc::unbounded_channel;
+use tokio::time::{MissedTickBehavior, interval, sleep};
+
+use super::connection::Connection;
+use super::live::Screen;
+use super::logs::Logs;
+use super::options::Waiting;
+use super::output::{self, Format};
+use super::{Exit, report, text};
+use crate::api::{Operation, Phase};
+use crate::client::{Client, Error};
+
+/// Ctrl-C, or a CI system's SIGTERM.
+pub struct Interrupt {
+    #[cfg(unix)]
+    signals: [tokio::signal::unix::Signal; 2],
+}
+
+impl Interrupt {
+    #[cfg(unix)]
+    pub fn listen() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self { signals: [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?] })
+    }
+
+    #[cfg(unix)]
+    pub async fn arrives(&mut self) {
+        let [interrupt, terminate] = &mut self.signals;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+
+    #[cfg(not(unix))]
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self {})
+    }
+
+    #[cfg(not(unix))]
+    pub async fn arrives(&mut self) {
+        if tokio::signal::ctrl_c().await.is_err() {
+            pending().await
+        }
+    }
+}
+
+pub async fn elapse(limit: Option<Duration>) {
+    match limit {
+        Some(limit) => sleep(limit).await,
+        None => pending().await,
+    }
+}
+
+/// Goes on from a handle that the server has just returned.
+pub async fn submitted(
+    client: &Client,
+    connection: &Connection,
+    operation: Operation,
+    flags: &Waiting,
+    interrupt: Interrupt,
+) -> Result<Exit> {
+    if !flags.no_wait || operation.status.done {
+        return Wait { client, connection, limit: flags.limit(), format: flags.output, interrupt }
+            .run(operation)
+            .await;
+    }
+    for warning in &operation.status.warnings {
+        output::note(&format!("Warning: {warning}"));
+    }
+    match flags.output {
+        Some(format) => format.print(&operation)?,
+        None => {
+            let resume = connection.command("wait", operation.name(), operation.namespace());
+            output::result(&text::clean(&format!(
+                "operation/{} is Running. Wait with: {resume}",
+                operation.name()
+            )))?;
+        }
+    }
+    Ok(Exit::Succeeded)
+}
+
+pub struct Wait<'a> {
+    pub client: &'a Client,
+    pub connection: &'a Connection,
+    pub limit: Option<Duration>,
+    pub format: Option<Format>,
+    pub interrupt: Interrupt,
+}
+
+enum News {
+    State(Box<Operation>),
+    Trouble(String),
+}
+
+enum End {
+    Verdict,
+    TimedOut,
+    Interrupted,
+    Lost(Error),
+}
+
+impl Wait<'_> {
+    pub async fn run(mut self, mut operation: Operation) -> Result<Exit> {
+        let mut screen = Screen::new(self.format.is_some());
+        let mut logs = Logs::new(self.client);
+        let end = self.watch(&mut operation, &mut screen, &mut logs).await;
+        screen.finish(&operation);
+
+        if let End::Lost(error @ Error::Deleted(_)) = end {
+            return Err(error.into());
+        }
+        let exit = Exit::of(&operation);
+        screen.conclude(exit, &report::conclusion(&operation));
+        if operation.status.phase == Phase::Failed || matches!(end, End::TimedOut) {
+            tokio::select! {
+                lines = logs.of_failing_container(&operation) => lines.iter().for_each(|line| screen.print(line)),
+                () = self.interrupt.arrives() => {}
+            }
+        }
+        if let End::Lost(error) = end {
+            output::error(&error.into());
+        }
+        if exit == Exit::Running {
+            let command = |verb| self.connection.command(verb, operation.name(), operation.namespace());
+            output::note(&format!("Only the waiting has ended. Resume with: {}", command("wait")));
+            output::note(&format!("To undo the change instead: {}", command("rollback")));
+        }
+        if let Some(format) = self.format {
+            format.print(&operation)?;
+        }
+        Ok(exit)
+    }
+
+    /// Keeps `operation` up to date and on the screen until the waiting ends.
+    async fn watch(&mut self, operation: &mut Operation, screen: &mut Screen, logs: &mut Logs) -> End {
+        let (sender, mut news) = unbounded_channel();
+        let (mut client, trouble) = (self.client.clone(), sender.clone());
+        client.on_retry = Arc::new(move |error| drop(trouble.send(News::Trouble(output::causes(error)))));
+        let verdict =
+            client.follow(operation.clone(), |now| drop(sender.send(News::State(now.clone().into()))));
+        let time_up = elapse(self.limit);
+        tokio::pin!(verdict, time_up);
+        let mut frames = interval(Duration::from_millis(100));
+        frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        loop {
+            tokio::select! {
+                biased;
+                Some(news) = news.recv() => match news {
+                    News::State(now) => {
+                        *operation = *now;
+                        screen.changed(operation);
+                        logs.save_before_rollback(operation);
+                    }
+                    News::Trouble(cause) => screen.trouble(&cause),
+                },
+                verdict = &mut verdict => return match verdict {
+                    Ok(last) => {
+                        *operation = last;
+                        End::Verdict
+                    }
+                    Err(error) => End::Lost(error),
+                },
+                () = &mut time_up => return End::TimedOut,
+                () = self.interrupt.arrives() => return End::Interrupted,
+                _ = frames.tick(), if screen.is_live() => screen.draw(operation),
+            }
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The commands that take the name of an Operation.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use super::connection::Connection;
+use super::follow::{self, Interrupt, Wait};
+use super::options::{Waiting, parse_duration};
+use super::output::{self, Format};
+use super::{Exit, describe, report, text};
+use crate::api::{GROUP, RollbackOptions};
+
+#[derive(clap::Args)]
+pub struct WaitArgs {
+    /// The Operation
+    #[arg(value_parser = parse_name)]
+    name: String,
+    /// Stop waiting after this long, such as 90s or 5m; 0 looks once
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Print the Operation at the end, and progress to standard error
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+pub async fn wait(args: WaitArgs, connection: &Connection) -> Result<Exit> {
+    /// However short the timeout, the one look that it allows gets this long.
+    const FIRST_LOOK: Duration = Duration::from_secs(10);
+
+    let client = connection.open()?;
+    let mut interrupt = Interrupt::listen()?;
+    let started = Instant::now();
+    let operation = tokio::select! {
+        operation = client.get(&args.name) => operation,
+        () = follow::elapse(args.timeout.map(|limit| limit.max(FIRST_LOOK))) => return Ok(no_answer(&args.name)),
+        () = interrupt.arrives() => return Ok(no_answer(&args.name)),
+    };
+    let operation = match operation {
+        Err(error) if error.is_transient() => {
+            output::error(&error.into());
+            return Ok(no_answer(&args.name));
+        }
+        other => other?,
+    };
+    let limit = args.timeout.map(|limit| limit.saturating_sub(started.elapsed()));
+    Wait { client: &client, connection, limit, format: args.output, interrupt }.run(operation).await
+}
+
+fn no_answer(name: &str) -> Exit {
+    output::note(&format!("The server has not answered, so operation/{name} may still be running."));
+    Exit::Running
+}
+
+#[derive(clap::Args)]
+pub struct ShowArgs {
+    /// The Operation
+    #[arg(value_parser = parse_name)]
+    name: String,
+    /// Print the Operation in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+pub async fn describe(args: ShowArgs, connection: &Connection) -> Result<Exit> {
+    let operation = connection.open()?.get(&args.name).await?;
+    match args.output {
+        Some(format) => format.print(&operation)?,
+        None => output::result(&describe::lines(&operation).join("\n"))?,
+    }
+    Ok(Exit::Succeeded)
+}
+
+pub async fn cancel(args: ShowArgs, connection: &Connection) -> Result<Exit> {
+    let operation = connection.open()?.cancel(&args.name).await?;
+    match args.output {
+        Some(format) => format.print(&operation)?,
+        None => output::result(&text::clean(&report::after_cancel(&operation)))?,
+    }
+    Ok(Exit::Succeeded)
+}
+
+#[derive(clap::Args)]
+pub struct RollbackArgs {
+    /// The Operation to undo; if it is Running, it is cancelled first
+    #[arg(value_parser = parse_name)]
+    name: String,
+    /// Restore fields even where a later write changed them
+    #[arg(long)]
+    force: bool,
+    /// Also delete the Namespaces, CRDs and volumes that it created
+    #[arg(long)]
+    delete_data: bool,
+    #[command(flatten)]
+    waiting: Waiting,
+}
+
+pub async fn rollback(args: RollbackArgs, connection: &Connection) -> Result<Exit> {
+    let client = connection.open()?;
+    let options = RollbackOptions { force: args.force, delete_data: args.delete_data };
+    let rollback = client.rollback(&args.name, &options).await?;
+    follow::submitted(&client, connection, rollback, &args.waiting, Interrupt::listen()?).await
+}
+
+/// A bare name, or one with its type, as `-o name` prints it.
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    let Some((kind, name)) = text.split_once('/') else { return Ok(text.into()) };
+    match kind.strip_suffix(&format!(".{GROUP}")).unwrap_or(kind) {
+        "op" | "operation" | "operations" => Ok(name.into()),
+        _ => Err("expected an Operation; for an object, use `track TYPE/NAME` or `list --for TYPE/NAME`"),
+    }
+}

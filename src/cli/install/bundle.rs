@@ -1,0 +1,130 @@
+//! The manifests in `apiservice/`, and just enough of kustomize to build them without kubectl.
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::manifest;
+
+macro_rules! embed {
+    ($($path:literal,)*) => {
+        &[$(($path, include_str!(concat!("../../../apiservice/", $path)))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = embed![
+    "kustomization.yaml",
+    "base/kustomization.yaml",
+    "base/apiservice.yaml",
+    "base/deployment.yaml",
+    "base/namespace.yaml",
+    "base/readinessrules.yaml",
+    "base/records.yaml",
+    "base/server-rbac.yaml",
+    "base/service.yaml",
+    "base/user-roles.yaml",
+    "components/impersonation/kustomization.yaml",
+    "components/impersonation/rbac.yaml",
+];
+
+pub const IMPERSONATION: &str = "components/impersonation";
+pub const ATOMIC_CONFIG: &str = "components/atomic-config";
+
+/// A field that is not here is one that this module would get wrong.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Kustomization {
+    #[serde(rename = "apiVersion")]
+    _api_version: String,
+    #[serde(rename = "kind")]
+    _kind: String,
+    #[serde(default)]
+    resources: Vec<String>,
+    #[serde(default)]
+    components: Vec<String>,
+    #[serde(default)]
+    patches: Vec<Patch>,
+    #[serde(default)]
+    images: Vec<Image>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Patch {
+    target: Target,
+    patch: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Target {
+    kind: String,
+    name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Image {
+    name: String,
+    new_name: String,
+    new_tag: String,
+}
+
+/// The objects of an install without some of its components, in the order to create them.
+pub fn build(left_out: &[&str], image: Option<&str>) -> Result<Vec<Value>> {
+    let mut builder = Builder { objects: Vec::new(), left_out, image };
+    builder.add_folder("")?;
+    // What points at the server comes last, since it disturbs the cluster until the server answers.
+    builder.objects.sort_by_key(|object| match object["kind"].as_str() {
+        Some("Deployment") => 1,
+        Some("APIService") => 2,
+        Some("MutatingWebhookConfiguration") => 3,
+        _ => 0,
+    });
+    Ok(builder.objects)
+}
+
+struct Builder<'a> {
+    objects: Vec<Value>,
+    left_out: &'a [&'a str],
+    image: Option<&'a str>,
+}
+
+impl Builder<'_> {
+    /// `folder` is empty or ends in a slash.
+    fn add_folder(&mut self, folder: &str) -> Result<()> {
+        let kustomization = manifest::parse_one(file(&format!("{folder}kustomization.yaml"))?)?;
+        let Kustomization { resources, components, patches, images, .. } =
+            serde_json::from_value(kustomization)?;
+        for entry in resources.iter().chain(&components).filter(|it| !self.left_out.contains(&it.as_str())) {
+            if entry.ends_with(".yaml") {
+                self.objects.extend(manifest::parse(file(&format!("{folder}{entry}"))?)?);
+            } else {
+                self.add_folder(&format!("{folder}{entry}/"))?;
+            }
+        }
+        for Patch { target, patch } in patches {
+            let patch: json_patch::Patch = serde_json::from_value(manifest::parse_one(patch.as_bytes())?)?;
+            let is_target =
+                |it: &&mut Value| it["kind"] == target.kind && it["metadata"]["name"] == target.name;
+            json_patch::patch(
+                self.objects.iter_mut().find(is_target).context("a patch has no target")?,
+                &patch,
+            )?;
+        }
+        for Image { name, new_name, new_tag } in images {
+            let image = self.image.map_or(format!("{new_name}:{new_tag}"), Into::into);
+            let places = self
+                .objects
+                .iter_mut()
+                .filter_map(|it| it.pointer_mut("/spec/template/spec/containers/0/image"));
+            places.filter(|place| **place == name).for_each(|place| *place = image.as_str().into());
+        }
+        Ok(())
+    }
+}
+
+fn file(path: &str) -> Result<&'static [u8]> {
+    let found = FILES.iter().find(|(name, _)| *name == path);
+    Ok(found.with_context(|| format!("apiservice/{path} is not embedded in this program"))?.1.as_bytes())
+}

@@ -1,0 +1,181 @@
+//! The last lines of the container that failed. They are read with the user's own credentials, since
+//! an Operation's status never holds logs.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{ContainerState, Pod};
+use kube::Api;
+use kube::api::{ListParams, LogParams};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+
+use crate::api::{Blocker, OnFailure, Operation, Phase, Reason};
+use crate::client::{Client, Error, checked};
+
+const LINES: i64 = 15;
+const BYTES: i64 = 16 * 1024;
+/// The verdict is known by now, so a slow node must not hold up the exit.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Logs {
+    kube: kube::Client,
+    /// Reads made while the pods were still there, the latest last.
+    early: Vec<JoinHandle<Vec<String>>>,
+    blockers: Vec<Blocker>,
+}
+
+impl Logs {
+    pub fn new(client: &Client) -> Self {
+        Self { kube: client.kube.clone(), early: Vec::new(), blockers: Vec::new() }
+    }
+
+    /// A rollback removes the failing pods before the verdict is given.
+    pub fn save_before_rollback(&mut self, operation: &Operation) {
+        let blockers = &operation.status.blockers;
+        if operation.spec.on_failure == OnFailure::Rollback
+            && *blockers != self.blockers
+            && !blockers.is_empty()
+        {
+            self.blockers.clone_from(blockers);
+            self.early.drain(..self.early.len().saturating_sub(3));
+            self.early.push(tokio::spawn(read(self.kube.clone(), suspects(operation))));
+        }
+    }
+
+    /// Lines to print, or none if no container is to blame.
+    pub async fn of_failing_container(&mut self, operation: &Operation) -> Vec<String> {
+        let reason = operation.status.error.as_ref().map(|error| &error.reason);
+        if matches!(reason, Some(Reason::Cancelled | Reason::Superseded)) {
+            return Vec::new();
+        }
+        let mut lines = read(self.kube.clone(), suspects(operation)).await;
+        // One line only says why there are no logs.
+        while lines.len() <= 1
+            && let Some(early) = self.early.pop()
+        {
+            lines = early.await.ok().filter(|early| early.len() > lines.len()).unwrap_or(lines);
+        }
+        lines
+    }
+}
+
+enum Suspect {
+    Pod { namespace: String, name: String },
+    PodsOfJob { namespace: String, uid: String },
+}
+
+/// Where to look, the likeliest first.
+fn suspects(operation: &Operation) -> Vec<Suspect> {
+    let status = &operation.status;
+    let mut targets: Vec<_> = status.targets.iter().enumerate().collect();
+    targets.retain(|(_, target)| matches!(target.phase, Phase::Failed | Phase::Running));
+    targets.sort_by_key(|(_, target)| target.phase != Phase::Failed);
+    let mut suspects = Vec::new();
+    for (index, target) in targets {
+        let Some(namespace) = target.namespace.clone() else { continue };
+        let blockers = status.blockers.iter().filter(|blocker| blocker.target_index == index);
+        let pods =
+            blockers.filter_map(|blocker| blocker.object.as_ref()).filter(|object| object.kind == "Pod");
+        suspects
+            .extend(pods.map(|pod| Suspect::Pod { namespace: namespace.clone(), name: pod.name.clone() }));
+        match (target.api_version.as_str(), target.kind.as_str(), target.uid.clone()) {
+            _ if target.phase != Phase::Failed => {}
+            ("v1", "Pod", _) => suspects.push(Suspect::Pod { namespace, name: target.name.clone() }),
+            ("batch/v1", "Job", Some(uid)) => suspects.push(Suspect::PodsOfJob { namespace, uid }),
+            _ => {}
+        }
+    }
+    suspects
+}
+
+async fn read(kube: kube::Client, suspects: Vec<Suspect>) -> Vec<String> {
+    let search = async {
+        for suspect in suspects {
+            match read_one(&kube, suspect).await {
+                Ok(Some(lines)) => return lines,
+                Err(error) if error.code() == Some(403) => return vec![format!("No logs: {error}")],
+                // The pod or its node may be gone. The verdict stands without them.
+                Ok(None) | Err(_) => {}
+            }
+        }
+        Vec::new()
+    };
+    timeout(PATIENCE, search).await.unwrap_or_default()
+}
+
+async fn read_one(kube: &kube::Client, suspect: Suspect) -> Result<Option<Vec<String>>, Error> {
+    let (Suspect::Pod { namespace, .. } | Suspect::PodsOfJob { namespace, .. }) = &suspect;
+    let api = Api::<Pod>::namespaced(kube.clone(), checked(namespace)?);
+    let mut pods = match &suspect {
+        Suspect::Pod { name, .. } => vec![api.get(checked(name)?).await?],
+        Suspect::PodsOfJob { uid, .. } => {
+            let selector = format!("batch.kubernetes.io/controller-uid={}", checked(uid)?);
+            api.list(&ListParams::default().labels(&selector).limit(50)).await?.items
+        }
+    };
+    pods.sort_by_key(|pod| pod.metadata.creation_timestamp.clone());
+    let found =
+        pods.iter().rev().find_map(|pod| Some((pod.metadata.name.as_deref()?, failing_container(pod)?)));
+    let Some((pod, (container, previous))) = found else { return Ok(None) };
+    let params = LogParams {
+        container: Some(container.into()),
+        previous,
+        tail_lines: Some(LINES),
+        limit_bytes: Some(BYTES),
+        ..LogParams::default()
+    };
+    // Not `Api::logs`, which refuses a log that is not UTF-8.
+    let mut log = Vec::new();
+    let read = futures::io::copy(api.log_stream(pod, &params).await?, &mut log).await;
+    read.map_err(kube::Error::ReadEvents)?;
+    let log = String::from_utf8_lossy(&log);
+    let lines = log.lines().map(|line| format!("  | {}", console::strip_ansi_codes(line)));
+    let title = format!("Last lines of container {container} in pod/{pod}:");
+    Ok((!log.trim().is_empty()).then(|| [title].into_iter().chain(lines).collect()))
+}
+
+/// The container's name, and whether the run that failed is its previous one.
+fn failing_container(pod: &Pod) -> Option<(&str, bool)> {
+    let status = pod.status.as_ref()?;
+    let unready = || {
+        let all = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+        all.filter(|container| !container.ready)
+    };
+    let failed = |state: &Option<ContainerState>| {
+        state.as_ref().and_then(|state| state.terminated.as_ref()).is_some_and(|end| end.exit_code != 0)
+    };
+    let runs = |state: &Option<ContainerState>| state.as_ref().is_some_and(|state| state.running.is_some());
+    let (container, previous) = None
+        .or_else(|| unready().find(|it| failed(&it.state)).zip(Some(false)))
+        .or_else(|| {
+            unready()
+                .find(|it| it.last_state.as_ref().is_some_and(|it| it.terminated.is_some()))
+                .zip(Some(true))
+        })
+        .or_else(|| unready().find(|it| runs(&it.state)).zip(Some(false)))?;
+    Some((&container.name, previous))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn blamed(containers: Value) -> Option<(String, bool)> {
+        let pod = serde_json::from_value(json!({"status": {"containerStatuses": containers}})).unwrap();
+        failing_container(&pod).map(|(name, previous)| (name.into(), previous))
+    }
+
+    #[test]
+    fn the_container_that_crashed_is_blamed_before_one_that_is_not_ready() {
+        let unready = json!({"name": "proxy", "state": {"running": {}}});
+        let crashed =
+            json!({"name": "app", "state": {"waiting": {}}, "lastState": {"terminated": {"exitCode": 1}}});
+        let ended = json!({"name": "job", "state": {"terminated": {"exitCode": 3}}});
+        assert_eq!(blamed(json!([unready, crashed])), Some(("app".into(), true)));
+        assert_eq!(blamed(json!([unready, ended])), Some(("job".into(), false)));
+        assert_eq!(blamed(json!([unready])), Some(("proxy".into(), false)));
+        assert_eq!(blamed(json!([{"name": "unpulled", "state": {"waiting": {}}}])), None);
+    }
+}

@@ -1,0 +1,160 @@
+//! The flags that commands share.
+
+use std::time::Duration;
+
+use clap::ValueEnum;
+use k8s_openapi::jiff::{Span, SpanRelativeTo};
+use serde_json::{Value, json};
+
+use super::output::Format;
+use crate::api::{Milestone, Until};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Waiting")]
+pub struct Waiting {
+    /// Return once the Operation is accepted
+    #[arg(long, conflicts_with = "timeout")]
+    pub no_wait: bool,
+    /// Stop waiting after this long, such as 90s or 5m; the Operation goes on
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Print the Operation at the end, and progress to standard error
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+impl Waiting {
+    /// As for `kubectl rollout status`, 0 is no limit.
+    pub fn limit(&self) -> Option<Duration> {
+        self.timeout.filter(|limit| !limit.is_zero())
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Operation")]
+pub struct Submitting {
+    /// The Operation's name; the same command under the same name finds it and writes nothing
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Have the cluster check the changes, and store nothing
+    #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "server")]
+    dry_run: Option<DryRun>,
+    /// What to do with written changes on failure [default: keep]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    on_failure: Option<OnFailure>,
+    /// Fail when a target makes no progress for this long [default: the target's own, else 10m]
+    #[arg(long, alias = "progress-deadline-seconds", value_name = "DURATION", value_parser = parse_seconds)]
+    progress_deadline: Option<u32>,
+    /// Fail when one blocker, such as a crash loop, lasts this long
+    #[arg(long, alias = "fail-after-blocked-seconds", value_name = "DURATION", value_parser = parse_seconds)]
+    fail_after_blocked: Option<u32>,
+    /// Fail when the whole Operation takes this long [default: 24h]
+    #[arg(long, alias = "timeout-seconds", value_name = "DURATION", value_parser = parse_seconds)]
+    operation_timeout: Option<u32>,
+    /// Keep the Operation this long after its verdict [default: 7d]
+    #[arg(long, alias = "ttl-seconds-after-finished", value_name = "DURATION", value_parser = parse_seconds)]
+    ttl: Option<u32>,
+    #[command(flatten)]
+    pub waiting: Waiting,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum DryRun {
+    Server,
+    None,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum OnFailure {
+    Keep,
+    Rollback,
+}
+
+impl Submitting {
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run == Some(DryRun::Server)
+    }
+
+    /// The spec's fields that flags set, under their JSON names.
+    pub fn spec_fields(&self) -> Vec<(&'static str, Value)> {
+        let fields = [
+            ("onFailure", json!(self.on_failure.map(|policy| format!("{policy:?}")))),
+            ("progressDeadlineSeconds", json!(self.progress_deadline)),
+            ("failAfterBlockedSeconds", json!(self.fail_after_blocked)),
+            ("timeoutSeconds", json!(self.operation_timeout)),
+            ("ttlSecondsAfterFinished", json!(self.ttl)),
+        ];
+        fields.into_iter().filter(|(_, value)| !value.is_null()).collect()
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Success")]
+pub struct Success {
+    /// What counts as success: a milestone such as OldPodsGone, or condition=TYPE [default: Ready]
+    #[arg(long, value_name = "GOAL", value_parser = parse_goal)]
+    until: Option<Until>,
+    /// A CEL expression that is true once a target is ready
+    #[arg(long, value_name = "CEL", conflicts_with = "until")]
+    until_current: Option<String>,
+    /// A CEL expression that is true once a target has failed for good
+    #[arg(long, value_name = "CEL", requires = "until_current")]
+    until_failed: Option<String>,
+    /// A CEL expression that is true while it is too early to tell
+    #[arg(long, value_name = "CEL", requires = "until_current")]
+    until_in_progress: Option<String>,
+}
+
+impl Success {
+    pub fn until(&self) -> Option<Until> {
+        let expressions = self.until_current.clone().map(|current| Until {
+            current: Some(current),
+            failed: self.until_failed.clone(),
+            in_progress: self.until_in_progress.clone(),
+            ..Until::default()
+        });
+        self.until.clone().or(expressions)
+    }
+}
+
+fn parse_goal(text: &str) -> Result<Until, String> {
+    if let Some(condition) = text.strip_prefix("condition=") {
+        return Ok(Until { condition: Some(condition.into()), ..Until::default() });
+    }
+    let milestone: Milestone =
+        serde_json::from_value(text.into()).map_err(|error| format!("{error}, or condition=TYPE"))?;
+    Ok(Until { milestone: Some(milestone), ..Until::default() })
+}
+
+/// Such as `90s`, `1h30m` or `7d`. A bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    if let Ok(seconds) = text.parse::<u32>() {
+        return Ok(Duration::from_secs(seconds.into()));
+    }
+    let span = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+    let duration = span.ok().and_then(|signed| Duration::try_from(signed).ok());
+    duration.ok_or_else(|| "expected a duration such as 90s, 5m or 1h30m".into())
+}
+
+/// Rounds up, so that a deadline never comes early.
+fn parse_seconds(text: &str) -> Result<u32, String> {
+    let seconds = parse_duration(text)?.as_nanos().div_ceil(1_000_000_000);
+    seconds.try_into().map_err(|_| "the duration is too long".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_read_as_in_kubectl() {
+        for (text, seconds) in
+            [("0", 0), ("45", 45), ("90s", 90), ("1h30m", 5400), ("1.5m", 90), ("7d", 604800), ("10ms", 1)]
+        {
+            assert_eq!(parse_seconds(text), Ok(seconds), "{text}");
+        }
+        for text in ["", "-5s", "soon", "1 month", "9999999h"] {
+            assert!(parse_seconds(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Everything that is printed. Unlike `println!`, nothing here panics on a closed pipe: a reader that
+//! leaves early must not change the exit code.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::text;
+use crate::api::{GROUP, Operation};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+    Name,
+}
+
+impl Format {
+    pub fn print(self, operation: &Operation) -> Result<()> {
+        result(&match self {
+            Self::Json => text::json(operation)?,
+            Self::Yaml => text::yaml(operation)?,
+            Self::Name => qualified_name(operation),
+        })
+    }
+}
+
+pub fn qualified_name(operation: &Operation) -> String {
+    format!("operation.{GROUP}/{}", text::clean(operation.name()))
+}
+
+/// Prints text that is already safe to standard output.
+pub fn result(text: &str) -> Result<()> {
+    match writeln!(io::stdout().lock(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Prints one line to standard error.
+pub fn note(line: &str) {
+    let _ = writeln!(io::stderr().lock(), "{}", text::clean(line));
+}
+
+pub fn error(error: &anyhow::Error) {
+    note(&format!("error: {}", causes(error.as_ref())));
+}
+
+/// An error and its causes, without those that only repeat or wrap another.
+pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut parts: Vec<String> = Vec::new();
+    for cause in std::iter::successors(Some(error), |error| error.source()) {
+        let part = cause.to_string();
+        let wraps = ["ServiceError", "HyperError", "ApiError", "client error ("]
+            .iter()
+            .any(|it| part.starts_with(it));
+        let is_noise = wraps && cause.source().is_some();
+        if !is_noise && !parts.iter().any(|earlier| earlier.contains(&part)) {
+            parts.push(part);
+        }
+    }
+    parts.join(": ")
+}

@@ -1,0 +1,166 @@
+//! An Operation in words. Whoever prints these lines cleans them.
+
+use std::collections::HashSet;
+
+use super::text;
+use crate::api::{Blocker, Evidence, Operation, Phase, Reason, TargetStatus};
+
+/// Such as `deployment/web`, with the namespace where that is not the Operation's.
+pub fn label(operation: &Operation, target: &TargetStatus) -> String {
+    let label = format!("{}/{}", target.kind.to_lowercase(), target.name);
+    match target.namespace.as_deref().filter(|namespace| *namespace != operation.namespace()) {
+        Some(namespace) => format!("{label} in {namespace}"),
+        None => label,
+    }
+}
+
+/// What the target says of itself, and whether its success is unproven.
+pub fn detail(target: &TargetStatus) -> String {
+    match target.evidence {
+        Some(Evidence::Unconfirmed) => format!("(unconfirmed) {}", target.message).trim_end().into(),
+        _ => target.message.clone(),
+    }
+}
+
+/// Such as `ImagePullBackOff on pod/web-x2k: ...`.
+pub fn blocker(blocker: &Blocker) -> String {
+    let object = blocker.object.as_ref().map(|it| format!(" on {}/{}", it.kind.to_lowercase(), it.name));
+    format!("{}{}: {}", blocker.reason, object.unwrap_or_default(), blocker.message)
+}
+
+fn blocker_of_target(operation: &Operation, it: &Blocker) -> String {
+    let target = operation.status.targets.get(it.target_index).map(|target| label(operation, target) + " ");
+    format!("{}blocked: {}", target.unwrap_or_default(), blocker(it))
+}
+
+pub fn rollback(operation: &Operation) -> Option<String> {
+    let rollback = operation.status.rollback.as_ref()?;
+    let name = rollback.name.as_ref().map(|name| format!(" operation/{name}")).unwrap_or_default();
+    Some(with_detail(format!("rollback{name} {}", rollback.phase), &rollback.message))
+}
+
+fn with_detail(head: String, detail: &str) -> String {
+    if detail.is_empty() { head } else { format!("{head}: {detail}") }
+}
+
+/// Gives one line for each change of state, for a log.
+#[derive(Default)]
+pub struct Journal {
+    standing: HashSet<String>,
+}
+
+impl Journal {
+    pub fn news(&mut self, operation: &Operation) -> Vec<String> {
+        let status = &operation.status;
+        let mut lines = Vec::new();
+        if !status.done {
+            lines.push(format!("operation/{} Running", operation.name()));
+        }
+        for target in status.targets.iter().filter(|target| target.phase != Phase::Pending) {
+            lines
+                .push(with_detail(format!("{} {}", label(operation, target), target.phase), &detail(target)));
+        }
+        // At the end, the conclusion gives these.
+        if !status.done {
+            lines.extend(status.blockers.iter().map(|it| blocker_of_target(operation, it)));
+            lines.extend(rollback(operation));
+        }
+        let before = std::mem::replace(&mut self.standing, lines.iter().cloned().collect());
+        lines.retain(|line| !before.contains(line));
+        lines
+    }
+}
+
+/// The verdict and its cause, or where it stands without one.
+pub fn conclusion(operation: &Operation) -> Vec<String> {
+    let status = &operation.status;
+    let name = operation.name();
+    let took = took(operation).map(|took| format!(" after {took}")).unwrap_or_default();
+    let mut lines = vec![match (status.phase, &status.error) {
+        (Phase::Succeeded, _) => format!("operation/{name} Succeeded{took}"),
+        (Phase::Failed, Some(error)) => {
+            format!("operation/{name} Failed{took}: {}: {}", error.reason, error.message)
+        }
+        (Phase::Failed, None) => with_detail(format!("operation/{name} Failed{took}"), &status.message),
+        _ => with_detail(format!("operation/{name} is still Running"), &status.message),
+    }];
+    if status.phase != Phase::Succeeded {
+        lines.extend(status.blockers.iter().map(|it| format!("  {}", blocker_of_target(operation, it))));
+    }
+    lines.extend(rollback(operation).map(|line| format!("  {line}")));
+    lines
+}
+
+pub fn took(operation: &Operation) -> Option<String> {
+    let (start, end) = (operation.status.start_time.as_ref()?, operation.status.completion_time.as_ref()?);
+    let seconds =
+        u64::try_from(end.0.as_second() - start.0.as_second()).ok().filter(|&seconds| seconds > 0)?;
+    Some(text::duration(seconds))
+}
+
+pub fn after_cancel(operation: &Operation) -> String {
+    let (name, status) = (operation.name(), &operation.status);
+    match &status.error {
+        _ if !status.done => with_detail(format!("operation/{name} is still Running"), &status.message),
+        Some(error) if error.reason == Reason::Cancelled => {
+            format!("operation/{name} cancelled; what it wrote stays")
+        }
+        _ => format!("operation/{name} had already {}, so nothing was cancelled", status.phase),
+    }
+}
+
+/// Clean lines that say what would change.
+pub fn dry_run(operation: &Operation) -> Vec<String> {
+    let line = |target: &TargetStatus| match target.changed_fields.as_slice() {
+        [] => with_detail(label(operation, target), &target.message),
+        fields => format!("{}: would change {}", label(operation, target), fields.join(", ")),
+    };
+    let last = "The cluster accepted the dry run, and stored nothing.".into();
+    operation.status.targets.iter().map(line).chain([last]).map(|line| text::clean(&line)).collect()
+}
+
+#[cfg(test)]
+pub mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    pub fn blocked_release() -> Operation {
+        let target = |kind, name, phase, message| json!({"apiVersion": "v1", "kind": kind, "namespace": "shop", "name": name, "phase": phase, "message": message});
+        let operation = json!({
+            "apiVersion": "", "kind": "", "metadata": {"name": "release", "namespace": "shop"},
+            "status": {
+                "message": "deployment/web: 1 of 4 replicas updated",
+                "progress": {"percent": 40, "done": 1, "total": 3},
+                "targets": [
+                    target("Job", "migrate", "Succeeded", "complete"),
+                    target("Deployment", "web", "Running", "1 of 4 replicas updated"),
+                    target("Service", "web", "Pending", ""),
+                ],
+                "blockers": [{
+                    "targetIndex": 1, "reason": "ImagePullBackOff", "object": {"kind": "Pod", "name": "web-x"},
+                    "message": "cannot pull web:2",
+                }],
+            },
+        });
+        serde_json::from_value(operation).unwrap()
+    }
+
+    #[test]
+    fn the_journal_gives_each_change_once() {
+        let (mut journal, mut operation) = (Journal::default(), blocked_release());
+        assert_eq!(
+            journal.news(&operation),
+            [
+                "operation/release Running",
+                "job/migrate Succeeded: complete",
+                "deployment/web Running: 1 of 4 replicas updated",
+                "deployment/web blocked: ImagePullBackOff on pod/web-x: cannot pull web:2",
+            ]
+        );
+        assert!(journal.news(&operation).is_empty());
+        operation.status.targets[2].phase = Phase::Succeeded;
+        operation.status.targets[2].evidence = Some(Evidence::Unconfirmed);
+        assert_eq!(journal.news(&operation), ["service/web Succeeded: (unconfirmed)"]);
+    }
+}

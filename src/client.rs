@@ -1,0 +1,174 @@
+//! A typed client: submit an Operation, wait for its verdict, cancel it or roll it back.
+//!
+//! ```no_run
+//! use kube_operations::api::{Change, Operation, PatchType, Phase, RollbackOptions};
+//! use kube_operations::client::Client;
+//!
+//! # async fn release() -> Result<(), kube_operations::client::Error> {
+//! let client = Client::try_default().await?.in_namespace("shop");
+//!
+//! let containers = serde_json::json!([{"name": "web", "image": "web:2"}]);
+//! let patch = serde_json::json!({"spec": {"template": {"spec": {"containers": containers}}}});
+//! let mut operation =
+//!     Operation::new(vec![Change::patch("apps/v1", "Deployment", "web", PatchType::Strategic, patch)]);
+//! // With a name, running this again finds the same handle and writes nothing.
+//! operation.metadata.name = Some("release-42".into());
+//!
+//! let handle = client.submit(&operation).await?.operation;
+//! let verdict = client.follow(handle, |now| println!("{}", now.status.message)).await?;
+//! if verdict.status.phase == Phase::Failed {
+//!     let rollback = client.rollback(verdict.name(), &RollbackOptions::default()).await?;
+//!     client.wait(rollback.name()).await?;
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! For the client alone, depend on this crate with `default-features = false, features = ["client"]`.
+//! As with any user of `kube`, the final program chooses a version feature of `k8s-openapi`.
+
+mod error;
+mod request;
+#[cfg(test)]
+mod tests;
+mod watch;
+
+use std::fmt;
+use std::sync::Arc;
+
+use http::{Method, StatusCode};
+use rand::seq::IndexedRandom;
+
+use crate::api::{API_VERSION, Operation, PLURAL, RollbackOptions};
+
+pub use error::Error;
+pub(crate) use request::Call;
+
+/// Operations in one namespace.
+///
+/// Every call is safe to repeat, and is repeated for about 30 seconds while the server is away.
+/// Waiting outlasts any outage; bound it with `tokio::time::timeout`.
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) kube: kube::Client,
+    namespace: String,
+    /// Told of each failure that will be retried.
+    pub(crate) on_retry: Arc<dyn Fn(&Error) + Send + Sync>,
+}
+
+/// The answer to [`Client::submit`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Submitted {
+    /// The handle.
+    pub operation: Operation,
+    /// False if the name found an existing handle, so that nothing was written again.
+    pub created: bool,
+}
+
+impl Client {
+    /// Works in the default namespace of `kube`.
+    pub fn new(kube: kube::Client) -> Self {
+        Self { namespace: kube.default_namespace().into(), kube, on_retry: Arc::new(|_| ()) }
+    }
+
+    /// Connects as the kubeconfig says, or else as the pod's service account.
+    pub async fn try_default() -> Result<Self, Error> {
+        let mut config = kube::Config::infer().await.map_err(kube::Error::InferConfig)?;
+        config.default_retry = false;
+        Ok(Self::new(kube::Client::try_from(config)?))
+    }
+
+    /// The same connection, working in another namespace.
+    #[must_use]
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..self.clone() }
+    }
+
+    /// The namespace that it works in.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// Creates an Operation, in its own namespace if it names one, and returns without waiting.
+    ///
+    /// One with no name gets a name here, from its `generate_name` if it has one, so that a request
+    /// that is repeated after a lost answer cannot make the change twice.
+    pub async fn submit(&self, operation: &Operation) -> Result<Submitted, Error> {
+        let mut operation = operation.clone();
+        let fresh = operation.name().is_empty();
+        if fresh {
+            let prefix = operation.metadata.generate_name.take();
+            operation.metadata.name = Some(generate_name(prefix.as_deref().unwrap_or("op-")));
+        }
+        let path = self.home_of(&operation).collection()?;
+        let submitted = self.create(operation.name(), &Call::post(path, &operation)?).await?;
+        Ok(Submitted { created: fresh || submitted.created, ..submitted })
+    }
+
+    /// The Operation as it stands.
+    pub async fn get(&self, name: &str) -> Result<Operation, Error> {
+        Ok(self.send(&Call::get(self.path(name)?)).await?.1)
+    }
+
+    /// Waits for the verdict. A Failed Operation is `Ok` too: read `status.phase`.
+    pub async fn wait(&self, name: &str) -> Result<Operation, Error> {
+        self.follow(self.get(name).await?, |_| ()).await
+    }
+
+    /// Ends a Running Operation as Cancelled. What it wrote stays. A finished one is returned as it is.
+    pub async fn cancel(&self, name: &str) -> Result<Operation, Error> {
+        let call = Call { method: Method::POST, ..Call::get(self.path(name)? + "/cancel") };
+        Ok(self.send(&call).await?.1)
+    }
+
+    /// Starts the Operation that undoes this one, and returns its handle.
+    pub async fn rollback(&self, name: &str, options: &RollbackOptions) -> Result<Operation, Error> {
+        Ok(self.send(&Call::post(self.path(name)? + "/rollback", options)?).await?.1)
+    }
+
+    /// Sends a create whose body or query carries `name`.
+    pub(crate) async fn create(&self, name: &str, call: &Call) -> Result<Submitted, Error> {
+        let mut may_have_arrived = false;
+        match self.send_noting(call, |error| may_have_arrived |= error.may_have_arrived()).await {
+            Ok((code, operation)) => Ok(Submitted { operation, created: code == StatusCode::CREATED }),
+            Err(error) if may_have_arrived && !error.is_refusal() => {
+                Err(Error::Unanswered { name: name.into(), source: Box::new(error) })
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn home_of(&self, operation: &Operation) -> Self {
+        if operation.namespace().is_empty() { self.clone() } else { self.in_namespace(operation.namespace()) }
+    }
+
+    pub(crate) fn collection(&self) -> Result<String, Error> {
+        Ok(format!("/apis/{API_VERSION}/namespaces/{}/{PLURAL}", checked(&self.namespace)?))
+    }
+
+    fn path(&self, name: &str) -> Result<String, Error> {
+        Ok(format!("{}/{}", self.collection()?, checked(name)?))
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client").field("namespace", &self.namespace).finish_non_exhaustive()
+    }
+}
+
+/// A name that can stand in a path or a selector as it is.
+pub(crate) fn checked(name: &str) -> Result<&str, Error> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let valid = name.starts_with(plain) && name.chars().all(|c| plain(c) || c == '-' || c == '.');
+    if valid { Ok(name) } else { Err(Error::InvalidName(name.into())) }
+}
+
+/// The suffix is longer than the API server's, because here a clash would not be refused: it would
+/// find an old handle.
+pub(crate) fn generate_name(prefix: &str) -> String {
+    const SUFFIX_LENGTH: usize = 8;
+    let letters = (0..SUFFIX_LENGTH).filter_map(|_| b"bcdfghjklmnpqrstvwxz2456789".choose(&mut rand::rng()));
+    prefix.chars().take(63 - SUFFIX_LENGTH).chain(letters.map(|&letter| char::from(letter))).collect()
+}

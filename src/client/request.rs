@@ -1,0 +1,126 @@
+//! One request, repeated while the server is away.
+
+use std::time::Duration;
+
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, Request, StatusCode};
+use kube::client::Body;
+use kube::core::Status;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Client, Error};
+
+const JSON: &str = "application/json";
+/// Long enough for a replica to restart.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A cluster that cannot be reached at all is more often the wrong one than one that is restarting.
+const PATIENCE_UNCONNECTED: Duration = Duration::from_secs(1);
+/// The cluster's API server ends a request after 60 s, so by now the connection is dead.
+pub(super) const SILENCE: Duration = Duration::from_secs(70);
+
+/// A request that is safe to repeat.
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub method: Method,
+    pub path: String,
+    pub accept: &'static str,
+    pub body: Vec<u8>,
+}
+
+impl Call {
+    pub fn get(path: String) -> Self {
+        Self { method: Method::GET, path, accept: JSON, body: Vec::new() }
+    }
+
+    pub fn post(path: String, body: &impl Serialize) -> Result<Self, Error> {
+        let body = serde_json::to_vec(body).map_err(kube::Error::SerdeError)?;
+        Ok(Self { method: Method::POST, body, ..Self::get(path) })
+    }
+
+    pub fn query(mut self, key: &str, value: &str) -> Self {
+        self.path.push(if self.path.contains('?') { '&' } else { '?' });
+        self.path += &form_urlencoded::Serializer::new(String::new()).append_pair(key, value).finish();
+        self
+    }
+
+    pub(super) fn build(&self) -> Result<Request<Vec<u8>>, Error> {
+        let mut request = Request::builder().method(&self.method).uri(&self.path).header(ACCEPT, self.accept);
+        if !self.body.is_empty() {
+            request = request.header(CONTENT_TYPE, JSON);
+        }
+        Ok(request.body(self.body.clone()).map_err(kube::Error::HttpError)?)
+    }
+}
+
+/// Pauses that double up to two seconds, with jitter so that waiters do not return all at once.
+#[derive(Default)]
+pub(super) struct Backoff {
+    failures: u32,
+}
+
+impl Backoff {
+    pub async fn pause(&mut self) {
+        let pause = Duration::from_millis(64 << self.failures);
+        self.failures = (self.failures + 1).min(5);
+        sleep(pause.mul_f64(rand::random_range(0.5..1.0))).await;
+    }
+}
+
+impl Client {
+    pub(crate) async fn send<T: DeserializeOwned>(&self, call: &Call) -> Result<(StatusCode, T), Error> {
+        self.send_noting(call, |_| ()).await
+    }
+
+    /// `note` sees every failure, the last one too.
+    pub(super) async fn send_noting<T: DeserializeOwned>(
+        &self,
+        call: &Call,
+        mut note: impl FnMut(&Error),
+    ) -> Result<(StatusCode, T), Error> {
+        let mut backoff = Backoff::default();
+        let mut failing_since = None;
+        let mut connected = false;
+        loop {
+            let error = match self.send_once(call).await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            note(&error);
+            connected |= !error.is_unconnected();
+            let patience = if connected { PATIENCE } else { PATIENCE_UNCONNECTED };
+            if !error.is_transient() || failing_since.get_or_insert_with(Instant::now).elapsed() >= patience {
+                return Err(error);
+            }
+            if connected {
+                (self.on_retry)(&error);
+            }
+            backoff.pause().await;
+        }
+    }
+
+    pub(crate) async fn send_once<T: DeserializeOwned>(&self, call: &Call) -> Result<(StatusCode, T), Error> {
+        let request = call.build()?.map(Body::from);
+        let exchange = async {
+            let response = self.kube.send(request).await?;
+            let code = response.status();
+            let body = response.into_body().collect_bytes().await?;
+            if !code.is_success() {
+                return Err(kube::Error::Api(Box::new(status_of(code, &body))));
+            }
+            Ok((code, serde_json::from_slice(&body).map_err(kube::Error::SerdeError)?))
+        };
+        timeout(SILENCE, exchange).await.map_err(|_| Error::timed_out())?.map_err(Error::on_our_route)
+    }
+}
+
+/// Proxies, the cluster's own among them, answer in plain text.
+fn status_of(code: StatusCode, body: &[u8]) -> Status {
+    let status = serde_json::from_slice::<Status>(body).ok().filter(|status| !status.message.is_empty());
+    let status = status.unwrap_or_else(|| {
+        let text: String = String::from_utf8_lossy(body).trim().chars().take(500).collect();
+        Status::failure(&if text.is_empty() { code.to_string() } else { text }, "")
+    });
+    status.with_code(code.as_u16())
+}

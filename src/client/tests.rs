@@ -1,0 +1,111 @@
+//! Faults that a real cluster cannot be made to show on cue, from a script and on a paused clock.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+
+use http::{Request, Response};
+use kube::client::Body;
+use serde_json::{Value, json};
+
+use super::{Client, Error};
+use crate::api::{Operation, Phase};
+
+/// The code that stands for a connection lost before the answer.
+const LOST: u16 = 0;
+
+type Log = Arc<Mutex<Vec<String>>>;
+
+/// Answers in turn, and with the last answer for ever.
+fn scripted(answers: Vec<(u16, Value)>) -> (Client, Log) {
+    let log = Log::default();
+    let requests = log.clone();
+    let service = tower::service_fn(move |request: Request<Body>| {
+        let (requests, answers) = (requests.clone(), answers.clone());
+        async move {
+            let (head, body) = request.into_parts();
+            let body = String::from_utf8(body.collect_bytes().await.unwrap().to_vec()).unwrap();
+            let mut requests = requests.lock().unwrap();
+            let (code, answer) = &answers[requests.len().min(answers.len() - 1)];
+            requests.push(format!("{} {} {body}", head.method, head.uri));
+            let text = answer.as_str().map_or_else(|| format!("{answer}\n"), str::to_owned);
+            match *code {
+                LOST => Err(io::Error::from(io::ErrorKind::ConnectionReset)),
+                code => Ok(Response::builder().status(code).body(Body::from(text.into_bytes())).unwrap()),
+            }
+        }
+    });
+    (Client::new(kube::Client::new(service, "shop")), log)
+}
+
+fn state(uid: &str, phase: &str) -> Value {
+    json!({
+        "apiVersion": "kube-operations.dev/v1", "kind": "Operation",
+        "metadata": {"name": "a", "namespace": "shop", "uid": uid, "resourceVersion": "1"},
+        "status": {"phase": phase, "done": phase != "Running"},
+    })
+}
+
+fn list(items: &[Value]) -> (u16, Value) {
+    (200, json!({"apiVersion": "", "kind": "", "metadata": {"resourceVersion": "9"}, "items": items}))
+}
+
+fn event(kind: &str, object: Value) -> (u16, Value) {
+    (200, json!({"type": kind, "object": object}))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_submit_with_no_name_is_repeated_under_one_name() {
+    let (client, log) = scripted(vec![(LOST, json!("")), (503, json!("")), (200, state("1", "Running"))]);
+    assert!(client.submit(&Operation::new(Vec::new())).await.unwrap().created);
+    let log = log.lock().unwrap();
+    assert!(log[0].contains(r#""name":"op-"#), "{log:?}");
+    assert_eq!(*log, [log[0].as_str(); 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_submit_says_whether_it_may_have_arrived() {
+    let operation = Operation::new(Vec::new());
+    let away = (503, json!("service unavailable"));
+    let (client, _) = scripted(vec![(LOST, json!("")), away.clone()]);
+    assert!(matches!(client.submit(&operation).await, Err(Error::Unanswered { .. })));
+    let (client, _) = scripted(vec![away]);
+    assert_eq!(client.submit(&operation).await.unwrap_err().code(), Some(503));
+    let (client, log) = scripted(vec![(422, json!({"message": "no"}))]);
+    assert_eq!(client.submit(&operation).await.unwrap_err().to_string(), "no");
+    assert_eq!(log.lock().unwrap().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn waiting_outlasts_an_expired_watch_and_a_long_outage() {
+    let mut answers = vec![(200, state("1", "Running")), event("ERROR", json!({"code": 410}))];
+    answers.extend(vec![(503, json!("")); 100]);
+    answers.extend([(LOST, json!("")), (404, json!("404 page not found")), list(&[state("1", "Running")])]);
+    answers.push(event("DELETED", state("1", "Succeeded")));
+    let (client, log) = scripted(answers);
+    assert_eq!(client.wait("a").await.unwrap().status.phase, Phase::Succeeded);
+    assert!(log.lock().unwrap().last().unwrap().contains("watch=true&resourceVersion=9"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_verdict_on_a_namesake_is_not_taken() {
+    let namesake = state("2", "Succeeded");
+    let (client, _) =
+        scripted(vec![(200, state("1", "Running")), event("ADDED", namesake.clone()), list(&[namesake])]);
+    assert!(matches!(client.wait("a").await, Err(Error::Deleted(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lasting_refusal_ends_the_wait() {
+    let (client, _) = scripted(vec![(200, state("1", "Running")), (401, json!("Unauthorized"))]);
+    assert_eq!(client.wait("a").await.unwrap_err().code(), Some(401));
+}
+
+#[tokio::test]
+async fn a_name_cannot_reach_another_route() {
+    let (client, log) = scripted(vec![(200, state("1", "Running"))]);
+    for name in ["", "..", "a/rollback", "a?x", "a,b"] {
+        assert!(matches!(client.cancel(name).await, Err(Error::InvalidName(_))));
+        assert!(matches!(client.in_namespace(name).get("a").await, Err(Error::InvalidName(_))));
+    }
+    assert!(log.lock().unwrap().is_empty());
+}
