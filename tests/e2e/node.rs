@@ -36,7 +36,8 @@ fn reaches(ns: &Namespace, name: &str, expected: &str) -> Value {
     let mut seen = String::new();
     eventually_some(&format!("{name} is {expected:?}"), || {
         let pod = ns.get("Pod", name);
-        if std::mem::replace(&mut seen, summary(&pod)) != seen {
+        if seen != summary(&pod) {
+            seen = summary(&pod);
             println!("{name}: {seen}");
         }
         (seen == expected).then_some(pod)
@@ -57,8 +58,13 @@ fn warns(ns: &Namespace, name: &str, reason: &str, message: &str) {
 
 const READY: &str = "Running, Ready, app: running ready";
 
+/// A pod that has time to stop by itself, so that its exit code does not depend on the machine's load.
+fn unhurried(name: &str) -> Value {
+    pod(name).pod_spec(json!({"terminationGracePeriodSeconds": 60}))
+}
+
 fn once(name: &str, script: &str) -> Value {
-    pod(name).script(script).pod_spec(json!({"restartPolicy": "Never"}))
+    unhurried(name).script(script).pod_spec(json!({"restartPolicy": "Never"}))
 }
 
 fn init(script: &str) -> Value {
@@ -106,7 +112,7 @@ fn pods_that_run_once_end_with_their_exit_code() {
         ),
         (
             once("helped", "sleep 1").pod_spec(sidecar),
-            "Succeeded, PodCompleted, side: Completed(0), app: Completed(0)",
+            "Succeeded, PodCompleted, side: Error(143), app: Completed(0)",
         ),
     ];
     for (pod, _) in &cases {
@@ -135,13 +141,13 @@ fn crashing_containers_back_off() {
 #[test]
 fn an_image_that_is_missing_can_be_changed_in_place() {
     let ns = Namespace::without_server();
-    ns.apply(&pod("web").image(MISSING_IMAGE));
+    ns.apply(&unhurried("web").image(MISSING_IMAGE));
     reaches(&ns, "web", "Pending, ContainersNotReady, app: ImagePullBackOff");
     warns(&ns, "web", "Failed", "Failed to pull image \"localhost/missing:1\"");
-    ns.apply(&pod("web"));
+    ns.apply(&unhurried("web"));
     reaches(&ns, "web", READY);
-    ns.apply(&pod("web").image(IMAGE_2));
-    let pod = reaches(&ns, "web", "Running, Ready, app: running after Completed(0) ready");
+    ns.apply(&unhurried("web").image(IMAGE_2));
+    let pod = reaches(&ns, "web", "Running, Ready, app: running after Error(143) ready");
     assert_eq!(pod["status"]["containerStatuses"][0]["restartCount"], 1);
     assert_eq!(pod["status"]["observedGeneration"], pod["metadata"]["generation"]);
 }
@@ -181,10 +187,7 @@ fn deleted_pods_stop_and_then_go() {
     let ns = Namespace::without_server();
     let held = json!({"metadata": {"finalizers": ["e2e.example.com/hold"]}});
     let cases = [
-        (
-            pod("polite").pod_spec(json!({"terminationGracePeriodSeconds": 600})),
-            "Succeeded, PodCompleted, app: Completed(0)",
-        ),
+        (unhurried("polite"), "Failed, PodFailed, app: Error(143)"),
         (pod("deaf").script("sleep 9999"), "Failed, PodFailed, app: Error(137)"),
     ];
     for (pod, expected) in cases {

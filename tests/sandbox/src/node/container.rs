@@ -135,7 +135,8 @@ impl Container {
         let replaced = self.attempted != spec.image;
         match self.state.clone() {
             State::Running { since, .. } if replaced => {
-                self.previous = Some(Exit { code: killed_with(spec), started: since, finished: now });
+                let old = Spec { image: self.image.clone(), ..spec.clone() };
+                self.previous = Some(Exit { code: killed_with(&old), started: since, finished: now });
                 Some(self.start(spec, complaint, turn))
             }
             State::Running { since, .. } => {
@@ -291,7 +292,13 @@ impl Container {
 }
 
 fn killed_with(spec: &Spec) -> i32 {
-    if Program::of(spec).ignores_term { 137 } else { 0 }
+    // The local images' shell passes on the status of its interrupted `wait`; a server exits cleanly.
+    let is_shell = spec.image.as_ref().is_some_and(|image| image.starts_with("localhost/"));
+    match (Program::of(spec).ignores_term, is_shell) {
+        (true, _) => 137,
+        (false, true) => 143,
+        (false, false) => 0,
+    }
 }
 
 /// Ten seconds after the first failure, doubling up to five minutes.
