@@ -2,6 +2,7 @@
 
 mod apply;
 mod changes;
+mod check;
 mod completion;
 mod connection;
 mod describe;
@@ -73,6 +74,8 @@ enum Command {
     Cancel(handles::ShowArgs),
     /// Undo an Operation, and wait for the verdict
     Rollback(handles::RollbackArgs),
+    /// Judge saved objects, with no cluster
+    Check(check::Args),
     /// Install or upgrade the server
     Install(install::InstallArgs),
     /// Remove the server and all Operations; workloads keep running
@@ -137,6 +140,7 @@ fn run(Cli { command, connection }: Cli) -> Result<ExitCode> {
         Command::Describe(args) => block_on(handles::describe(args, connection)),
         Command::Cancel(args) => block_on(handles::cancel(args, connection)),
         Command::Rollback(args) => block_on(handles::rollback(args, connection)),
+        Command::Check(args) => check::run(args),
         Command::Install(args) => block_on(install::install(args, connection)),
         Command::Uninstall(args) => block_on(install::uninstall(args, connection)),
         Command::Completion(args) => completion::script(&args).map(ExitCode::from),

@@ -16,6 +16,7 @@ mod read;
 mod related;
 mod rules;
 #[cfg(test)]
+#[cfg(feature = "server")]
 mod tests;
 
 use std::time::Duration;

@@ -36,6 +36,17 @@ impl Related {
         }
     }
 
+    /// Which of them the object is, if any.
+    pub fn of(object: &Value) -> Option<Self> {
+        use Related::*;
+        [ReplicaSet, ControllerRevision, Pod, Claim, Event, EndpointSlice, StorageClass].into_iter().find(
+            |related| {
+                let (api_version, kind, ..) = related.resource();
+                object["apiVersion"] == api_version && object["kind"] == kind
+            },
+        )
+    }
+
     /// Drops what no verdict reads, before the object is cached. Metadata keeps its name, uid and
     /// ownerReferences.
     pub fn trim(self, object: &mut Value) {

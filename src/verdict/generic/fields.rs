@@ -14,11 +14,18 @@ use crate::verdict::{
 /// How far into a status the state of its parts is looked for.
 const MAX_DEPTH: usize = 3;
 
+const FLAGS: [&str; 8] =
+    ["ready", "is ready", "ready to use", "healthy", "available", "attached", "synced", "applied"];
+const ERRORS: [&str; 6] =
+    ["error", "errors", "error message", "failure message", "failure reason", "validation errors"];
+const PHASES: [&str; 6] = ["phase", "state", "status", "stage", "health", "compliant"];
+
 pub fn read(object: &Value, signs: &mut Signs) {
     let Some(status) = object["status"].as_object() else { return };
     let from_conditions = signs.ready.len();
     walk(status, "status", 0, signs);
     counts(&object["spec"], status, signs);
+    revisions(&object["status"], signs);
     // A phase in words of its own may well mean not yet. Only a condition outweighs that.
     if signs.unknown_phase.is_some() {
         signs.ready.truncate(from_conditions);
@@ -61,29 +68,22 @@ impl Field<'_> {
         let name = self.words.join(" ");
         let last = self.words.last().map_or("", String::as_str);
         let is_top = self.depth == 0;
-        if matches!(
-            name.as_str(),
-            "ready" | "is ready" | "ready to use" | "healthy" | "available" | "attached" | "synced"
-        ) && let Some(is) = truth(self.value)
+        if FLAGS.contains(&name.as_str())
+            && let Some(is) = truth(self.value)
         {
             match is {
                 true if is_top => signs.ready.push(format!("{} is true", self.path)),
                 true => {}
                 false => signs.busy.push(format!("{} is false", self.path)),
             }
-        } else if matches!(
-            name.as_str(),
-            "error" | "errors" | "error message" | "failure message" | "failure reason" | "validation errors"
-        ) {
+        } else if ERRORS.contains(&name.as_str()) {
             let text = [self.value, &self.value["message"], &self.value[0], &self.value[0]["message"]];
             if let Some(text) = text.into_iter().find_map(Value::as_str).filter(|_| self.depth <= 1) {
                 signs.wrong.push(Obstacle::new("StatusError", format!("{}: {text}", self.path)));
             }
         } else if let Some((have, want)) = self.ratio() {
             tally(signs, &self.path, have, want, true);
-        } else if self.value.is_string()
-            && matches!(last, "phase" | "state" | "status" | "health" | "compliant")
-        {
+        } else if self.value.is_string() && PHASES.contains(&last) {
             self.read_phase(signs);
         }
     }
@@ -114,7 +114,9 @@ impl Field<'_> {
             Sense::Good if signs.runs_once && !signs.has_summary && words::is_under_way(&words) => {
                 signs.busy.push(says)
             }
-            Sense::Good if self.depth <= 1 => signs.ready.push(says),
+            // How the last operation went says nothing of whether another is due.
+            Sense::Good if self.depth <= 1 && !self.path.starts_with("status.last") => signs.ready.push(says),
+            _ if self.depth <= 1 && words::is_out_of_service(&words) => signs.busy.push(explained()),
             Sense::Unknown | Sense::Step if is_own => signs.unknown_phase = Some(says),
             _ => {}
         }
@@ -136,6 +138,14 @@ fn counts(spec: &Value, status: &Map<String, Value>, signs: &mut Signs) {
         // While old ones are left, the count of ready ones includes them.
         let want = if prefix == "updated" { want.max(number(&plain).unwrap_or_default()) } else { want };
         tally(signs, &format!("status.{name}"), have, want, prefix != "updated");
+    }
+}
+
+/// As on a StatefulSet, a rollout lasts until the current revision is the one being updated to.
+fn revisions(status: &Value, signs: &mut Signs) {
+    let (current, update) = (status["currentRevision"].text(), status["updateRevision"].text());
+    if !current.is_empty() && !update.is_empty() && current != update {
+        signs.busy.push(format!("rolling out revision {update}"));
     }
 }
 

@@ -13,7 +13,7 @@ pub enum Sense {
 }
 
 const GOOD: &str = "accepted active admitted applied attached available bound complete completed compliant \
-    connected deployed done enabled established finished green healthy installed issued ok online operational \
+    connected deployed done enabled established finished green healthy installed issued normal ok online operational passed \
     programmed promoted provisioned ready reconciled running serving stable succeed succeeded success successful \
     successfully sync synced synchronised synchronized up uptodate valid";
 
@@ -106,6 +106,11 @@ pub fn sense_of_value(words: &[String]) -> Sense {
         }
         sense => sense,
     }
+}
+
+/// Values that hold a phase back, though as the type of a condition they are harmless.
+pub fn is_out_of_service(words: &[String]) -> bool {
+    matches!(words, [word] if is_in("unknown warning stopped terminated deleted", word))
 }
 
 /// Whether a kind is named like something that runs to an end.

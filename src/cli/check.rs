@@ -1,0 +1,220 @@
+//! `kubectl op check`: the server's verdicts on saved objects, with no cluster.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Exit,
+    files::{self, Manifest},
+    options::Success,
+    output, report, text,
+};
+use crate::{
+    api::{Blocker, Evidence, Phase, ReadinessRuleSpec, Reason},
+    verdict::{
+        self, Assessment, Baseline, Case, Goal, GroupKind, Key, Outcome, Related, Rules, Surroundings,
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file or folder of saved objects, or - for standard input; can be repeated
+    #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]
+    filename: Vec<PathBuf>,
+    /// Also read the folders inside a folder
+    #[arg(short = 'R', long)]
+    recursive: bool,
+    /// A file or folder of ReadinessRules to judge by; can be repeated
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
+    /// Leave the kinds of well-known operators to the generic rule
+    #[arg(long)]
+    no_builtin_rules: bool,
+    #[command(flatten)]
+    success: Success,
+    /// Print one line of JSON for each object, in the order given
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Json,
+}
+
+/// The verdict on one object.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    namespace: Option<&'a str>,
+    name: &'a str,
+    phase: Phase,
+    message: String,
+    evidence: Option<Evidence>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Reason>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    blockers: Vec<Blocker>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let from_stdin = args.filename.iter().chain(&args.rules).filter(|path| *path == Path::new("-"));
+    ensure!(from_stdin.count() <= 1, "standard input can be read only once");
+    let mut rules = read_rules(&args.rules)?;
+    if args.no_builtin_rules {
+        rules = rules.without_built_in();
+    }
+    let manifests = files::read(&args.filename, args.recursive)?;
+    ensure!(!manifests.is_empty(), "the input holds no objects");
+    let saved = Saved::new(&manifests);
+    let until = args.success.until();
+    let mut lines = Vec::new();
+    for (index, manifest) in manifests.iter().enumerate() {
+        let goal = Goal::compile(until.as_ref(), GroupKind::of(&manifest.object))
+            .with_context(|| format!("{}: until", manifest.origin))?;
+        lines.push(Line::new(index, manifest, saved.assess(manifest, &goal, &rules)));
+    }
+    for line in &lines {
+        match args.output {
+            Some(Format::Json) => output::result(&text::json_line(line)?)?,
+            None => line.print()?,
+        }
+    }
+    let any = |phase| lines.iter().any(|line| line.phase == phase);
+    Ok(ExitCode::from(match (any(Phase::Failed), any(Phase::Running)) {
+        (true, _) => Exit::Failed,
+        (false, true) => Exit::Running,
+        (false, false) => Exit::Succeeded,
+    }))
+}
+
+fn read_rules(paths: &[PathBuf]) -> Result<Rules> {
+    let mut specs = Vec::new();
+    for rule in files::read(paths, false)? {
+        let (origin, kind) = (&rule.origin, rule.text("/kind").unwrap_or_default());
+        ensure!(kind == "ReadinessRule", "{origin}: --rules takes ReadinessRules, and this is a {kind}");
+        let spec: ReadinessRuleSpec =
+            serde_json::from_value(rule.object["spec"].clone()).with_context(|| format!("{origin}: spec"))?;
+        // A misspelt `failed` would otherwise pass for a rule that never fails.
+        let mut fields = rule.object["spec"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
+        if let Some(unknown) =
+            fields.find(|name| !["group", "kind", "current", "failed", "inProgress"].contains(name))
+        {
+            bail!("{origin}: spec has no field {unknown}");
+        }
+        specs.push((rule.text("/metadata/name").unwrap_or_default().to_owned(), spec));
+    }
+    ensure!(paths.is_empty() || !specs.is_empty(), "--rules holds no ReadinessRule");
+    let rules = Rules::new(specs);
+    if let Some(fault) = rules.faults().next() {
+        bail!("{fault}");
+    }
+    Ok(rules)
+}
+
+/// The objects of the input that can explain another's verdict, by kind, namespace and key.
+struct Saved<'a>(BTreeMap<(Related, Option<&'a str>), Index>);
+type Index = BTreeMap<Key, Vec<Value>>;
+
+impl<'a> Saved<'a> {
+    fn new(manifests: &'a [Manifest]) -> Self {
+        let mut saved = Self(BTreeMap::new());
+        for manifest in manifests {
+            let Some(related) = Related::of(&manifest.object) else { continue };
+            let mut object = manifest.object.clone();
+            related.trim(&mut object);
+            let index = saved.0.entry(Self::scope(related, manifest)).or_default();
+            for key in related.keys(&object) {
+                index.entry(key).or_default().push(object.clone());
+            }
+        }
+        saved
+    }
+
+    fn scope(related: Related, manifest: &'a Manifest) -> (Related, Option<&'a str>) {
+        let (.., is_namespaced) = related.resource();
+        (related, manifest.namespace().filter(|_| is_namespaced))
+    }
+
+    /// A kind of which the input has no object stays unknown, since it may just not have been saved.
+    fn assess(&self, manifest: &'a Manifest, goal: &Goal, rules: &Rules) -> Assessment {
+        let (object, baseline) = (&manifest.object, &Baseline::of_saved(&manifest.object));
+        let mut asked = Vec::new();
+        let mut surroundings = Surroundings::new();
+        loop {
+            let case = Case {
+                object,
+                baseline,
+                goal,
+                rules,
+                surroundings: &surroundings,
+                watched_for: Duration::ZERO,
+            };
+            let mut needs = verdict::needs(&case);
+            needs.retain(|need| !asked.contains(need));
+            if needs.is_empty() {
+                return verdict::assess(&case);
+            }
+            for (related, key) in &needs {
+                if let Some(index) = self.0.get(&Self::scope(*related, manifest)) {
+                    surroundings
+                        .entry(*related)
+                        .or_default()
+                        .extend(index.get(key).into_iter().flatten().cloned());
+                }
+            }
+            asked.extend(needs);
+        }
+    }
+}
+
+impl<'a> Line<'a> {
+    fn new(target_index: usize, manifest: &'a Manifest, assessment: Assessment) -> Self {
+        let (phase, evidence, reason) = match assessment.outcome {
+            Outcome::Running => (Phase::Running, None, None),
+            Outcome::Succeeded(evidence) => (Phase::Succeeded, Some(evidence), None),
+            Outcome::Failed(reason) => (Phase::Failed, None, Some(reason)),
+        };
+        let blocker = |it: verdict::Obstacle| Blocker {
+            target_index,
+            reason: it.reason,
+            object: it.object,
+            message: it.message,
+            since: None,
+        };
+        Self {
+            api_version: manifest.text("/apiVersion").unwrap_or_default(),
+            kind: manifest.text("/kind").unwrap_or_default(),
+            namespace: manifest.namespace(),
+            name: manifest.text("/metadata/name").unwrap_or_default(),
+            phase,
+            message: assessment.message,
+            evidence,
+            reason,
+            blockers: assessment.obstacles.into_iter().map(blocker).collect(),
+            warnings: assessment.warnings,
+        }
+    }
+
+    fn print(&self) -> Result<()> {
+        let Self { kind, name, phase, message, .. } = self;
+        let headline = format!("{phase:<9}  {}/{name}: {message}", kind.to_lowercase());
+        let blockers = self.blockers.iter().filter(|it| it.message != *message).map(report::blocker);
+        let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
+        let details = blockers.chain(warnings).map(|detail| format!("{:11}{detail}", ""));
+        [headline].into_iter().chain(details).try_for_each(|line| output::result(&text::clean(&line)))
+    }
+}

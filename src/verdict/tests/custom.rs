@@ -1,0 +1,170 @@
+use super::*;
+
+fn widget(status: Value) -> Value {
+    object("example.com/v1", "Widget", json!({"spec": {"size": 1}, "status": status}))
+}
+
+fn resized(status: Value) -> Scene {
+    Scene::edited(&widget(status), json!({"spec": {"size": 2}}))
+}
+
+#[test]
+fn statuses_that_say_ready() {
+    for status in [
+        conditions(&["Ready=True", "Active=False", "Paused=Unknown", "Warning=True"]),
+        conditions(&["Available=True", "Degraded=False", "Progressing=True/NewReplicaSetAvailable"]),
+        conditions(&["Ready=False", "Ready=True"]),
+        conditions(&["example.com/cluster-ready=True", "NoErrors=True"]),
+        json!({"phase": "Running", "replicas": 2, "readyReplicas": 2}),
+        json!({"state": "PROVISIONING_SUCCEEDED"}),
+        json!({"phase": "Cluster in healthy state"}),
+        json!({"health": {"status": "green"}}),
+        json!({"ready": true, "error": ""}),
+        json!({"ancestors": [conditions(&["Accepted=True"])]}),
+    ] {
+        Scene::saved(widget(status)).succeeds(Evidence::Status);
+    }
+}
+
+#[test]
+fn statuses_that_do_not() {
+    let ready = conditions(&["Ready=True"]);
+    for status in [
+        Value::Null,
+        json!({"observedGeneration": 1}),
+        conditions(&["Ready=False/Failed"]),
+        conditions(&["Ready=Unknown", "Available=True"]),
+        conditions(&["Initialized=True", "Scheduled=True"]),
+        conditions(&["Ready=True", "Reconciling=True"]),
+        conditions(&["Ready=True", "Progressing=True/Progressing"]),
+        conditions(&["Ready=True", "Synced=False"]),
+        conditions(&["Ready=True", "Degraded=True"]),
+        conditions(&["NotReady=True"]),
+        conditions(&["Synced=True/ReconcileSuccess"]),
+        conditions(&["DatabaseReady=True", "CacheReady=False"]),
+        conditions(&["Complete=True/JobFailed"]),
+        merged(&ready, json!({"phase": "Upgrading"})),
+        merged(&ready, json!({"replicas": 3, "readyReplicas": 3, "updatedReplicas": 2})),
+        json!({"phase": "Failed"}),
+        json!({"phase": "NotReady"}),
+        json!({"lastOperation": {"state": "Succeeded"}}),
+        json!({"health": {"status": "Unknown"}, "sync": {"status": "Synced"}}),
+        json!({"phase": "Running", "currentRevision": "a", "updateRevision": "b"}),
+        json!({"phase": "ScalingUp"}),
+        json!({"phase": "Frobnicated", "replicas": 1, "readyReplicas": 1}),
+        json!({"phase": "Running", "nodes": [{"state": "CRASHED"}]}),
+        json!({"phase": "Running", "errorMessage": "no quorum"}),
+        json!({"ancestors": [conditions(&["Accepted=True"]), conditions(&[])]}),
+    ] {
+        Scene::saved(widget(status)).runs();
+    }
+}
+
+#[test]
+fn a_task_is_not_done_while_it_runs() {
+    let backup = |status| Scene::saved(object("example.com/v1", "DatabaseBackup", json!({"status": status})));
+    backup(json!({"phase": "Running"})).runs();
+    backup(conditions(&["SnapshotReady=True"])).runs();
+    backup(json!({"phase": "Completed"})).succeeds(Evidence::Status);
+}
+
+#[test]
+fn no_status_asks_for_an_until_unless_the_kind_has_none() {
+    let created = Scene::written(None, widget(Value::Null), true).after(60);
+    assert!(created.blocked_by("NoReadyStatus").contains("until"));
+    created.until(json!({"condition": "Up"})).runs_unblocked();
+    created.until(json!({"milestone": "Accepted"})).succeeds(Evidence::Write);
+    Scene::written(None, widget(Value::Null), false).succeeds(Evidence::Write);
+}
+
+#[test]
+fn every_generation_that_the_status_names_must_be_ours() {
+    let scene = resized(conditions(&["Ready=True@1"])).after(60);
+    scene.runs();
+    scene.status(json!({"observedGeneration": 2})).runs();
+    scene.status(conditions(&["Ready=True@2"])).status(json!({"observedGeneration": "1"})).runs();
+    scene
+        .status(conditions(&["Ready=True@2", "Installed=True@1", "Failed=True@1"]))
+        .succeeds(Evidence::Generation);
+    scene
+        .status(conditions(&["Ready=True"]))
+        .status(json!({"observedGeneration": "2"}))
+        .succeeds(Evidence::Generation);
+}
+
+#[test]
+fn ready_from_before_the_write_is_unconfirmed_after_five_seconds() {
+    let scene = resized(conditions(&["Ready=True"]));
+    assert_eq!(scene.after(2).runs().recheck_after, Some(Duration::from_secs(3)));
+    scene.after(5).succeeds(Evidence::Unconfirmed);
+    scene.after(9).status(conditions(&["Ready=False"])).runs();
+    scene.status(conditions(&["Ready=True/Resized"])).succeeds(Evidence::Status);
+}
+
+#[test]
+fn status_that_came_with_the_object_is_no_evidence() {
+    for has_subresource in [true, false] {
+        let scene = Scene::written(None, widget(conditions(&["Ready=True@1"])), has_subresource);
+        scene.runs();
+        scene.after(5).succeeds(Evidence::Unconfirmed);
+    }
+    let defaulted = Scene::written(None, widget(json!({"phase": "Pending"})), true)
+        .until(json!({"milestone": "Observed"}));
+    defaulted.after(60).runs();
+    defaulted.status(json!({"phase": "Creating"})).succeeds(Evidence::Status);
+}
+
+#[test]
+fn without_a_subresource_the_status_write_raises_the_generation() {
+    let at = |generation: i64, observed: i64| {
+        let status = json!({"phase": "Ready", "observedGeneration": observed});
+        merged(&widget(status), json!({"metadata": {"generation": generation}}))
+    };
+    let edited = Scene::written(Some(&at(2, 1)), at(3, 1), false).after(60);
+    edited.runs();
+    edited.then(at(4, 3)).succeeds(Evidence::Generation);
+    Scene::written(Some(&at(2, 1)), at(2, 1), false).after(5).succeeds(Evidence::Unconfirmed);
+    Scene::written(Some(&at(3, 1)), at(3, 1), false).after(60).runs();
+}
+
+#[test]
+fn only_a_stall_of_this_change_fails_it() {
+    resized(conditions(&["Stalled=True@1"])).after(60).runs();
+    resized(conditions(&["Stalled=True"])).after(60).blocked_by("EarlierFailure");
+    resized(Value::Null).status(conditions(&["Stalled=True@2"])).fails();
+}
+
+#[test]
+fn a_given_rule_goes_by_kind_then_group_and_a_broken_one_blocks() {
+    let rule = |name: &str, spec| (name.to_owned(), serde_json::from_value(spec).unwrap());
+    let group = rule("a", json!({"group": "example.com", "current": "spec.size == 1"}));
+    let kind = rule("b", json!({"group": "example.com", "kind": "Widget", "current": "1 +"}));
+    let scene = Scene::saved(widget(Value::Null));
+    assert!(assess(&scene.case(&Rules::new([group.clone()]))).has_succeeded());
+    let obstacles = assess(&scene.case(&Rules::new([group, kind]))).obstacles;
+    assert!(
+        obstacles[0].message.starts_with("ReadinessRule b does not compile: current: line 1"),
+        "{obstacles:?}"
+    );
+}
+
+#[test]
+fn each_built_in_rule_tells_ready_from_not() {
+    let status = |status| json!({"spec": {}, "status": status});
+    let app = |sync| status(json!({"health": {"status": "Healthy"}, "sync": {"status": sync}}));
+    let collector = |replicas| status(json!({"scale": {"statusReplicas": replicas}}));
+    let subscription =
+        |installed| status(json!({"state": "AtLatestKnown", "currentCSV": "v2", "installedCSV": installed}));
+    let stopped = |running| json!({"spec": {"running": running}, "status": {"printableStatus": "Stopped"}});
+    for (group, kind, ready, not_ready) in [
+        ("argoproj.io", "Workflow", status(json!({"phase": "Succeeded"})), json!({})),
+        ("argoproj.io", "Application", app("Synced"), app("OutOfSync")),
+        ("kubevirt.io", "VirtualMachine", stopped(false), stopped(true)),
+        ("opentelemetry.io", "OpenTelemetryCollector", collector("2/2"), collector("0/0")),
+        ("operators.coreos.com", "Subscription", subscription("v2"), subscription("v1")),
+        ("source.toolkit.fluxcd.io", "HelmRepository", json!({"spec": {"type": "oci"}}), status(json!({}))),
+    ] {
+        Scene::saved(object(&format!("{group}/v1"), kind, ready)).succeeds(Evidence::Status);
+        Scene::written(None, object(&format!("{group}/v1"), kind, not_ready), false).after(60).runs();
+    }
+}

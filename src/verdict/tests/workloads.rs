@@ -1,0 +1,202 @@
+use super::*;
+
+fn counts(generation: i64, [total, updated, available]: [i64; 3]) -> Value {
+    json!({
+        "observedGeneration": generation, "replicas": total, "updatedReplicas": updated,
+        "readyReplicas": available, "availableReplicas": available,
+    })
+}
+
+fn workload(kind: &str) -> Value {
+    let spec = json!({"replicas": 2, "template": template("app:1")});
+    object("apps/v1", kind, json!({"spec": spec, "status": counts(1, [2, 2, 2])}))
+}
+
+fn new_image(kind: &str) -> Scene {
+    Scene::edited(&workload(kind), json!({"spec": {"template": template("app:2")}}))
+}
+
+fn replica_set(hash: &str, image: &str) -> Value {
+    let name = format!("web-{hash}");
+    let metadata = json!({"name": name, "uid": name, "ownerReferences": [{"uid": "Deployment"}]});
+    let template = merged(&template(image), json!({"metadata": {"labels": {"pod-template-hash": hash}}}));
+    object("apps/v1", "ReplicaSet", json!({"metadata": metadata, "spec": {"template": template}}))
+}
+
+fn pod_of(hash: &str, name: &str, rest: Value) -> Value {
+    let set = format!("web-{hash}");
+    let owners = json!([{"kind": "ReplicaSet", "name": set, "uid": set}]);
+    let metadata = json!({"labels": {"pod-template-hash": hash}, "ownerReferences": owners});
+    merged(&pod(name, "", json!({"metadata": metadata})), rest)
+}
+
+fn with_sets(scene: &Scene) -> Scene {
+    scene.among(Related::ReplicaSet, &[&replica_set("old", "app:1"), &replica_set("new", "app:2")])
+}
+
+#[test]
+fn a_deployment_succeeds_only_at_the_end_and_each_step_is_progress() {
+    let scene = new_image("Deployment");
+    let mut fraction = scene.runs().fraction;
+    for step in [[2, 0, 2], [3, 1, 2], [3, 1, 3], [2, 1, 2], [3, 2, 2], [3, 2, 3]] {
+        let next = scene.status(counts(2, step)).runs().fraction;
+        assert!(next > fraction, "{step:?}");
+        fraction = next;
+    }
+    scene.status(counts(2, [2, 2, 1])).runs();
+    scene.status(counts(2, [2, 2, 2])).succeeds(Evidence::Generation);
+}
+
+#[test]
+fn an_unchanged_healthy_deployment_succeeds_with_no_surroundings() {
+    Scene::written(Some(&workload("Deployment")), workload("Deployment"), true)
+        .succeeds(Evidence::Generation);
+}
+
+#[test]
+fn counts_are_not_compared_with_a_spec_that_the_controller_has_not_seen() {
+    let scaled = json!({"metadata": {"generation": 3}, "spec": {"replicas": 1}});
+    new_image("Deployment").status(counts(2, [1, 1, 1])).then(scaled).runs();
+}
+
+#[test]
+fn a_pause_blocks_a_rollout_but_not_scaling() {
+    let paused = with_sets(&new_image("Deployment")).then(json!({"spec": {"paused": true}}));
+    paused.status(counts(2, [2, 0, 2])).blocked_by("Paused");
+    assert!(paused.runs().deadline_held);
+    paused.status(counts(2, [1, 1, 1])).runs_unblocked();
+}
+
+#[test]
+fn an_exceeded_deadline_counts_only_for_this_rollout() {
+    let exceeded = |set: &str, time: &str| {
+        let message = format!("ReplicaSet \"{set}\" has timed out progressing.");
+        let reason = "ProgressDeadlineExceeded";
+        json!({"conditions": [{"type": "Progressing", "status": "False", "reason": reason, "message": message, "lastUpdateTime": time}]})
+    };
+    let before = merged(&workload("Deployment"), json!({"status": exceeded("web-new", "1")}));
+    let scene =
+        Scene::edited(&before, json!({"spec": {"template": template("app:2")}})).status(counts(2, [3, 1, 2]));
+    with_sets(&scene).runs();
+    with_sets(&scene).status(exceeded("web-old", "2")).runs();
+    scene.status(exceeded("web-new", "2")).runs();
+    with_sets(&scene).status(exceeded("web-new", "2")).is(Outcome::Failed(Reason::ProgressDeadlineExceeded));
+}
+
+#[test]
+fn blockers_come_from_the_new_pods_alone_and_alike_ones_are_merged() {
+    let stuck = |reason| unready(json!({"state": {"waiting": {"reason": reason}}}));
+    let pods = [
+        &pod_of("old", "a", stuck("CreateContainerConfigError")),
+        &pod_of("new", "b", stuck("ErrImagePull")),
+        &pod_of("new", "c", stuck("ImagePullBackOff")),
+    ];
+    let scene = with_sets(&new_image("Deployment")).status(counts(2, [3, 2, 0])).among(Related::Pod, &pods);
+    assert!(scene.blocked_by("ImagePullBackOff").ends_with("(and 1 more like it)"));
+    let needs = needs(&scene.case(&Rules::default()));
+    assert!(needs.contains(&(Related::Event, Key::Uid("b".into()))));
+    assert!(!needs.contains(&(Related::Event, Key::Uid("a".into()))));
+}
+
+#[test]
+fn a_crash_loop_stays_one_blocker_through_a_moment_of_readiness() {
+    let crashed = json!({"restartCount": 2, "ready": true, "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 42}}});
+    let flicker = merged(&unready(crashed), json!({"status": conditions(&["Ready=True"])}));
+    let scene = new_image("Deployment")
+        .status(counts(2, [3, 1, 2]))
+        .among(Related::Pod, &[&pod_of("new", "a", flicker)]);
+    with_sets(&scene).blocked_by("CrashLoopBackOff");
+    let healed = merged(&replica_set("new", "app:2"), json!({"status": {"availableReplicas": 1}}));
+    scene.among(Related::ReplicaSet, &[&healed]).runs_unblocked();
+}
+
+#[test]
+fn old_pods_are_gone_only_when_the_pods_agree_with_the_status() {
+    let scene = with_sets(&new_image("Deployment"))
+        .status(counts(2, [2, 2, 2]))
+        .until(json!({"milestone": "OldPodsGone"}));
+    let (a, b) = (pod_of("new", "a", json!({})), pod_of("new", "b", json!({})));
+    let orphan = pod_of("deleted", "c", json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}));
+    scene.runs();
+    scene.among(Related::Pod, &[]).runs();
+    scene.among(Related::Pod, &[&a, &b, &orphan]).blocked_by("OldPodsRemain");
+    scene.among(Related::Pod, &[&a, &b]).succeeds(Evidence::Generation);
+}
+
+#[test]
+fn old_pods_do_not_count_as_scheduled_or_started() {
+    for milestone in ["Scheduled", "Started"] {
+        let scene = with_sets(&new_image("Deployment"))
+            .status(counts(2, [3, 2, 1]))
+            .until(json!({"milestone": milestone}));
+        let (a, b) =
+            (pod_of("new", "a", json!({})), pod_of("new", "b", unready(json!({"state": {"running": {}}}))));
+        scene.among(Related::Pod, &[&a, &pod_of("old", "c", json!({}))]).runs();
+        scene.among(Related::Pod, &[&a, &b]).succeeds(Evidence::Generation);
+    }
+}
+
+#[test]
+fn a_replica_set_does_not_take_old_pods_for_new_ones() {
+    let scene = new_image("ReplicaSet").status(counts(2, [2, 0, 2]));
+    let on = |name, image| pod(name, "ReplicaSet", json!({"spec": template(image)["spec"]}));
+    scene.runs();
+    let advice =
+        scene.among(Related::Pod, &[&on("a", "app:1"), &on("b", "app:2")]).blocked_by("OutdatedPods");
+    assert!(advice.ends_with("delete a"));
+    scene.among(Related::Pod, &[&on("b", "app:2"), &on("c", "app:2")]).succeeds(Evidence::Generation);
+}
+
+fn revisions(current: &str, update: &str) -> Value {
+    json!({"currentRevision": current, "updateRevision": update})
+}
+
+fn member(name: &str, revision: &str) -> Value {
+    pod(name, "StatefulSet", json!({"metadata": {"labels": {"controller-revision-hash": revision}}}))
+}
+
+#[test]
+fn a_partition_is_honoured_with_a_warning() {
+    let partition = json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 1}}}});
+    let scene = new_image("StatefulSet").then(partition).status(revisions("a", "b"));
+    scene.status(counts(2, [2, 0, 2])).runs();
+    scene.status(counts(2, [2, 1, 1])).runs();
+    assert_eq!(scene.status(counts(2, [2, 1, 2])).succeeds(Evidence::Generation).warnings.len(), 1);
+
+    // The canary is taken back: the one updated pod is the one below the partition.
+    let reverted = scene.status(revisions("a", "a")).status(counts(2, [2, 1, 2]));
+    reverted.runs();
+    reverted.among(Related::Pod, &[&member("web-0", "a"), &member("web-1", "b")]).runs();
+    reverted.status(counts(2, [2, 2, 2])).succeeds(Evidence::Generation);
+}
+
+#[test]
+fn on_delete_names_the_pods_to_delete() {
+    let scene = new_image("StatefulSet").then(json!({"spec": {"updateStrategy": {"type": "OnDelete"}}}));
+    let scene = scene.status(revisions("a", "b")).status(counts(2, [2, 1, 2]));
+    let advice =
+        scene.among(Related::Pod, &[&member("web-0", "a"), &member("web-1", "b")]).blocked_by("OnDelete");
+    assert!(advice.ends_with("delete web-0"));
+}
+
+#[test]
+fn a_refusal_to_create_pods_is_history_once_one_was_created() {
+    let scene = new_image("StatefulSet").status(revisions("b", "b")).status(counts(2, [1, 1, 1]));
+    let scene = scene.among(Related::Pod, &[&member("web-0", "b")]);
+    scene.among(Related::Event, &[&event("StatefulSet", "FailedCreate", "10")]).blocked_by("FailedCreate");
+    scene.among(Related::Event, &[&event("StatefulSet", "FailedCreate", "09")]).runs_unblocked();
+}
+
+#[test]
+fn a_daemon_set_needs_every_node_and_warns_of_none() {
+    let on = |[desired, updated, available]: [i64; 3]| {
+        new_image("DaemonSet").status(json!({
+            "observedGeneration": 2, "desiredNumberScheduled": desired, "currentNumberScheduled": desired,
+            "updatedNumberScheduled": updated, "numberAvailable": available,
+        }))
+    };
+    on([3, 2, 3]).runs();
+    on([3, 3, 2]).runs();
+    assert!(on([3, 3, 3]).succeeds(Evidence::Generation).warnings.is_empty());
+    assert_eq!(on([0, 0, 0]).succeeds(Evidence::Generation).warnings.len(), 1);
+}
