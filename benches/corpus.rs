@@ -1,6 +1,6 @@
 //! How often `kubectl op check` agrees with labelled objects of real operators.
 //!
-//!     cargo bench --workspace --profile dev --bench corpus -- OBJECTS.jsonl [--list]
+//!     cargo test --workspace --bench corpus -- OBJECTS.jsonl [--list]
 //!
 //! Each line of the file has an `object` and its `label`. A false success is Succeeded for an object
 //! that is not labelled `Healthy`, and a miss is anything else for one that is. `--list` prints them.

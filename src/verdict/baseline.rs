@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     Assessment, Case, Goal, GroupKind, Kind, Outcome, Rules,
-    read::{Read, digest, is_empty},
+    read::{Condition, Read, digest, is_empty},
 };
 use crate::api::Evidence;
 
@@ -101,6 +101,11 @@ impl Baseline {
 pub(super) fn claim(holder: &Value) -> Option<i64> {
     let value = &holder["observedGeneration"];
     value.as_i64().or_else(|| value.text().parse().ok())
+}
+
+/// The same for a status as a whole, which is no newer than its newest condition.
+pub(super) fn overall_claim(status: &Value) -> Option<i64> {
+    claim(status).or_else(|| Condition::all(status).filter_map(|condition| claim(condition.0)).max())
 }
 
 /// Whether status describes this change.

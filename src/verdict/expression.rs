@@ -9,7 +9,7 @@ use serde_json::Value;
 use self::program::Program;
 use super::{
     Assessment, Case, InvalidGoal,
-    baseline::claim,
+    baseline::{claim, overall_claim},
     read::{Condition, Read, explained},
 };
 use crate::api::Evidence;
@@ -54,8 +54,7 @@ impl Expressions {
             .filter(|it| decider.mentions(it.name()))
             .filter_map(|it| claim(it.0))
             .min();
-        let any = || Condition::all(status).filter_map(|it| claim(it.0)).max();
-        case.weigh(case.freshness([claim(status).or_else(any), named]), said)
+        case.weigh(case.freshness([overall_claim(status), named]), said)
     }
 
     /// The first expression that is true decides.

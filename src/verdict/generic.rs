@@ -9,7 +9,7 @@ mod words;
 
 use super::{
     Assessment, Case, Obstacle,
-    baseline::claim,
+    baseline::{claim, overall_claim},
     kinds,
     read::{Read, is_empty},
 };
@@ -54,7 +54,8 @@ pub(super) fn assess(case: &Case) -> Assessment {
         fields::read(case.object, &mut signs);
         conclude(&signs, is_empty(status))
     };
-    let mut assessment = case.weigh(case.freshness(signs.claims.into_iter().chain([claim(status)])), said);
+    let mut assessment =
+        case.weigh(case.freshness(signs.claims.into_iter().chain([overall_claim(status)])), said);
     let pause =
         ["paused", "suspend", "suspended"].into_iter().find(|field| case.object["spec"][field] == true);
     if let Some(field) = pause.filter(|_| assessment.recheck_after.is_none()) {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     Assessment, Case, Key, Kind, Related,
     assessment::share,
-    baseline::claim,
+    baseline::{claim, overall_claim},
     blockers,
     goal::Aim,
     kinds::{
@@ -85,7 +85,7 @@ pub(super) fn condition(case: &Case, name: &str) -> Assessment {
             Assessment::running(format!("waiting for the condition {name}; it has {present}"))
         }
     };
-    case.weigh(case.freshness([claim(status), found.and_then(|it| claim(it.0))]), said)
+    case.weigh(case.freshness([overall_claim(status), found.and_then(|it| claim(it.0))]), said)
 }
 
 fn observed(case: &Case) -> Assessment {
@@ -191,9 +191,7 @@ fn address_assigned(case: &Case) -> Assessment {
     };
     let assigned = Assessment::succeeded(Evidence::Status, format!("has the address {address}"));
     match case.kind() {
-        Kind::Gateway => {
-            case.weigh(case.freshness([Condition::all(status).filter_map(|it| claim(it.0)).max()]), assigned)
-        }
+        Kind::Gateway => case.weigh(case.freshness([overall_claim(status)]), assigned),
         _ => assigned,
     }
 }

@@ -1,12 +1,15 @@
 //! Pod.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::job;
 use crate::{
     api::Evidence,
     verdict::{
-        Assessment, Case, Obstacle, Origin,
+        Assessment, Case, Obstacle, Origin, Related,
+        assessment::share,
         baseline::{Freshness, claim},
         blockers,
         read::{Read, digest},
@@ -30,9 +33,10 @@ pub fn assess(case: &Case) -> Assessment {
     let resize = pod.holds("PodResizePending").or_else(|| pod.holds("PodResizeInProgress"));
     let waiting = match (case.freshness([claim(&pod["status"])]), outdated_container(case), resize) {
         (Freshness::Stale(_), ..) => case.unobserved(),
-        (_, Some(name), _) => {
-            Assessment::running(format!("waiting for container {name} to restart on its new image"))
-        }
+        (_, Some(name), _) => Assessment {
+            recheck_after: time_to_restart(case),
+            ..Assessment::running(format!("waiting for container {name} to restart on its new image"))
+        },
         (.., Some(resize)) => Assessment::blocked(resize.name(), resize.describe()),
         _ if runs_once && job::is_working(pod) => Assessment::running("running").at(0.5),
         (freshness, ..) if !runs_once && is_ready(pod) => {
@@ -47,12 +51,12 @@ pub fn assess(case: &Case) -> Assessment {
             let all = blockers::containers(pod).count() as i64;
             let ready = blockers::containers(pod).filter(|it| it["ready"] == true).count() as i64;
             Assessment::running(format!("{ready} of {} containers ready", all.max(1)))
-                .at(0.1 + 0.3 * crate::verdict::assessment::share(ready, all.max(1)))
+                .at(0.1 + 0.3 * share(ready, all.max(1)))
         }
     };
     // What is read on the target itself needs no further right.
     let on_target = |it: Obstacle| {
-        let source = it.source.filter(|source| *source != crate::verdict::Related::Pod);
+        let source = it.source.filter(|source| *source != Related::Pod);
         Obstacle { source, ..it }
     };
     Assessment { deadline_held: runs_once && job::is_working(pod), ..waiting }
@@ -68,13 +72,22 @@ fn is_ready(pod: &Value) -> bool {
 /// A container that has yet to restart on a patched image. The pod stays Ready until it is stopped.
 pub fn outdated_container<'a>(case: &Case<'a>) -> Option<&'a str> {
     let pod = case.object;
-    let was_edited = pod.generation() > Some(1);
+    let was_edited = pod.generation() > Some(1) && time_to_restart(case).is_some();
     let outdated = restartable(pod).find(|(spec, status)| {
         let never_restarted =
             was_edited && status["restartCount"] == 0 && status["state"]["running"].is_object();
         case.baseline.is_leftover(&instance(status)) || (never_restarted && shows_other_image(spec, status))
     });
     outdated.map(|(spec, _)| spec["name"].text())
+}
+
+/// How much longer the kubelet may take to stop a container whose image was patched. One that shows
+/// another image after that only shows another tag of the same.
+fn time_to_restart(case: &Case) -> Option<Duration> {
+    const REACTION: Duration = Duration::from_secs(30);
+    let grace =
+        Duration::from_secs(case.object["spec"]["terminationGracePeriodSeconds"].count().unsigned_abs());
+    (grace + REACTION).checked_sub(case.watched_for).filter(|left| !left.is_zero())
 }
 
 /// The running containers whose image the write changed. Status is no guide to which image runs: a

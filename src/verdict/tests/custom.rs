@@ -82,6 +82,7 @@ fn every_generation_that_the_status_names_must_be_ours() {
     let scene = resized(conditions(&["Ready=True@1"])).after(60);
     scene.runs();
     scene.status(json!({"observedGeneration": 2})).runs();
+    scene.status(conditions(&["Ready=True", "Synced=True@1"])).runs();
     scene.status(conditions(&["Ready=True@2"])).status(json!({"observedGeneration": "1"})).runs();
     scene
         .status(conditions(&["Ready=True@2", "Installed=True@1", "Failed=True@1"]))
