@@ -3,6 +3,7 @@
 //! Errors give a position and never quote the input, which may be a Secret.
 
 mod budget;
+mod dialect;
 mod json;
 mod scalar;
 #[cfg(test)]
@@ -46,17 +47,17 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Value>, Error> {
 
 /// As [`parse`], with the place where each object's document begins.
 pub fn parse_located(bytes: &[u8]) -> Result<Vec<(Value, Position)>, Error> {
-    let mut objects = Vec::new();
-    for (document, position) in documents(bytes)? {
-        flatten(document, &mut |object| objects.push((object, position)))
-            .map_err(|problem| Error::Malformed(format!("{position}: {problem}")))?;
+    let (mut objects, mut budget) = (Vec::new(), Budget::default());
+    for (document, position) in documents(bytes, &mut budget)? {
+        flatten(document, &mut budget, &mut |object| objects.push((object, position)))
+            .map_err(|problem| problem.at(position))?;
     }
     Ok(objects)
 }
 
 /// Exactly one YAML or JSON value of any shape, such as a patch.
 pub fn parse_one(bytes: &[u8]) -> Result<Value, Error> {
-    let mut documents = documents(bytes)?.into_iter();
+    let mut documents = documents(bytes, &mut Budget::default())?.into_iter();
     match (documents.next(), documents.next()) {
         (Some((value, _)), None) => Ok(value),
         (Some(_), Some((_, position))) => {
@@ -94,13 +95,12 @@ struct Parsed {
     stopped: Option<(Problem, usize)>,
 }
 
-fn documents(bytes: &[u8]) -> Result<Vec<(Value, Position)>, Error> {
+fn documents(bytes: &[u8], budget: &mut Budget) -> Result<Vec<(Value, Position)>, Error> {
     let text = text::decode(bytes);
-    let mut budget = Budget::default();
     let mut documents = Vec::new();
     for section in text::sections(&text) {
         let parsed = match section.text {
-            Ok(text) => parse_section(text, &mut budget),
+            Ok(text) => parse_section(text, budget),
             Err(problem) => Parsed { stopped: Some((problem, 0)), ..Parsed::default() },
         };
         let next = |count: usize, line| Position { document: count + 1, line: section.first_line + line };
@@ -135,12 +135,12 @@ fn parse_section(text: &str, budget: &mut Budget) -> Parsed {
     }
 }
 
-fn flatten(mut object: Value, found: &mut impl FnMut(Value)) -> Result<(), String> {
+fn flatten(mut object: Value, budget: &mut Budget, found: &mut impl FnMut(Value)) -> Result<(), Problem> {
     let Some(fields) = object.as_object_mut() else {
-        return Err("expected an object with an apiVersion and a kind".into());
+        return Err(Problem::malformed("expected an object with an apiVersion and a kind"));
     };
     let Some(kind) = fields.get("kind").and_then(Value::as_str).filter(|kind| !kind.is_empty()) else {
-        return Err("the object has no kind".into());
+        return Err(Problem::malformed("the object has no kind"));
     };
     let item_kind = kind.strip_suffix("List").map(str::to_owned);
     let (Some(item_kind), true) = (item_kind, fields.contains_key("items")) else {
@@ -150,23 +150,24 @@ fn flatten(mut object: Value, found: &mut impl FnMut(Value)) -> Result<(), Strin
     let items = match fields.remove("items") {
         Some(Value::Array(items)) => items,
         Some(Value::Null) | None => Vec::new(),
-        Some(_) => return Err("the items of a list must be a sequence".into()),
+        Some(_) => return Err(Problem::malformed("the items of a list must be a sequence")),
     };
-    // The API server leaves the type out of the items of a PodList and the like. No real type is long,
-    // and copying a long one into each item would get round the budget.
     let api_version = fields.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
-    let typed = item_kind.len() + api_version.len() <= 400;
     for (index, mut item) in items.into_iter().enumerate() {
+        // The API server leaves the type out of the items of a PodList and the like.
         if let Some(item) = item.as_object_mut()
-            && typed
-            && item.contains_key("metadata")
             && !item.contains_key("kind")
             && !item.contains_key("apiVersion")
         {
-            item.insert("apiVersion".into(), api_version.into());
-            item.insert("kind".into(), item_kind.as_str().into());
+            for (key, value) in [("apiVersion", api_version), ("kind", &item_kind)] {
+                budget.string(key).and_then(|()| budget.string(value))?;
+                item.insert(key.into(), value.into());
+            }
         }
-        flatten(item, found).map_err(|problem| format!("items[{index}]: {problem}"))?;
+        flatten(item, budget, found).map_err(|problem| match problem {
+            Problem::Malformed(message) => Problem::Malformed(format!("items[{index}]: {message}")),
+            over_limit => over_limit,
+        })?;
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ const MIB: usize = 1 << 20;
 const MAX_DEPTH: usize = 100;
 const MAX_BYTES: usize = 200 * MIB;
 const MAX_COPIED_BYTES: usize = 32 * MIB;
+const MAX_REREAD_BYTES: usize = 8 * MIB;
 
 /// A `Value`, and the room that a growing sequence leaves beside it.
 const VALUE: usize = 48;
@@ -30,6 +31,7 @@ const ANCHOR: usize = 256;
 pub struct Budget {
     spent: usize,
     copied: usize,
+    reread: usize,
 }
 
 impl Budget {
@@ -74,6 +76,12 @@ impl Budget {
             return Err(Problem::OverLimit(format!("YAML aliases expand past the limit of {limit} MiB")));
         }
         self.spend(bytes)
+    }
+
+    /// Bounds the time spent on parsing a text again after an edit.
+    pub fn may_reread(&mut self, bytes: usize) -> bool {
+        self.reread += bytes;
+        self.reread <= MAX_REREAD_BYTES
     }
 
     fn spend(&mut self, bytes: usize) -> Result<(), Problem> {

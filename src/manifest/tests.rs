@@ -43,6 +43,16 @@ fn scalars_follow_yaml_1_1() {
 }
 
 #[test]
+fn syntax_follows_yaml_1_1() {
+    assert_eq!(one("é: [apply, -f, -, -]"), json!({"é": ["apply", "-f", "-", "-"]}));
+    assert_eq!(one("[echo, it's:, '[-]', b:]"), json!(["echo", "it's:", "[-]", "b:"]));
+    assert_eq!(one(r##"a: "é\\'\'"#c"##), json!({"a": r"é\''"}));
+    assert_eq!(one("a: |#c\r\r\n  x\r\r\n  [-]\r\r\nb: |+\n  x\n  "), json!({"a": "x\n[-]\n", "b": "x\n\n"}));
+    assert_eq!(one("a: x\u{85} z"), json!({"a": "x z"}));
+    assert!(parse_one(format!("[{}-]", "-,".repeat(1 << 19)).as_bytes()).is_err());
+}
+
+#[test]
 fn keys_become_strings_and_the_last_duplicate_wins() {
     assert_eq!(
         one(
@@ -155,6 +165,9 @@ fn aliases_are_bounded() {
 
 #[test]
 fn a_flood_of_small_nodes_is_refused() {
+    let long_kinds =
+        format!(r#"{{"kind":"{}List","items":[{}{{}}]}}"#, "A".repeat(1 << 20), "{},".repeat(300));
+    assert!(matches!(parse(long_kinds.as_bytes()), Err(Error::OverLimit(_))));
     assert!(over_limit(&format!("[{}0]", "{},".repeat(5 << 20))).contains("limit of 200 MiB"));
     assert!(over_limit(&"---\n".repeat(4 << 20)).contains("limit of 200 MiB"));
 }
@@ -173,7 +186,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(2000) })]
 
     #[test]
-    fn any_text_gives_objects_or_a_place(text in r#"(kind: A|---|\.\.\.|<<|&a|\*a|!!int|[-:,?#|>'"\[\]{}0xé_.]|[ \n]){0,24}"#) {
+    fn any_text_gives_objects_or_a_place(text in r#"(kind: A|---|\.\.\.|<<|&a|\*a|!!int|[-:,?#|>'"\\\[\]{}0xé_.]|[ \n]){0,24}"#) {
         match parse(text.as_bytes()) {
             Ok(objects) => prop_assert!(objects.iter().all(|object| object["kind"].is_string())),
             Err(error) => prop_assert!(error.to_string().starts_with("document ")),

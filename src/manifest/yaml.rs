@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, StrInput, Tag};
 
 use super::budget::{self, Budget};
+use super::dialect::{self, Edit};
 use super::scalar::Scalar;
 use super::text::count_lines;
 use super::{Parsed, Problem};
@@ -21,11 +22,31 @@ pub fn parse(text: &str, budget: &mut Budget) -> Parsed {
     }
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let parser = Parser::new_from_str_with_options(text, options);
-    let mut reader = Reader { parser, budget, anchors: HashMap::new(), line: 0 };
-    match reader.document() {
-        Ok(document) => Parsed { documents: document.into_iter().collect(), stopped: None },
-        Err(problem) => stopped(problem, reader.line),
+    let mut text = dialect::line_ends(text);
+    loop {
+        let mut attempt = budget.clone();
+        let parser = Parser::new_from_str_with_options(&text, options.clone());
+        let mut reader = Reader {
+            text: &text,
+            parser,
+            budget: &mut attempt,
+            anchors: HashMap::new(),
+            line: 0,
+            edit: None,
+        };
+        let read = reader.document();
+        let (line, edit) = (reader.line, reader.edit.take());
+        drop(reader);
+        match (read, edit) {
+            (Ok(document), _) => {
+                *budget = attempt;
+                return Parsed { documents: document.into_iter().collect(), stopped: None };
+            }
+            (Err(_), Some(edit)) if budget.may_reread(text.len()) => {
+                text.to_mut().replace_range(edit.range, &edit.replacement)
+            }
+            (Err(problem), _) => return stopped(problem, line),
+        }
     }
 }
 
@@ -60,12 +81,15 @@ impl Node {
 }
 
 struct Reader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     budget: &'a mut Budget,
     /// Each anchored node, and what it cost.
     anchors: HashMap<usize, (Node, usize)>,
     /// The line of the last event or error.
     line: usize,
+    /// What would get past the problem that stopped it.
+    edit: Option<Edit>,
 }
 
 impl<'a> Reader<'a> {
@@ -93,10 +117,17 @@ impl<'a> Reader<'a> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
                 self.line = span.start.line().saturating_sub(1);
-                Ok(event)
+                if let Event::Scalar(_, ScalarStyle::Plain, ..) = event {
+                    self.edit = dialect::after_plain_scalar(self.text, &span);
+                }
+                match self.edit {
+                    Some(_) => Err(Problem::malformed("a value that ends in a colon needs quotes here")),
+                    None => Ok(event),
+                }
             }
             Some(Err(error)) => {
                 self.line = error.marker().line().saturating_sub(1);
+                self.edit = dialect::after_error(self.text, &error);
                 Err(explain(&error))
             }
             None => Ok(Event::StreamEnd),
