@@ -2,3 +2,5 @@
 
 mod harness;
 mod node;
+mod orchestrators;
+mod plugin;

@@ -1,0 +1,105 @@
+"""Applies manifests of any kind, and waits for them all with one loop that knows no kind.
+
+    python orchestrator.py --namespace shop --release 42 app.yaml
+
+Each manifest gets its own Operation. Running the same release again finds the
+same Operations and writes nothing, so the script can be killed at any point.
+"""
+
+import argparse
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import yaml
+from kubernetes import client, config
+from urllib3.exceptions import HTTPError
+
+GROUP, VERSION, PLURAL = "kube-operations.dev", "v1", "operations"
+POLL_SECONDS = 1
+
+Json = dict[str, Any]
+
+
+def submit(
+    api: client.CustomObjectsApi, namespace: str, name: str, manifest: Json
+) -> None:
+    """Start an Operation that applies the manifest."""
+    operation = {
+        "apiVersion": f"{GROUP}/{VERSION}",
+        "kind": "Operation",
+        "metadata": {"name": name},
+        "spec": {"changes": [{"apply": manifest}]},
+    }
+    api.create_namespaced_custom_object(GROUP, VERSION, namespace, PLURAL, operation)
+
+
+def read_status(api: client.CustomObjectsApi, namespace: str, name: str) -> Json | None:
+    """Return an Operation's status, or None while the server is away."""
+    try:
+        operation: Any = api.get_namespaced_custom_object(
+            GROUP, VERSION, namespace, PLURAL, name
+        )
+    except HTTPError:
+        return None
+    except client.ApiException as error:
+        if error.status in (429, 500, 502, 503, 504):
+            return None
+        raise
+    status: Json = operation["status"]
+    return status
+
+
+def summarize(status: Json) -> str:
+    """Say where an Operation stands, and why."""
+    error = status.get("error")
+    parts = [f"{error['reason']}: {error['message']}" if error else status["message"]]
+    parts += [f"{it['reason']}: {it['message']}" for it in status.get("blockers", [])]
+    # Messages quote the cluster, and must not steer the terminal.
+    detail = "".join(c if c.isprintable() else " " for c in "; ".join(parts))
+    return f"{status['phase']}: {detail}"
+
+
+def wait(api: client.CustomObjectsApi, namespace: str, names: list[str]) -> bool:
+    """Poll until every Operation is done, and return whether all succeeded."""
+    running = dict.fromkeys(names, "")
+    succeeded = True
+    while running:
+        for name, last_summary in list(running.items()):
+            status = read_status(api, namespace, name)
+            if status is None:
+                continue
+            running[name] = summarize(status)
+            if running[name] != last_summary:
+                print(name, running[name], flush=True)
+            if status["done"]:
+                succeeded &= status["phase"] == "Succeeded"
+                del running[name]
+        if running:
+            time.sleep(POLL_SECONDS)
+    return succeeded
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--namespace", default="default")
+    parser.add_argument("--release", required=True, help="names the Operations")
+    parser.add_argument("file", type=Path, help="a YAML stream of manifests")
+    args = parser.parse_args()
+
+    config.load_config()  # type: ignore[no-untyped-call]
+    api = client.CustomObjectsApi()
+    manifests = [it for it in yaml.safe_load_all(args.file.read_bytes()) if it]
+    names = [f"release-{args.release}-{index}" for index in range(len(manifests))]
+    try:
+        for name, manifest in zip(names, manifests, strict=True):
+            submit(api, args.namespace, name, manifest)
+        return 0 if wait(api, args.namespace, names) else 1
+    except client.ApiException as error:
+        print(f"refused: {error.body}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

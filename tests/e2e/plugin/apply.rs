@@ -1,0 +1,150 @@
+use std::fs::File;
+
+use super::{Background, KUBECTL_OP, assert_has, op};
+use crate::harness::*;
+
+#[test]
+fn it_waits_for_the_pods_and_prints_each_change_once() {
+    let ns = Namespace::fresh();
+    ns.manifest_file("app.yaml", &[deployment("web").gated(), service("web")]);
+    let mut apply = Background::op(&ns, "apply -f app.yaml --name release");
+    apply.prints("deployment/web Running");
+    ns.open_gates("app=web", 1);
+    let output = apply.exits(0);
+    assert_eq!(output.matches("service/web Succeeded").count(), 1, "{output}");
+    assert!(output.lines().last().unwrap().starts_with("operation/release Succeeded"), "{output}");
+    assert!(!output.contains('\x1b'));
+
+    let again = ns.kubectl(&["op", "apply", "-f", "app.yaml", "--name", "release"]).exits(0);
+    assert_has(&again.stderr, "already exists");
+    ns.manifest_file("app.yaml", &[deployment("web").image(IMAGE_2)]);
+    assert_has(&op(&ns, "apply -f app.yaml --name release").exits(2).stderr, "new --name");
+}
+
+#[test]
+fn a_failure_exits_1_and_names_its_cause() {
+    let ns = Namespace::fresh();
+    ns.manifest_file("app.yaml", &[deployment("web").image(MISSING_IMAGE)]);
+    let output = op(&ns, "apply -f app.yaml --fail-after-blocked 1s").exits(1).stdout;
+    assert_has(&output, ": Blocked: ");
+    assert_has(&output, MISSING_IMAGE);
+}
+
+#[test]
+fn a_refusal_exits_2_names_the_file_and_writes_nothing() {
+    let ns = Namespace::fresh();
+    ns.manifest_file("app/a.yaml", &[config_map("good", json!({}))]);
+    ns.manifest_file("app/b.yaml", &[service("fine"), deployment("bad").spec(json!({"replicas": -1}))]);
+    let error = op(&ns, "apply -f app").exits(2).stderr;
+    assert_has(&error, "app/b.yaml: document 2, line 6");
+    assert_has(&error, "spec.replicas");
+    ns.file("app/b.yaml", "kind: A\n---\nkind: B\n  password: hunter2\n");
+    let error = op(&ns, "apply -f app").exits(2).stderr;
+    assert_has(&error, "app/b.yaml: document 2, line 4");
+    assert!(!error.contains("hunter2"));
+    assert!(ns.find("ConfigMap", "good").is_none());
+}
+
+#[test]
+fn a_timeout_or_an_interrupt_ends_only_the_waiting() {
+    let ns = Namespace::fresh();
+    ns.manifest_file("app.yaml", &[deployment("web").image(MISSING_IMAGE)]);
+    let run = op(&ns, "apply -f app.yaml --name release --timeout 1s").exits(3);
+    assert_has(&run.stderr, &format!("kubectl op wait release -n {}", ns.name));
+
+    let mut wait = Background::op(&ns, "wait release");
+    wait.prints(MISSING_IMAGE);
+    wait.interrupt();
+    let output = wait.exits(3);
+    assert_has(output.split_once("is still Running").unwrap().1, "deployment/web blocked");
+    assert_has(&op(&ns, "wait release --timeout 0 -o yaml").exits(3).stdout, "done: false");
+}
+
+#[test]
+fn a_rollback_that_fails_too_exits_4() {
+    let ns = Namespace::fresh();
+    ns.apply(&deployment("web").image("localhost/missing:0"));
+    ns.manifest_file("app.yaml", &[deployment("web").image(MISSING_IMAGE)]);
+    let output = op(&ns, "apply -f app.yaml --on-failure rollback --progress-deadline 2s").exits(4).stdout;
+    assert_has(&output, "  rollback operation/");
+}
+
+#[test]
+fn manifests_come_from_folders_standard_input_and_kustomize() {
+    let ns = Namespace::fresh();
+    let targets = |run: Run| -> Vec<Value> {
+        run.json()["status"]["targets"].as_array().unwrap().iter().map(|it| it["name"].clone()).collect()
+    };
+    let file = ns.manifest_file("app/a.yml", &[config_map("a", json!({}))]);
+    ns.file("app/more/b.json", &config_map("b", json!({})).to_string());
+    ns.file("app/README.md", "not a manifest");
+    assert_eq!(targets(op(&ns, "apply -f app -o json")), ["a"]);
+    assert_eq!(targets(op(&ns, "apply -R -f app -o json")), ["a", "b"]);
+    let stdin = File::open(file).unwrap();
+    assert_eq!(
+        targets(Run::of(ns.command(KUBECTL_OP).args(["apply", "-f", "-", "-ojson"]).stdin(stdin))),
+        ["a"]
+    );
+    ns.file("app/kustomization.yaml", "namePrefix: k-\nresources: [a.yml]\n");
+    assert_eq!(targets(op(&ns, "apply -k app -o json")), ["k-a"]);
+    assert_has(&op(&ns, "apply -f -").exits(2).stderr, "no objects");
+}
+
+#[test]
+fn flags_set_the_spec() {
+    let ns = Namespace::fresh();
+    ns.manifest_file("app.yaml", &[deployment("web").replicas(3).image(MISSING_IMAGE)]);
+    assert_has(&op(&ns, "apply -f app.yaml --dry-run").ok(), "deployment/web");
+    assert!(ns.find("Deployment", "web").is_none());
+    assert_eq!(op(&ns, "list").ok(), "");
+
+    let flags = "--field-manager ci --force-conflicts --progress-deadline 5m --fail-after-blocked 4m \
+                 --operation-timeout 1h --ttl 1d --on-failure rollback \
+                 --until Observed --recreate if-immutable --ignore-field /spec/replicas";
+    let spec = op(&ns, &format!("apply -f app.yaml -o json {flags}")).json()["spec"].clone();
+    let expected = json!({
+        "fieldManager": "ci", "forceConflicts": true, "progressDeadlineSeconds": 300, "failAfterBlockedSeconds": 240,
+        "timeoutSeconds": 3600, "ttlSecondsAfterFinished": 86400, "onFailure": "Rollback",
+    });
+    assert_eq!(spec.clone().with(expected), spec);
+    assert_eq!(spec["changes"][0]["until"], json!({"milestone": "Observed"}));
+    assert_eq!(spec["changes"][0]["recreate"], "IfImmutable");
+    let web = ns.get("Deployment", "web");
+    assert_eq!(web["spec"]["replicas"], 1);
+    assert!(!web["metadata"]["annotations"].to_string().contains("kube-operations.dev"));
+}
+
+#[test]
+fn a_file_may_hold_an_operation() {
+    let ns = Namespace::fresh();
+    let release = operation("release", json!({"changes": [{"apply": config_map("a", json!({}))}]}));
+    ns.manifest_file("op.yaml", &[release.clone().spec(json!({"onFailur": "Rollback"}))]);
+    assert_has(&op(&ns, "apply -f op.yaml").exits(2).stderr, "onFailur");
+    ns.manifest_file("op.yaml", &[release]);
+    assert_eq!(op(&ns, "apply -f op.yaml -o name").ok(), "operation.kube-operations.dev/release\n");
+}
+
+#[test]
+fn a_manifest_is_not_written_outside_the_namespace_that_was_asked_for() {
+    let (ns, other) = (Namespace::fresh(), Namespace::fresh());
+    let elsewhere = config_map("a", json!({})).with(json!({"metadata": {"namespace": other.name}}));
+    ns.manifest_file("a.yaml", &[elsewhere]);
+    assert_has(&op(&ns, &format!("apply -f a.yaml -n {}", ns.name)).exits(2).stderr, "but -n says");
+    assert!(other.find("ConfigMap", "a").is_none());
+    assert_eq!(op(&ns, "apply -f a.yaml -o json").json()["metadata"]["namespace"], other.name);
+}
+
+#[test]
+#[ignore = "needs real containers"]
+fn a_failure_shows_the_last_lines_of_the_container() {
+    let ns = Namespace::fresh();
+    let script = r"printf 'no \033[31mdatabase\007\377\n'; exit 3";
+    ns.manifest_file("job.yaml", &[job("migrate", script)]);
+    let output = op(&ns, "apply -f job.yaml").exits(1).stdout;
+    assert_has(&output, "Last lines of container app in pod/migrate-");
+    assert_has(&output, r"| no database\u{7}");
+
+    ns.manifest_file("web.yaml", &[deployment("web").script(script).never_ready()]);
+    let output = op(&ns, "apply -f web.yaml --fail-after-blocked 10s --on-failure rollback").exits(1).stdout;
+    assert_has(&output, "| no database");
+}
