@@ -6,10 +6,22 @@ pub mod client;
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "server")]
+mod cluster;
+#[cfg(feature = "server")]
+mod digest;
+#[cfg(feature = "server")]
+mod lifecycle;
 #[cfg(feature = "judge")]
 mod manifest;
 #[cfg(feature = "server")]
+mod refusal;
+#[cfg(feature = "server")]
 mod snapshot;
+#[cfg(feature = "server")]
+mod store;
+#[cfg(feature = "server")]
+mod tasks;
 #[cfg(feature = "judge")]
 mod verdict;
 

@@ -1,0 +1,114 @@
+//! Talks to the cluster's API server, as the server itself or as a caller.
+//!
+//! kube's own client fixes the identity for each connection pool, speaks only HTTP/1.1 and retries
+//! writes, so only its configuration is used here.
+
+mod access;
+mod call;
+mod discovery;
+mod identity;
+mod transport;
+mod watch;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use kube::config::{Config, KubeConfigOptions, Kubeconfig};
+use serde::de::DeserializeOwned;
+
+pub use self::{
+    access::{Access, Attributes},
+    call::{Call, Format, path_segment},
+    discovery::{Discovery, Resource},
+    identity::Identity,
+    watch::{Watch, WatchEvent, parse_version},
+};
+use crate::refusal::Refusal;
+
+/// Longer than the 34 s that the API server gives a write, so that its answer comes first.
+const CALL_TIMEOUT: Duration = Duration::from_secs(40);
+
+/// A connection to the cluster. It never retries.
+#[derive(Clone)]
+pub struct Cluster {
+    transport: Arc<transport::Transport>,
+}
+
+/// A successful reply.
+pub struct Reply {
+    pub body: Bytes,
+    /// The text of its `Warning` headers.
+    pub warnings: Vec<String>,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+        // Not serde's message, which can quote the body.
+        serde_json::from_slice(&self.body).map_err(|error| {
+            Refusal::internal(format!("the API server's reply is unreadable at byte {}", error.column()))
+        })
+    }
+}
+
+impl Cluster {
+    /// Uses this kubeconfig, else the usual one, else the pod's ServiceAccount.
+    pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<Self> {
+        let config = match kubeconfig {
+            Some(path) => {
+                let file =
+                    Kubeconfig::read_from(path).with_context(|| format!("reading {}", path.display()))?;
+                Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?
+            }
+            None => Config::infer().await.context("finding the cluster; try --kubeconfig")?,
+        };
+        Ok(Self { transport: Arc::new(transport::Transport::new(&config)?) })
+    }
+
+    /// A failure to get an answer is a 503 or a 504: the request may still have taken effect.
+    pub async fn send(&self, call: Call) -> Result<Reply, Refusal> {
+        let exchange = async {
+            let response = self.open(call).await?;
+            let warnings = response.headers.get_all(http::header::WARNING).iter();
+            let warnings = warnings.map(|header| warning_text(header.as_bytes())).collect();
+            let body = response.body.collect().await.map_err(|error| transport::unreachable(&error))?;
+            Ok(Reply { body: body.to_bytes(), warnings })
+        };
+        let late = || Refusal::new(504, "Timeout", "the API server did not answer in time");
+        tokio::time::timeout(CALL_TIMEOUT, Box::pin(exchange)).await.map_err(|_| late())?
+    }
+
+    /// Sends a call and reads its reply as JSON. A 404 is `None`.
+    pub async fn find<T: DeserializeOwned>(&self, call: Call) -> Result<Option<T>, Refusal> {
+        match self.send(call).await {
+            Ok(reply) => reply.json().map(Some),
+            Err(refusal) if refusal.code == 404 => Ok(None),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    async fn open(&self, call: Call) -> Result<transport::Response, Refusal> {
+        let response = self.transport.send(call.into_request()?).await?;
+        if response.status.is_success() {
+            return Ok(response);
+        }
+        let body = response.body.collect().await.map_err(|error| transport::unreachable(&error))?;
+        Err(Refusal::from_reply(response.status.as_u16(), &body.to_bytes()))
+    }
+}
+
+/// The text within `299 - "text"`.
+fn warning_text(header: &[u8]) -> String {
+    let header = String::from_utf8_lossy(header);
+    let quoted = header.split_once('"').and_then(|(_, rest)| rest.strip_suffix('"'));
+    quoted.map_or_else(|| header.to_string(), |text| text.replace("\\\"", "\"").replace("\\\\", "\\"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn warnings_lose_their_framing() {
+        assert_eq!(super::warning_text(br#"299 - "unknown field \"x\"""#), r#"unknown field "x""#);
+    }
+}

@@ -1,0 +1,99 @@
+//! Asks the cluster what a user may do, and remembers the answer briefly.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::sync::OnceCell;
+
+use super::{Call, Cluster, Identity};
+use crate::refusal::Refusal;
+
+/// The same as the Go extension servers use.
+const REMEMBERED_FOR: Duration = Duration::from_secs(10);
+const MOST_REMEMBERED: usize = 4096;
+
+/// What is asked for. Empty strings mean "any" or "none", as in a SubjectAccessReview.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Attributes {
+    pub verb: String,
+    pub group: String,
+    pub version: String,
+    pub resource: String,
+    pub subresource: String,
+    pub namespace: String,
+    pub name: String,
+    /// Makes it a non-resource request, of which only `verb` also counts.
+    #[serde(skip)]
+    pub path: Option<String>,
+}
+
+impl Attributes {
+    pub fn resource(verb: &str, group: &str, resource: &str, namespace: &str, name: &str) -> Self {
+        Self {
+            verb: verb.into(),
+            group: group.into(),
+            resource: resource.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+}
+
+type Answers = HashMap<(Identity, Attributes), (Instant, Arc<OnceCell<bool>>)>;
+
+#[derive(Clone)]
+pub struct Access {
+    cluster: Cluster,
+    answers: Arc<Mutex<Answers>>,
+}
+
+impl Access {
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster, answers: Arc::default() }
+    }
+
+    /// An answer at most ten seconds old. Alike questions at one time share one review.
+    pub async fn allows(&self, identity: &Identity, attributes: &Attributes) -> Result<bool, Refusal> {
+        if identity.groups.iter().any(|group| group == "system:masters") {
+            return Ok(true);
+        }
+        let answer = {
+            let mut answers = self.answers.lock();
+            if answers.len() >= MOST_REMEMBERED {
+                answers.clear();
+            }
+            let fresh = || (Instant::now(), Arc::default());
+            let slot = answers.entry((identity.clone(), attributes.clone())).or_insert_with(fresh);
+            // A denial is forgotten sooner, so that a right works just after it is granted.
+            let lifetime =
+                if slot.1.get() == Some(&false) { Duration::from_millis(250) } else { REMEMBERED_FOR };
+            if slot.0.elapsed() > lifetime {
+                *slot = fresh();
+            }
+            slot.1.clone()
+        };
+        answer.get_or_try_init(|| self.review(identity, attributes)).await.copied()
+    }
+
+    /// The answer as of now.
+    pub async fn review(&self, identity: &Identity, attributes: &Attributes) -> Result<bool, Refusal> {
+        let mut spec = json!({"user": identity.username, "uid": identity.uid, "groups": identity.groups, "extra": identity.extra});
+        match &attributes.path {
+            Some(path) => spec["nonResourceAttributes"] = json!({"path": path, "verb": attributes.verb}),
+            None => spec["resourceAttributes"] = json!(attributes),
+        }
+        let review =
+            json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": spec});
+        let call = Call::post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
+        let reply = self.cluster.send(call).await.and_then(|reply| reply.json::<Value>());
+        let reply = reply.map_err(|refusal| Refusal::internal(format!("checking access: {refusal}")))?;
+        Ok(reply["status"]["allowed"] == true)
+    }
+}

@@ -1,0 +1,140 @@
+//! Builds one request.
+
+use bytes::Bytes;
+use http::{HeaderMap, Method, Request, header};
+use http_body_util::Full;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+
+use super::Identity;
+use crate::refusal::Refusal;
+
+const USER_AGENT: &str = concat!("operations-apiserver/", env!("CARGO_PKG_VERSION"));
+const JSON: &str = "application/json";
+
+/// The format of a patch.
+#[derive(Clone, Copy, Debug)]
+pub enum Format {
+    Apply,
+    Merge,
+    Strategic,
+    Json,
+}
+
+#[derive(Clone)]
+pub struct Call {
+    method: Method,
+    path: String,
+    query: Vec<(&'static str, String)>,
+    accept: &'static str,
+    body: Result<Option<(&'static str, Bytes)>, Refusal>,
+    identity: Result<HeaderMap, Refusal>,
+}
+
+/// Escapes a name so that it stays one segment of a path.
+pub fn path_segment(name: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+    utf8_percent_encode(name, RESERVED).to_string()
+}
+
+impl Call {
+    fn new(method: Method, path: impl Into<String>) -> Self {
+        Self {
+            method,
+            path: path.into(),
+            query: Vec::new(),
+            accept: JSON,
+            body: Ok(None),
+            identity: Ok(HeaderMap::new()),
+        }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn post(path: impl Into<String>, body: &impl Serialize) -> Self {
+        Self::new(Method::POST, path).with_body(JSON, body)
+    }
+
+    pub fn put(path: impl Into<String>, body: &impl Serialize) -> Self {
+        Self::new(Method::PUT, path).with_body(JSON, body)
+    }
+
+    pub fn patch(path: impl Into<String>, format: Format, body: &impl Serialize) -> Self {
+        let content_type = match format {
+            Format::Apply => "application/apply-patch+yaml",
+            Format::Merge => "application/merge-patch+json",
+            Format::Strategic => "application/strategic-merge-patch+json",
+            Format::Json => "application/json-patch+json",
+        };
+        Self::new(Method::PATCH, path).with_body(content_type, body)
+    }
+
+    /// `options` is a DeleteOptions. A dry run must be asked for there, not in the query.
+    pub fn delete(path: impl Into<String>, options: &impl Serialize) -> Self {
+        Self::new(Method::DELETE, path).with_body(JSON, options)
+    }
+
+    pub fn param(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.query.push((name, value.into()));
+        self
+    }
+
+    /// Makes the call as this user, not as the server.
+    pub fn acting_as(mut self, identity: &Identity) -> Self {
+        self.identity = identity.impersonation_headers();
+        self
+    }
+
+    /// Asks for the object's metadata alone. It also fits a watch.
+    pub fn metadata_only(mut self) -> Self {
+        self.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+        self
+    }
+
+    /// Asks for the metadata alone of each item in a list.
+    pub fn metadata_list(mut self) -> Self {
+        self.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+        self
+    }
+
+    fn with_body(mut self, content_type: &'static str, body: &impl Serialize) -> Self {
+        self.body = match serde_json::to_vec(body) {
+            Ok(bytes) => Ok(Some((content_type, bytes.into()))),
+            Err(error) => Err(Refusal::internal(format!("encoding a request: {error}"))),
+        };
+        self
+    }
+
+    pub(super) fn into_request(self) -> Result<Request<Full<Bytes>>, Refusal> {
+        let mut uri = self.path;
+        if !self.query.is_empty() {
+            uri.push('?');
+            uri.push_str(&form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish());
+        }
+        let mut request = Request::builder().method(self.method).uri(uri);
+        if let Some(headers) = request.headers_mut() {
+            *headers = self.identity?;
+        }
+        request = request.header(header::ACCEPT, self.accept).header(header::USER_AGENT, USER_AGENT);
+        let request = match self.body? {
+            Some((content_type, body)) => {
+                request.header(header::CONTENT_TYPE, content_type).body(Full::new(body))
+            }
+            None => request.body(Full::default()),
+        };
+        request.map_err(|error| Refusal::bad_request(format!("cannot form a request: {error}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_and_parameters_stay_text() {
+        let call = Call::get(format!("/x/{}", path_segment("a/b?c#d"))).param("fieldManager", "m&force=true");
+        assert_eq!(call.into_request().unwrap().uri(), "/x/a%2Fb%3Fc%23d?fieldManager=m%26force%3Dtrue");
+    }
+}

@@ -1,0 +1,114 @@
+//! Finds the resource that serves a kind.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::{Call, Cluster, path_segment};
+use crate::refusal::Refusal;
+
+const TRUSTED_FOR: Duration = Duration::from_secs(30);
+const MOST_GROUP_VERSIONS: usize = 1024;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resource {
+    pub api_version: String,
+    pub plural: String,
+    pub namespaced: bool,
+    pub has_status: bool,
+}
+
+impl Resource {
+    /// The path of its objects in this namespace, which counts only if it is namespaced.
+    pub fn collection(&self, namespace: &str) -> String {
+        let (root, plural) = (root(&self.api_version), path_segment(&self.plural));
+        if self.namespaced {
+            format!("{root}/namespaces/{}/{plural}", path_segment(namespace))
+        } else {
+            format!("{root}/{plural}")
+        }
+    }
+}
+
+fn root(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", path_segment(group), path_segment(version)),
+        None => format!("/api/{}", path_segment(api_version)),
+    }
+}
+
+#[derive(Default)]
+struct GroupVersion {
+    asked: Option<Instant>,
+    kinds: HashMap<String, Resource>,
+}
+
+pub struct Discovery {
+    cluster: Cluster,
+    known: Mutex<HashMap<String, Arc<tokio::sync::Mutex<GroupVersion>>>>,
+}
+
+impl Discovery {
+    pub fn new(cluster: Cluster) -> Self {
+        Self { cluster, known: Mutex::default() }
+    }
+
+    /// `None` means that the kind was not served at some time since `since`.
+    pub async fn resolve(
+        &self,
+        api_version: &str,
+        kind: &str,
+        since: Instant,
+    ) -> Result<Option<Resource>, Refusal> {
+        let slot = {
+            let mut known = self.known.lock();
+            if known.len() >= MOST_GROUP_VERSIONS {
+                known.clear();
+            }
+            known.entry(api_version.into()).or_default().clone()
+        };
+        let mut slot = slot.lock().await;
+        let trusted = |asked: Instant| {
+            asked >= since || (asked.elapsed() < TRUSTED_FOR && slot.kinds.contains_key(kind))
+        };
+        if !slot.asked.is_some_and(trusted) {
+            let asked = Some(Instant::now());
+            let list: Option<APIResourceList> = self.cluster.find(Call::get(root(api_version))).await?;
+            *slot = GroupVersion { asked, kinds: kinds(api_version, &list.unwrap_or_default()) };
+        }
+        Ok(slot.kinds.get(kind).cloned())
+    }
+
+    /// Drops what is known of a group and version, which may be gone or changed.
+    pub fn forget(&self, api_version: &str) {
+        self.known.lock().remove(api_version);
+    }
+
+    /// Whether any version of the group is served.
+    pub async fn serves_group(&self, group: &str) -> Result<bool, Refusal> {
+        let call = Call::get(format!("/apis/{}", path_segment(group)));
+        Ok(self.cluster.find::<Value>(call).await?.is_some())
+    }
+}
+
+fn kinds(api_version: &str, list: &APIResourceList) -> HashMap<String, Resource> {
+    let is_served = |name: String| list.resources.iter().any(|resource| resource.name == name);
+    let main_resources = list.resources.iter().filter(|resource| !resource.name.contains('/'));
+    main_resources
+        .map(|resource| {
+            let found = Resource {
+                api_version: api_version.into(),
+                plural: resource.name.clone(),
+                namespaced: resource.namespaced,
+                has_status: is_served(format!("{}/status", resource.name)),
+            };
+            (resource.kind.clone(), found)
+        })
+        .collect()
+}

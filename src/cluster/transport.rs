@@ -1,0 +1,91 @@
+//! HTTP/2 connections to the API server. Another opens when those that are open are full.
+
+use std::{error::Error, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http::{HeaderMap, Request, StatusCode};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::{
+    client::legacy::{Client, connect::HttpConnector},
+    rt::{TokioExecutor, TokioTimer},
+};
+use kube::{Config, client::ConfigExt};
+use parking_lot::Mutex;
+use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
+
+use crate::refusal::Refusal;
+
+/// Under the API server's default of 100, past which requests would queue behind watches.
+const STREAMS_PER_CONNECTION: usize = 90;
+
+type Service = BoxCloneSyncService<Request<Full<Bytes>>, http::Response<Incoming>, BoxError>;
+
+pub struct Transport {
+    open: Box<dyn Fn() -> Service + Send + Sync>,
+    /// Each request in flight holds a clone, so the reference count is the number of streams.
+    connections: Mutex<Vec<Arc<Service>>>,
+}
+
+pub struct Response {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Incoming,
+    _stream: Arc<Service>,
+}
+
+impl Transport {
+    pub fn new(config: &Config) -> anyhow::Result<Self> {
+        let connector = connector(config)?;
+        let layers = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(config.auth_layer()?);
+        let open = move || {
+            let client = Client::builder(TokioExecutor::new())
+                .timer(TokioTimer::new())
+                .pool_timer(TokioTimer::new())
+                .pool_idle_timeout(Duration::from_secs(900))
+                // Pings find a dead connection under a quiet watch.
+                .http2_keep_alive_interval(Duration::from_secs(10))
+                .http2_keep_alive_timeout(Duration::from_secs(15))
+                .build(connector.clone());
+            BoxCloneSyncService::new(layers.service(client.map_err(BoxError::from)))
+        };
+        Ok(Self { open: Box::new(open), connections: Mutex::default() })
+    }
+
+    pub async fn send(&self, request: Request<Full<Bytes>>) -> Result<Response, Refusal> {
+        let stream = self.stream();
+        let response =
+            Service::clone(&stream).oneshot(request).await.map_err(|error| unreachable(&*error))?;
+        let (parts, body) = response.into_parts();
+        Ok(Response { status: parts.status, headers: parts.headers, body, _stream: stream })
+    }
+
+    fn stream(&self) -> Arc<Service> {
+        let mut connections = self.connections.lock();
+        if let Some(free) = connections.iter().find(|it| Arc::strong_count(it) <= STREAMS_PER_CONNECTION) {
+            return free.clone();
+        }
+        let connection = Arc::new((self.open)());
+        connections.push(connection.clone());
+        connection
+    }
+}
+
+fn connector(config: &Config) -> anyhow::Result<HttpsConnector<HttpConnector>> {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(Duration::from_secs(5)));
+    let mut builder =
+        HttpsConnectorBuilder::new().with_tls_config(config.rustls_client_config()?).https_or_http();
+    if let Some(name) = &config.tls_server_name {
+        builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
+    }
+    Ok(builder.enable_all_versions().wrap_connector(tcp))
+}
+
+pub fn unreachable(error: &(dyn Error + 'static)) -> Refusal {
+    let root = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
+    Refusal::unavailable(format!("no answer from the API server: {root}"))
+}

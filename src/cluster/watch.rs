@@ -1,0 +1,232 @@
+//! Lists and then watches one collection, for ever.
+//!
+//! Unlike kube's watcher it hands over raw JSON, so that callers keep only what they need, reports
+//! its resourceVersion, and lists again on a 410 in either of its forms.
+
+use std::{collections::VecDeque, time::Duration};
+
+use bytes::BytesMut;
+use http_body_util::BodyExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{Call, Cluster, transport};
+use crate::{refusal::Refusal, tasks::backoff};
+
+const PAGE_SIZE: &str = "250";
+
+pub enum WatchEvent {
+    /// A list begins. Whatever it does not name before `Synced` is gone.
+    Listing,
+    Listed(Box<RawValue>),
+    Synced,
+    Applied(Box<RawValue>),
+    /// The object's last state.
+    Deleted(Box<RawValue>),
+    /// Only [`Watch::version`] has moved.
+    Bookmark,
+    /// The next call tries again, after a pause. After a 410 it lists again.
+    Failed(Refusal),
+}
+
+enum State {
+    Unlisted,
+    Listing {
+        items: VecDeque<Box<RawValue>>,
+        next_page: Option<String>,
+    },
+    Closed,
+    Open {
+        response: Box<transport::Response>,
+        buffer: BytesMut,
+        searched: usize,
+        opened: tokio::time::Instant,
+    },
+}
+
+pub struct Watch {
+    cluster: Cluster,
+    call: Call,
+    metadata_only: bool,
+    state: State,
+    version: String,
+    failures: u32,
+    retry_at: Option<tokio::time::Instant>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Metadata {
+    resource_version: String,
+    r#continue: String,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    #[serde(default)]
+    metadata: Metadata,
+    items: Option<VecDeque<Box<RawValue>>>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    r#type: String,
+    object: Box<RawValue>,
+}
+
+/// A resourceVersion as a number, or 0 from a server whose versions are not numbers.
+pub fn parse_version(version: &str) -> u64 {
+    version.parse().unwrap_or(0)
+}
+
+impl Watch {
+    /// `call` is a GET of the collection, with any selectors.
+    pub fn new(cluster: &Cluster, call: Call) -> Self {
+        let (cluster, version) = (cluster.clone(), String::new());
+        Self {
+            cluster,
+            call,
+            metadata_only: false,
+            state: State::Unlisted,
+            version,
+            failures: 0,
+            retry_at: None,
+        }
+    }
+
+    /// Watches one object of a collection.
+    pub fn named(cluster: &Cluster, collection: &str, name: &str) -> Self {
+        let name = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+        Self::new(cluster, Call::get(collection).param("fieldSelector", format!("metadata.name={name}")))
+    }
+
+    pub fn metadata_only(mut self) -> Self {
+        self.metadata_only = true;
+        self
+    }
+
+    /// Skips the list, and begins with the changes after this version.
+    pub fn after(mut self, version: u64) -> Self {
+        (self.version, self.state) = (version.to_string(), State::Closed);
+        self
+    }
+
+    /// Every change up to this version has been returned, once a list has ended.
+    pub fn version(&self) -> u64 {
+        parse_version(&self.version)
+    }
+
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> WatchEvent {
+        loop {
+            if let Some(retry_at) = self.retry_at {
+                tokio::time::sleep_until(retry_at).await;
+                self.retry_at = None;
+            }
+            match self.step().await {
+                Ok(Some(event)) => return event,
+                Ok(None) => {}
+                Err(refusal) => {
+                    let too_new = refusal
+                        .causes()
+                        .iter()
+                        .any(|it| it.reason.as_deref() == Some("ResourceVersionTooLarge"));
+                    let must_list =
+                        refusal.code == 410 || too_new || matches!(self.state, State::Listing { .. });
+                    self.state = if must_list { State::Unlisted } else { State::Closed };
+                    self.pause(if refusal.is_transient() || must_list { 1 } else { 8 });
+                    return WatchEvent::Failed(refusal);
+                }
+            }
+        }
+    }
+
+    fn pause(&mut self, factor: u32) {
+        self.retry_at = Some(tokio::time::Instant::now() + backoff(self.failures) * factor);
+        self.failures = self.failures.saturating_add(1);
+    }
+
+    async fn step(&mut self) -> Result<Option<WatchEvent>, Refusal> {
+        match &mut self.state {
+            State::Unlisted => {
+                self.state = State::Listing { items: VecDeque::new(), next_page: Some(String::new()) };
+                Ok(Some(WatchEvent::Listing))
+            }
+            State::Listing { items, next_page } => {
+                if let Some(item) = items.pop_front() {
+                    return Ok(Some(WatchEvent::Listed(item)));
+                }
+                let Some(token) = next_page else {
+                    self.state = State::Closed;
+                    return Ok(Some(WatchEvent::Synced));
+                };
+                let call = self.call.clone().param("limit", PAGE_SIZE).param("continue", token.as_str());
+                let call = if self.metadata_only { call.metadata_list() } else { call };
+                let page: Versioned = self.cluster.send(call).await?.json()?;
+                *items = page.items.unwrap_or_default();
+                *next_page = Some(page.metadata.r#continue).filter(|token| !token.is_empty());
+                self.version = page.metadata.resource_version;
+                Ok(None)
+            }
+            State::Closed => {
+                let call = (self.call.clone().param("watch", "true").param("allowWatchBookmarks", "true"))
+                    .param("resourceVersion", self.version.as_str())
+                    .param("timeoutSeconds", rand::random_range(300..600).to_string());
+                let call = if self.metadata_only { call.metadata_only() } else { call };
+                let response = Box::new(Box::pin(self.cluster.open(call)).await?);
+                self.state = State::Open {
+                    response,
+                    buffer: BytesMut::new(),
+                    searched: 0,
+                    opened: tokio::time::Instant::now(),
+                };
+                Ok(None)
+            }
+            State::Open { response, buffer, searched, opened } => {
+                if let Some(end) = buffer[*searched..].iter().position(|byte| *byte == b'\n') {
+                    let line = buffer.split_to(*searched + end + 1);
+                    *searched = 0;
+                    if buffer.is_empty() {
+                        *buffer = BytesMut::new();
+                    }
+                    return self.read_line(&line).map(Some);
+                }
+                *searched = buffer.len();
+                let frame = response.body.frame().await;
+                if opened.elapsed() > Duration::from_secs(5) {
+                    self.failures = 0;
+                }
+                match frame {
+                    Some(Ok(frame)) => buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
+                    Some(Err(error)) => return Err(transport::unreachable(&error)),
+                    None => {
+                        self.state = State::Closed;
+                        self.pause(1);
+                    }
+                }
+                Ok(None)
+            }
+        }
+    }
+
+    fn read_line(&mut self, line: &[u8]) -> Result<WatchEvent, Refusal> {
+        // Listing again is the only way past an event that cannot be read.
+        let unreadable = |_| Refusal::expired("a watch event is unreadable");
+        let Line { r#type, object } = serde_json::from_slice(line).map_err(unreadable)?;
+        if r#type == "ERROR" {
+            return Err(Refusal::from_reply(500, object.get().as_bytes()));
+        }
+        #[derive(Deserialize)]
+        struct Object {
+            #[serde(default)]
+            metadata: Metadata,
+        }
+        self.version =
+            serde_json::from_str::<Object>(object.get()).map_err(unreadable)?.metadata.resource_version;
+        Ok(match r#type.as_str() {
+            "DELETED" => WatchEvent::Deleted(object),
+            "BOOKMARK" => WatchEvent::Bookmark,
+            _ => WatchEvent::Applied(object),
+        })
+    }
+}

@@ -1,0 +1,123 @@
+//! Keeps Operations in the cluster's own etcd, as private custom resources in the server's namespace.
+//!
+//! What `save` has returned for survives any crash, and every write is compare-and-swap. Each
+//! replica mirrors all records by one watch, and an Operation's resourceVersion is its record's, so
+//! all replicas agree on it.
+
+mod blob;
+mod cache;
+mod codec;
+mod draft;
+mod entry;
+mod feed;
+mod read;
+
+use std::sync::{Arc, atomic::AtomicU64};
+
+use parking_lot::Mutex;
+use prometheus_client::metrics::counter::Counter;
+use tokio::sync::{mpsc, watch};
+
+pub use self::{
+    cache::Scope,
+    draft::Draft,
+    entry::{Entry, Selectable, target_key},
+    feed::{Event, Feed},
+    read::Freshness,
+};
+use crate::{
+    cluster::{Call, Cluster, Watch, WatchEvent, path_segment},
+    tasks::spawn_vital,
+};
+
+/// A change to a record, hidden ones too, for the replica's own housekeeping.
+pub struct Notice {
+    pub entry: Arc<Entry>,
+    pub deleted: bool,
+}
+
+pub struct Store {
+    cluster: Cluster,
+    namespace: String,
+    /// The path of the records.
+    collection: String,
+    cache: Mutex<cache::Cache>,
+    /// The version up to which the cache is complete; 0 until the first list has ended.
+    version: watch::Sender<u64>,
+    barrier: tokio::sync::Mutex<Option<read::Barrier>>,
+    barriers_raised: AtomicU64,
+    /// Counts the writes of records.
+    pub writes: Counter,
+}
+
+impl Store {
+    /// Returns once the cache is full.
+    pub async fn open(
+        cluster: Cluster,
+        namespace: &str,
+        notices: mpsc::UnboundedSender<Notice>,
+    ) -> Arc<Self> {
+        let store = Arc::new(Self {
+            cluster,
+            namespace: namespace.into(),
+            collection: format!(
+                "/apis/{}/namespaces/{}/records",
+                codec::API_VERSION,
+                path_segment(namespace)
+            ),
+            cache: Mutex::default(),
+            version: watch::Sender::new(0),
+            barrier: tokio::sync::Mutex::default(),
+            barriers_raised: AtomicU64::new(0),
+            writes: Counter::default(),
+        });
+        spawn_vital("store", store.clone().mirror(notices));
+        let _ = store.version.subscribe().wait_for(|version| *version > 0).await;
+        store
+    }
+
+    fn watch_records(&self) -> Watch {
+        Watch::new(&self.cluster, Call::get(&self.collection))
+    }
+
+    fn path(&self, record_name: &str) -> String {
+        format!("{}/{}", self.collection, path_segment(record_name))
+    }
+
+    async fn mirror(self: Arc<Self>, notices: mpsc::UnboundedSender<Notice>) {
+        let mut watch = self.watch_records();
+        let mut listed = Vec::new();
+        loop {
+            let event = watch.next().await;
+            let changes = match event {
+                WatchEvent::Listing => {
+                    listed.clear();
+                    continue;
+                }
+                WatchEvent::Listed(raw) => {
+                    listed.push(codec::decode(raw.get().as_bytes()));
+                    continue;
+                }
+                WatchEvent::Failed(refusal) => {
+                    tracing::warn!(%refusal, "cannot watch the records");
+                    continue;
+                }
+                WatchEvent::Synced => self.cache.lock().replace(std::mem::take(&mut listed), watch.version()),
+                WatchEvent::Applied(ref raw) | WatchEvent::Deleted(ref raw) => {
+                    let (decoded, deleted) =
+                        (codec::decode(raw.get().as_bytes()), matches!(event, WatchEvent::Deleted(_)));
+                    self.cache.lock().record(decoded, deleted, watch.version()).into_iter().collect()
+                }
+                WatchEvent::Bookmark => {
+                    self.cache.lock().version = watch.version();
+                    Vec::new()
+                }
+            };
+            self.version.send_replace(watch.version());
+            for notice in changes {
+                // The receiver goes only when the replica stops.
+                let _ = notices.send(notice);
+            }
+        }
+    }
+}

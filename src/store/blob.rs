@@ -1,0 +1,118 @@
+//! Bodies and saved state: written once, read rarely, and kept out of memory.
+//!
+//! A blob is kept in its record unless it is large or holds Secret data. Then it goes into Secrets
+//! that the record owns.
+
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{Draft, Store, codec, entry::Placement, read::store_failure};
+use crate::{
+    cluster::{Call, path_segment},
+    refusal::Refusal,
+};
+
+/// All of a record's own blobs together. Each progress write stores them again.
+const MOST_INLINE_BYTES: usize = 32 << 10;
+const BYTES_PER_SECRET: usize = 900 << 10;
+
+pub struct Unsaved {
+    pub key: String,
+    pub bytes: Vec<u8>,
+    pub in_secrets: bool,
+}
+
+impl Draft {
+    /// Returns the blob's key. The next save stores the blob if the record names that key.
+    pub fn attach(&mut self, content: &impl Serialize, holds_secret: bool) -> Result<String, Refusal> {
+        let bytes = codec::compress(content)?;
+        let inline: usize = self.blobs.values().filter(|it| it.secrets == 0).map(|it| it.bytes).sum();
+        let in_secrets = holds_secret || inline + bytes.len() > MOST_INLINE_BYTES;
+        let secrets = if in_secrets { bytes.len().div_ceil(BYTES_PER_SECRET) } else { 0 };
+        let key = format!("{:08x}", rand::random::<u32>());
+        self.blobs.insert(key.clone(), Placement { bytes: bytes.len(), secrets });
+        self.unsaved.push(Unsaved { key: key.clone(), bytes, in_secrets });
+        Ok(key)
+    }
+
+    pub fn blob_bytes(&self) -> usize {
+        self.blobs.values().map(|placement| placement.bytes).sum()
+    }
+
+    fn secret_name(&self, key: &str, part: usize) -> String {
+        format!("op-{}-{key}-{part}", self.record.uid())
+    }
+}
+
+impl Store {
+    /// Fails with 410 if the blob is gone.
+    pub async fn load<T: DeserializeOwned>(&self, draft: &Draft, key: &str) -> Result<T, Refusal> {
+        if let Some(blob) = draft.unsaved.iter().find(|blob| blob.key == key) {
+            return codec::decompress(&blob.bytes);
+        }
+        let gone = || Refusal::expired("what the Operation had saved is no longer in the store");
+        let read = async |path: String, field: &str, key: &str| {
+            let object: Option<Value> = self.cluster.find(Call::get(path)).await.map_err(store_failure)?;
+            codec::from_text(object.unwrap_or_default()[field][key].as_str().ok_or_else(gone)?)
+        };
+        let placement = draft.blobs.get(key).ok_or_else(gone)?;
+        if placement.secrets == 0 {
+            return codec::decompress(&read(self.path(&draft.record_name()), "blobs", key).await?);
+        }
+        let mut bytes = Vec::with_capacity(placement.bytes);
+        for part in 0..placement.secrets {
+            bytes.extend(
+                read(format!("{}/{}", self.secrets(), draft.secret_name(key, part)), "data", "blob").await?,
+            );
+        }
+        codec::decompress(&bytes)
+    }
+
+    fn secrets(&self) -> String {
+        format!("/api/v1/namespaces/{}/secrets", path_segment(&self.namespace))
+    }
+
+    pub(super) async fn write_secrets(&self, draft: &Draft) -> Result<(), Refusal> {
+        let Some(version) = &draft.version else { return Ok(()) };
+        for blob in draft.unsaved.iter().filter(|blob| blob.in_secrets) {
+            let writes = blob.bytes.chunks(BYTES_PER_SECRET).enumerate().map(|(part, bytes)| {
+                let owner = json!({"apiVersion": codec::API_VERSION, "kind": "Record",
+                    "name": draft.record_name(), "uid": version.record_uid});
+                let secret = json!({
+                    "apiVersion": "v1", "kind": "Secret", "type": "store.kube-operations.dev/blob", "immutable": true,
+                    "metadata": {"name": draft.secret_name(&blob.key, part), "ownerReferences": [owner]},
+                    "data": {"blob": codec::to_text(bytes)},
+                });
+                self.create_secret(Call::post(self.secrets(), &secret).metadata_only())
+            });
+            try_join_all(writes.collect::<Vec<_>>()).await?;
+        }
+        Ok(())
+    }
+
+    async fn create_secret(&self, call: Call) -> Result<(), Refusal> {
+        match self.cluster.send(call).await {
+            // An earlier try wrote it. The message is left out: an error about a Secret can quote it.
+            Err(refusal) if refusal.code != 409 => Err(Refusal::unavailable(format!(
+                "the store cannot write a Secret: {} {}",
+                refusal.code, refusal.reason
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// In the background. What a failure leaves goes with the record.
+    pub(super) fn drop_secrets(&self, draft: &Draft, dropped: &BTreeMap<String, Placement>) {
+        for (key, placement) in dropped {
+            for part in 0..placement.secrets {
+                let call =
+                    Call::delete(format!("{}/{}", self.secrets(), draft.secret_name(key, part)), &json!({}));
+                let cluster = self.cluster.clone();
+                tokio::spawn(async move { cluster.send(call).await.map(drop) });
+            }
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! The replica's mirror of the records, and the recent changes that watchers read.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
+    sync::Arc,
+};
+
+use tokio::sync::watch;
+
+use super::{Entry, Event, Notice, codec::Decoded};
+
+/// A watcher that is further behind is served from the API server's own history.
+const HISTORY_BYTES: usize = 2 << 20;
+
+/// Which Operations a list or a watch is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Scope {
+    All,
+    Namespace(String),
+    /// A namespace and a name.
+    One(String, String),
+}
+
+impl Scope {
+    pub fn holds(&self, entry: &Entry) -> bool {
+        match self {
+            Self::All => true,
+            Self::Namespace(namespace) => *namespace == entry.namespace,
+            Self::One(namespace, name) => *namespace == entry.namespace && *name == entry.name,
+        }
+    }
+
+    fn around(entry: &Entry) -> [Self; 3] {
+        [
+            Self::All,
+            Self::Namespace(entry.namespace.clone()),
+            Self::One(entry.namespace.clone(), entry.name.clone()),
+        ]
+    }
+}
+
+/// The history of one watched scope, so that a change wakes only the watchers that it concerns.
+pub struct Channel {
+    pub events: VecDeque<Event>,
+    /// `events` holds every change in the scope after this version.
+    pub complete_after: u64,
+    changed: watch::Sender<()>,
+}
+
+#[derive(Default)]
+pub struct Namespace {
+    pub entries: BTreeMap<String, Arc<Entry>>,
+    pub stored_bytes: usize,
+}
+
+#[derive(Default)]
+pub struct Cache {
+    pub version: u64,
+    pub namespaces: BTreeMap<String, Namespace>,
+    pub unreadable: BTreeSet<String>,
+    pub channels: HashMap<Scope, Channel>,
+    /// Each change, with the entry that it replaced.
+    history: VecDeque<(Event, Option<Arc<Entry>>)>,
+    history_bytes: usize,
+    history_after: u64,
+}
+
+impl Cache {
+    pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Entry>> {
+        self.namespaces.get(namespace)?.entries.get(name)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
+        self.namespaces.values().flat_map(|namespace| namespace.entries.values())
+    }
+
+    /// The visible entries of a scope as of a version; `None` if that is before the history.
+    pub fn as_of(&self, scope: &Scope, version: u64) -> Option<Vec<Arc<Entry>>> {
+        if version < self.history_after {
+            return None;
+        }
+        let now: Box<dyn Iterator<Item = &Arc<Entry>>> = match scope {
+            Scope::All => Box::new(self.entries()),
+            Scope::Namespace(namespace) => {
+                Box::new(self.namespaces.get(namespace).into_iter().flat_map(|it| it.entries.values()))
+            }
+            Scope::One(namespace, name) => Box::new(self.get(namespace, name).into_iter()),
+        };
+        let mut entries: BTreeMap<_, _> =
+            now.filter(|it| it.visible).map(|it| ((&it.namespace, &it.name), it)).collect();
+        let later = self.history.iter().rev().take_while(|(event, _)| event.entry.resource_version > version);
+        for (Event { entry, .. }, replaced) in later.filter(|(event, _)| scope.holds(&event.entry)) {
+            match replaced {
+                Some(replaced) => entries.insert((&entry.namespace, &entry.name), replaced),
+                None => entries.remove(&(&entry.namespace, &entry.name)),
+            };
+        }
+        Some(entries.into_values().cloned().collect())
+    }
+
+    /// Takes one watch event.
+    pub fn record(&mut self, decoded: Decoded, deleted: bool, version: u64) -> Option<Notice> {
+        self.version = version;
+        let entry = match decoded {
+            Decoded::Operation(entry) => entry,
+            Decoded::Barrier => return None,
+            Decoded::Unreadable { record_name, .. } if deleted => {
+                self.unreadable.remove(&record_name);
+                return None;
+            }
+            Decoded::Unreadable { record_name, why } => {
+                // A later release may have taken it over, so what we knew of it is out of date.
+                let known = self
+                    .entries()
+                    .find(|it| super::codec::record_name(&it.namespace, &it.name) == record_name)
+                    .cloned();
+                if let Some(entry) = known {
+                    self.remove(&entry);
+                }
+                self.report(record_name, &why);
+                return None;
+            }
+        };
+        let replaced = self.remove(&entry).filter(|old| old.visible);
+        if !deleted {
+            self.insert(entry.clone());
+        }
+        if entry.visible {
+            self.publish(Event { entry: entry.clone(), deleted }, replaced);
+        }
+        Some(Notice { entry, deleted })
+    }
+
+    /// Takes a whole list. The changes in between are unknown, so the history starts anew.
+    pub fn replace(&mut self, listed: Vec<Decoded>, version: u64) -> Vec<Notice> {
+        let old = std::mem::take(&mut self.namespaces);
+        self.unreadable.clear();
+        for decoded in listed {
+            match decoded {
+                Decoded::Operation(entry) => self.insert(entry),
+                Decoded::Unreadable { record_name, why } => self.report(record_name, &why),
+                Decoded::Barrier => {}
+            }
+        }
+        (self.version, self.history_after, self.history_bytes) = (version, version, 0);
+        self.history.clear();
+        for channel in self.channels.values_mut() {
+            channel.events.clear();
+            channel.complete_after = version;
+            channel.changed.send_replace(());
+        }
+        let is_gone = |entry: &Arc<Entry>| {
+            self.get(&entry.namespace, &entry.name).is_none_or(|now| now.uid != entry.uid)
+        };
+        let gone = old.into_values().flat_map(|namespace| namespace.entries.into_values()).filter(is_gone);
+        let present = self.entries().map(|entry| Notice { entry: entry.clone(), deleted: false });
+        gone.map(|entry| Notice { entry, deleted: true }).chain(present).collect()
+    }
+
+    pub fn subscribe(&mut self, scope: &Scope) -> watch::Receiver<()> {
+        let channel = self.channels.entry(scope.clone()).or_insert_with(|| Channel {
+            events: self
+                .history
+                .iter()
+                .map(|(event, _)| event)
+                .filter(|event| scope.holds(&event.entry))
+                .cloned()
+                .collect(),
+            complete_after: self.history_after,
+            changed: watch::Sender::new(()),
+        });
+        channel.changed.subscribe()
+    }
+
+    /// Called by a watcher that is leaving and has dropped its receiver.
+    pub fn release(&mut self, scope: &Scope) {
+        if self.channels.get(scope).is_some_and(|channel| channel.changed.is_closed()) {
+            self.channels.remove(scope);
+        }
+    }
+
+    fn report(&mut self, record_name: String, why: &str) {
+        if !self.unreadable.contains(&record_name) {
+            tracing::warn!(record = record_name, why, "leaving a record alone");
+            self.unreadable.insert(record_name);
+        }
+    }
+
+    fn insert(&mut self, entry: Arc<Entry>) {
+        let namespace = self.namespaces.entry(entry.namespace.clone()).or_default();
+        namespace.stored_bytes += entry.stored_bytes;
+        namespace.entries.insert(entry.name.clone(), entry);
+    }
+
+    fn remove(&mut self, entry: &Entry) -> Option<Arc<Entry>> {
+        let namespace = self.namespaces.get_mut(&entry.namespace)?;
+        let old = namespace.entries.remove(&entry.name)?;
+        namespace.stored_bytes -= old.stored_bytes;
+        if namespace.entries.is_empty() {
+            self.namespaces.remove(&entry.namespace);
+        }
+        Some(old)
+    }
+
+    fn publish(&mut self, event: Event, replaced: Option<Arc<Entry>>) {
+        while self.history_bytes > HISTORY_BYTES {
+            let Some((oldest, _)) = self.history.pop_front() else { break };
+            self.history_bytes -= oldest.entry.json.len();
+            self.history_after = oldest.entry.resource_version;
+            for scope in Scope::around(&oldest.entry) {
+                if let Some(channel) = self.channels.get_mut(&scope) {
+                    channel.events.pop_front();
+                    channel.complete_after = self.history_after;
+                }
+            }
+        }
+        for scope in Scope::around(&event.entry) {
+            if let Some(channel) = self.channels.get_mut(&scope) {
+                channel.events.push_back(event.clone());
+                channel.changed.send_replace(());
+            }
+        }
+        self.history_bytes += event.entry.json.len();
+        self.history.push_back((event, replaced));
+    }
+}

@@ -1,0 +1,134 @@
+//! The stored form of a record.
+//!
+//! A record holds `format`, `state` and `blobs`. The last two are JSON, compressed with zlib and
+//! then in base64: one string costs the API server far less to handle than a tree of fields.
+
+use std::{
+    borrow::Cow,
+    io::{Read, Write},
+    sync::Arc,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::{Entry, entry::Version};
+use crate::{cluster::parse_version, digest, refusal::Refusal};
+
+pub const API_VERSION: &str = "store.kube-operations.dev/v1";
+/// Raise it when an earlier release could not handle a record, and keep reading the earlier ones.
+pub const FORMAT: u32 = 1;
+/// The record that consistent lists write. It has no dot, so no Operation maps to it.
+pub const BARRIER: &str = "barrier";
+
+pub fn record_name(namespace: &str, name: &str) -> String {
+    // The shortened form is longer than any whole one, so the two never collide.
+    const WHOLE: usize = 200;
+    let joined = format!("{namespace}.{name}");
+    if joined.len() <= WHOLE {
+        return joined;
+    }
+    format!("{}{}", joined.chars().take(WHOLE).collect::<String>(), digest::hex(&joined, 16))
+}
+
+pub fn compress(value: &impl Serialize) -> Result<Vec<u8>, Refusal> {
+    let attempt = || {
+        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::new(3));
+        encoder.write_all(&serde_json::to_vec(value)?)?;
+        encoder.finish()
+    };
+    attempt().map_err(|error| Refusal::internal(format!("encoding a record: {error}")))
+}
+
+pub fn decompress<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
+    let mut json = Vec::new();
+    ZlibDecoder::new(bytes).read_to_end(&mut json).map_err(|_| damaged())?;
+    serde_json::from_slice(&json).map_err(|_| damaged())
+}
+
+pub fn to_text(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(bytes)
+}
+
+pub fn from_text(text: &str) -> Result<Vec<u8>, Refusal> {
+    BASE64_STANDARD.decode(text).map_err(|_| damaged())
+}
+
+fn damaged() -> Refusal {
+    Refusal::internal("the stored data is damaged")
+}
+
+pub enum Decoded {
+    Operation(Arc<Entry>),
+    Barrier,
+    /// From a later release, or damaged. It is never written or removed.
+    Unreadable {
+        record_name: String,
+        why: String,
+    },
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Metadata {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Envelope {
+    pub metadata: Metadata,
+    format: u32,
+}
+
+impl Metadata {
+    pub fn version(self) -> Version {
+        Version { record_uid: self.uid, number: parse_version(&self.resource_version) }
+    }
+}
+
+pub fn decode(json: &[u8]) -> Decoded {
+    #[derive(Deserialize)]
+    struct State<'a> {
+        #[serde(borrow)]
+        state: Cow<'a, str>,
+    }
+    let Envelope { metadata, format } = serde_json::from_slice(json).unwrap_or_default();
+    let record_name = metadata.name.clone();
+    if record_name == BARRIER {
+        return Decoded::Barrier;
+    }
+    if format != FORMAT {
+        let why = format!("it has format {format}, and this release reads format {FORMAT}");
+        return Decoded::Unreadable { record_name, why };
+    }
+    let state =
+        serde_json::from_slice::<State>(json).map_err(|_| damaged()).and_then(|it| from_text(&it.state));
+    match state.and_then(|state| Entry::new(state, metadata.version())) {
+        Ok(entry) => Decoded::Operation(Arc::new(entry)),
+        Err(refusal) => Decoded::Unreadable { record_name, why: refusal.message },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_stay_apart_and_fit() {
+        let (first, second) = (record_name("ns", &"a".repeat(253)), record_name("ns", &"a".repeat(252)));
+        assert_ne!(first, second);
+        assert!(first.len() <= 253);
+        assert_ne!(record_name("ns", first.strip_prefix("ns.").unwrap()), first);
+    }
+
+    #[test]
+    fn a_newer_format_is_not_read() {
+        let record = br#"{"metadata": {"name": "shop.x"}, "format": 2, "state": {"new": "shape"}}"#;
+        let Decoded::Unreadable { record_name, why } = decode(record) else { panic!("it was read") };
+        assert_eq!((record_name.as_str(), why.contains("format 2")), ("shop.x", true));
+    }
+}

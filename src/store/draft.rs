@@ -1,0 +1,138 @@
+//! A record being edited, and the compare-and-swap that stores it.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{
+    Entry, Selectable, Store,
+    blob::Unsaved,
+    codec::{self, Envelope},
+    entry::{Placement, State, Version},
+    read::{is_missing, store_failure},
+};
+use crate::{
+    cluster::{Call, Format},
+    lifecycle::Record,
+    refusal::Refusal,
+};
+
+/// Leaves room for blobs and base64 under etcd's 1.5 MiB.
+const MOST_STATE_BYTES: usize = 1000 << 10;
+
+pub struct Draft {
+    pub record: Record,
+    /// What it was read from or last saved as; `None` until it is created.
+    pub(super) version: Option<Version>,
+    pub(super) blobs: BTreeMap<String, Placement>,
+    pub(super) unsaved: Vec<Unsaved>,
+    stored: Option<Selectable>,
+}
+
+impl Draft {
+    pub fn new(record: Record) -> Self {
+        Self { record, version: None, blobs: BTreeMap::new(), unsaved: Vec::new(), stored: None }
+    }
+
+    pub fn open(entry: &Entry) -> Result<Self, Refusal> {
+        let State { record, blobs, .. } = entry.state()?;
+        let version = Some(Version { record_uid: entry.record_uid.clone(), number: entry.resource_version });
+        Ok(Self { stored: Selectable::of(&record), record, version, blobs, unsaved: Vec::new() })
+    }
+
+    /// The resourceVersion that the next save expects; 0 until it is created.
+    pub fn version(&self) -> u64 {
+        self.version.as_ref().map_or(0, |version| version.number)
+    }
+
+    /// Lets the next save replace `newer`, whose changes the caller has taken in.
+    pub fn rebase(&mut self, newer: Self) {
+        (self.version, self.stored) = (newer.version, newer.stored);
+    }
+
+    /// The Operation as of the last save.
+    pub fn operation(&self) -> crate::api::Operation {
+        let mut operation = self.record.operation.clone();
+        operation.metadata.resource_version = self.version.as_ref().map(|version| version.number.to_string());
+        operation
+    }
+
+    pub(super) fn record_name(&self) -> String {
+        codec::record_name(self.record.operation.namespace(), self.record.operation.name())
+    }
+}
+
+impl Store {
+    /// Creates or replaces the record, and drops the blobs that it no longer names.
+    ///
+    /// Fails with 409 if another write came first, and with 404 if the record is gone. After any
+    /// other failure the write may still have happened.
+    pub async fn save(&self, draft: &mut Draft) -> Result<(), Refusal> {
+        let wanted = draft.record.blobs_in_use();
+        let (kept, dropped): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            draft.blobs.clone().into_iter().partition(|(key, _)| wanted.contains(key.as_str()));
+        draft.unsaved.retain(|blob| kept.contains_key(&blob.key));
+        let state = codec::compress(&State {
+            record: &draft.record,
+            blobs: kept.clone(),
+            was: draft.stored.clone(),
+        })?;
+        if state.len() > MOST_STATE_BYTES {
+            return Err(Refusal::too_large(format!(
+                "the Operation's record would pass {MOST_STATE_BYTES} bytes"
+            )));
+        }
+        let inline = draft.unsaved.iter().filter(|blob| !blob.in_secrets);
+        let mut blobs: BTreeMap<&str, Value> =
+            inline.map(|it| (&*it.key, codec::to_text(&it.bytes).into())).collect();
+        let (name, state) = (draft.record_name(), codec::to_text(&state));
+
+        // The record owns its Secrets, so that none outlives it. Hence a new one is written before them.
+        let call = match &draft.version {
+            None => {
+                let (format, metadata) = (codec::FORMAT, json!({"name": name}));
+                let record = json!({"apiVersion": codec::API_VERSION, "kind": "Record", "metadata": metadata,
+                    "format": format, "state": state, "blobs": blobs});
+                Call::post(&self.collection, &record)
+            }
+            Some(version) => {
+                blobs.extend(dropped.keys().map(|key| (key.as_str(), Value::Null)));
+                // Without managedFields the API server skips its costliest step on later writes.
+                let metadata = json!({"resourceVersion": version.number.to_string(), "managedFields": [{}]});
+                let patch = json!({"metadata": metadata, "state": state, "blobs": blobs});
+                self.write_secrets(draft).await?;
+                Call::patch(self.path(&name), Format::Merge, &patch)
+            }
+        };
+        self.writes.inc();
+        let reply = self
+            .cluster
+            .send(call.param("fieldValidation", "Ignore").metadata_only())
+            .await
+            .map_err(write_failure)?;
+        let created = draft.version.replace(reply.json::<Envelope>()?.metadata.version()).is_none();
+        (draft.blobs, draft.stored) = (kept, Selectable::of(&draft.record));
+        if created {
+            self.write_secrets(draft).await?;
+        }
+        draft.unsaved = Vec::new();
+        self.drop_secrets(draft, &dropped);
+        Ok(())
+    }
+
+    /// Deletes the record if it is still as the draft knows it. Fails as `save` does.
+    pub async fn remove(&self, draft: &Draft) -> Result<(), Refusal> {
+        let Some(version) = &draft.version else { return Ok(()) };
+        let options = json!({"preconditions": {"uid": version.record_uid, "resourceVersion": version.number.to_string()}});
+        self.writes.inc();
+        self.cluster
+            .send(Call::delete(self.path(&draft.record_name()), &options))
+            .await
+            .map_err(write_failure)?;
+        Ok(())
+    }
+}
+
+fn write_failure(refusal: Refusal) -> Refusal {
+    if refusal.code == 409 || is_missing(&refusal) { refusal } else { store_failure(refusal) }
+}

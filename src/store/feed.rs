@@ -1,0 +1,131 @@
+//! The changes after a resourceVersion, in order and with none missing.
+
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use super::{
+    Entry, Scope, Selectable, Store,
+    codec::{self, Decoded},
+};
+use crate::{
+    cluster::{Watch, WatchEvent},
+    refusal::Refusal,
+};
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    /// When deleted, its last state with the version of the deletion.
+    pub entry: Arc<Entry>,
+    pub deleted: bool,
+}
+
+impl Event {
+    /// What selectors saw before this change; `None` if the Operation is new.
+    pub fn before(&self) -> Option<&Selectable> {
+        if self.deleted { Some(&self.entry.selectable) } else { self.entry.was.as_ref() }
+    }
+}
+
+/// It holds only a position, so a slow reader costs no memory.
+pub struct Feed {
+    store: Arc<Store>,
+    scope: Scope,
+    position: u64,
+    /// Always there until the feed is dropped.
+    changed: Option<watch::Receiver<()>>,
+    /// A watch of its own, while it is further behind than this replica remembers.
+    catching_up: Option<Box<Watch>>,
+}
+
+enum Next {
+    Event(Event),
+    Nothing,
+    Behind,
+}
+
+impl Store {
+    /// `version` may come from any replica, and may be ahead of this one.
+    pub fn events_after(self: &Arc<Self>, version: u64, scope: Scope) -> Feed {
+        let changed = Some(self.cache.lock().subscribe(&scope));
+        Feed { store: self.clone(), scope, position: version, changed, catching_up: None }
+    }
+}
+
+impl Feed {
+    /// Fails with 410 when the history is gone. Cancel-safe.
+    pub async fn next(&mut self) -> Result<Event, Refusal> {
+        loop {
+            match self.peek() {
+                Next::Event(event) => {
+                    (self.position, self.catching_up) = (event.entry.resource_version, None);
+                    return Ok(event);
+                }
+                Next::Nothing => {
+                    self.catching_up = None;
+                    if let Some(changed) = &mut self.changed {
+                        // The sender lives as long as any receiver.
+                        let _ = changed.changed().await;
+                    }
+                }
+                Next::Behind => {
+                    if let Some(event) = self.catch_up().await? {
+                        return Ok(event);
+                    }
+                }
+            }
+        }
+    }
+
+    /// A version for a bookmark: every change up to it has been returned.
+    pub fn position(&mut self) -> u64 {
+        self.peek();
+        self.position
+    }
+
+    fn peek(&mut self) -> Next {
+        let cache = self.store.cache.lock();
+        let Some(channel) = cache.channels.get(&self.scope).filter(|it| it.complete_after <= self.position)
+        else {
+            return Next::Behind;
+        };
+        let index = channel.events.partition_point(|event| event.entry.resource_version <= self.position);
+        match channel.events.get(index) {
+            Some(event) => Next::Event(event.clone()),
+            None => {
+                self.position = self.position.max(cache.version);
+                Next::Nothing
+            }
+        }
+    }
+
+    async fn catch_up(&mut self) -> Result<Option<Event>, Refusal> {
+        let watch = self
+            .catching_up
+            .get_or_insert_with(|| Box::new(self.store.watch_records().after(self.position.max(1))));
+        let (raw, deleted) = match Box::pin(watch.next()).await {
+            WatchEvent::Applied(raw) => (Some(raw), false),
+            WatchEvent::Deleted(raw) => (Some(raw), true),
+            WatchEvent::Bookmark => (None, false),
+            WatchEvent::Failed(refusal) if refusal.is_transient() => return Ok(None),
+            _ => {
+                self.catching_up = None;
+                return Err(Refusal::expired(format!("too old resource version: {}", self.position)));
+            }
+        };
+        self.position = watch.version();
+        Ok(match raw.map(|raw| codec::decode(raw.get().as_bytes())) {
+            Some(Decoded::Operation(entry)) if entry.visible && self.scope.holds(&entry) => {
+                Some(Event { entry, deleted })
+            }
+            _ => None,
+        })
+    }
+}
+
+impl Drop for Feed {
+    fn drop(&mut self) {
+        self.changed = None;
+        self.store.cache.lock().release(&self.scope);
+    }
+}

@@ -1,0 +1,166 @@
+//! Reads that see what any replica has stored.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use serde_json::json;
+
+use super::{
+    Entry, Scope, Store,
+    codec::{self, Decoded, Envelope},
+};
+use crate::{
+    cluster::{Call, Format},
+    refusal::Refusal,
+};
+
+const CACHE_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Freshness {
+    /// With every write that ended before the call.
+    Latest,
+    /// Whatever this replica has.
+    Any,
+    NotOlderThan(u64),
+    /// As of this version, or 410.
+    Exact(u64),
+}
+
+/// The last barrier that this replica wrote.
+pub struct Barrier {
+    ticket: u64,
+    version: u64,
+}
+
+impl Store {
+    /// The latest state, whichever replica stored it.
+    pub async fn get(&self, namespace: &str, name: &str) -> Result<Option<Arc<Entry>>, Refusal> {
+        Ok(self.get_even_hidden(namespace, name).await?.filter(|entry| entry.visible))
+    }
+
+    pub async fn get_even_hidden(&self, namespace: &str, name: &str) -> Result<Option<Arc<Entry>>, Refusal> {
+        let reply = match self.cluster.send(Call::get(self.path(&codec::record_name(namespace, name)))).await
+        {
+            Ok(reply) => reply,
+            // Only the record's own 404 counts: on a false one, the garbage collector deletes dependents.
+            Err(refusal) if is_missing(&refusal) => return Ok(None),
+            Err(refusal) => return Err(store_failure(refusal)),
+        };
+        match codec::decode(&reply.body) {
+            Decoded::Operation(entry) => {
+                Ok(Some(entry).filter(|it| it.namespace == namespace && it.name == name))
+            }
+            Decoded::Barrier => Ok(None),
+            Decoded::Unreadable { why, .. } => {
+                Err(Refusal::internal(format!("cannot read operation {name:?}: {why}")))
+            }
+        }
+    }
+
+    /// The Operations in a scope, sorted by namespace and name, and a version to watch from.
+    pub async fn list(&self, scope: &Scope, freshness: Freshness) -> Result<(u64, Vec<Arc<Entry>>), Refusal> {
+        match freshness {
+            Freshness::Any => {}
+            Freshness::NotOlderThan(version) | Freshness::Exact(version) if version <= self.version() => {}
+            Freshness::NotOlderThan(version) | Freshness::Exact(version) => {
+                self.catch_up().await?;
+                if self.version() < version {
+                    let message =
+                        format!("Too large resource version: {version}, current: {}", self.version());
+                    return Err(Refusal::new(504, "Timeout", &message).caused_by(
+                        "ResourceVersionTooLarge",
+                        "",
+                        message,
+                    ));
+                }
+            }
+            Freshness::Latest => {
+                let known = self.version();
+                if let Scope::One(namespace, name) = scope
+                    && let Some(entry) = self.get(namespace, name).await?
+                {
+                    return Ok((known.max(entry.resource_version), vec![entry]));
+                }
+                self.catch_up().await?;
+            }
+        }
+        let cache = self.cache.lock();
+        let version = if let Freshness::Exact(version) = freshness { version } else { cache.version };
+        let entries = cache.as_of(scope, version);
+        Ok((
+            version,
+            entries.ok_or_else(|| Refusal::expired(format!("too old resource version: {version}")))?,
+        ))
+    }
+
+    /// The version that this replica has reached.
+    pub fn version(&self) -> u64 {
+        *self.version.borrow()
+    }
+
+    /// This replica's copy, which may lag and may be hidden.
+    pub fn cached(&self, namespace: &str, name: &str) -> Option<Arc<Entry>> {
+        self.cache.lock().get(namespace, name).cloned()
+    }
+
+    /// This replica's copies that pass a test, hidden ones too.
+    pub fn cached_where(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<Arc<Entry>> {
+        self.cache.lock().entries().filter(|entry| wanted(entry)).cloned().collect()
+    }
+
+    pub fn stored_bytes(&self, namespace: &str) -> usize {
+        self.cache.lock().namespaces.get(namespace).map_or(0, |namespace| namespace.stored_bytes)
+    }
+
+    /// How many records this release cannot read.
+    pub fn unreadable(&self) -> usize {
+        self.cache.lock().unreadable.len()
+    }
+
+    /// Returns once the cache holds every write that ended before the call.
+    ///
+    /// The API server cannot be asked how far a quiet watch has come, and a list of its own would
+    /// read every record. So write a marker and wait to see it. Callers at one time share one.
+    pub async fn catch_up(&self) -> Result<(), Refusal> {
+        let raised_before = self.barriers_raised.load(Ordering::SeqCst);
+        let version = {
+            let mut barrier = self.barrier.lock().await;
+            match &*barrier {
+                Some(last) if last.ticket > raised_before => last.version,
+                _ => {
+                    let ticket = self.barriers_raised.fetch_add(1, Ordering::SeqCst) + 1;
+                    barrier.insert(Barrier { ticket, version: self.write_barrier().await? }).version
+                }
+            }
+        };
+        let mut reached = self.version.subscribe();
+        match tokio::time::timeout(CACHE_PATIENCE, reached.wait_for(|reached| *reached >= version)).await {
+            Ok(_) => Ok(()),
+            Err(_) => Err(Refusal::unavailable("this replica is behind the store")),
+        }
+    }
+
+    async fn write_barrier(&self) -> Result<u64, Refusal> {
+        let marker = json!({
+            "apiVersion": codec::API_VERSION, "kind": "Record", "metadata": {"name": codec::BARRIER},
+            "format": codec::FORMAT, "state": rand::random::<u64>().to_string(),
+        });
+        let call = Call::patch(self.path(codec::BARRIER), Format::Apply, &marker);
+        let call = call.param("fieldManager", "kube-operations").param("force", "true");
+        let reply = self.cluster.send(call).await.map_err(store_failure)?;
+        Ok(reply.json::<Envelope>()?.metadata.version().number)
+    }
+}
+
+/// Whether a 404 is about one object, not about a kind that is not served.
+pub(super) fn is_missing(refusal: &Refusal) -> bool {
+    refusal.code == 404 && refusal.details.as_ref().is_some_and(|it| it.kind.as_deref() == Some("records"))
+}
+
+/// The store's own trouble must not read as the client's fault.
+pub(super) fn store_failure(refusal: Refusal) -> Refusal {
+    Refusal::unavailable(format!("the store of Operations failed: {refusal}"))
+}
