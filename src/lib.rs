@@ -4,12 +4,16 @@ pub mod api;
 #[cfg(feature = "client")]
 pub mod client;
 
+#[cfg(feature = "server")]
+mod change;
 #[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "server")]
 mod cluster;
 #[cfg(feature = "server")]
 mod digest;
+#[cfg(feature = "server")]
+mod engine;
 #[cfg(feature = "server")]
 mod lifecycle;
 #[cfg(feature = "judge")]
@@ -22,6 +26,8 @@ mod snapshot;
 mod store;
 #[cfg(feature = "server")]
 mod tasks;
+#[cfg(feature = "server")]
+mod tracker;
 #[cfg(feature = "judge")]
 mod verdict;
 

@@ -4,21 +4,107 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{api::Operation, snapshot::CopyRef};
+use crate::{
+    api::{OnFailure, Operation, OperationError, Phase, Reason, TargetStatus},
+    change::{Fence, Footprint},
+    cluster::Identity,
+    snapshot::CopyRef,
+    verdict::Baseline,
+};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
+    /// As clients read it, less its resourceVersion.
     pub operation: Operation,
+    /// False until the first stage has been tried, so that a refused request leaves no handle.
     pub visible: bool,
+    pub requester: Identity,
+    /// The UID of the requester's ServiceAccount at submit. A deleted one can still be impersonated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account_uid: Option<String>,
+    /// Of the spec as submitted, salted with the Operation's UID.
+    pub spec_digest: String,
+    /// The replica that last drove it.
     pub owner: String,
-    pub rollback_of: Option<RollbackOf>,
+    pub stamp: Stamp,
+    /// Time that replicas have measured, so a lower bound on its age whatever their clocks say.
+    pub ran_for_millis: u64,
+    /// One for each change.
+    pub steps: Vec<Step>,
+    /// The blob that holds each change's `Action`.
+    pub bodies: String,
+    /// The blobs that hold an `Undo` for each write, in the order written.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undo: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub copies: BTreeSet<CopyRef>,
+    /// The message of a cancellation that waits for writes in flight.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cancel: Option<String>,
+    /// A failure that is certain but not yet the verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<OperationError>,
+    /// Which attempt `status.rollback` describes.
+    #[serde(default)]
+    pub rollback_attempt: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback_of: Option<RollbackOf>,
+}
+
+/// Names one save by one driver. Edits by anyone else leave it, so a driver can tell them from a
+/// rival's progress.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub driver: u64,
+    pub serial: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RollbackOf {
     pub name: String,
+    pub uid: String,
+    pub attempt: u32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Step {
+    /// Stored before a write and cleared after it: while it is set, the write may have landed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub intent: Option<Intent>,
+    /// What a Running target waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub aim: Option<Box<Aim>>,
+    /// The target's resourceVersion when the wait began. Older sights of it say nothing.
+    pub version: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Intent {
+    Create,
+    /// `saved` is the blob that holds the object as it was read.
+    Change {
+        fence: Fence,
+        saved: String,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Aim {
+    /// A `track` whose target has yet to appear, reach a generation, or match `expect`.
+    Awaited {
+        generation: Option<i64>,
+        expects: bool,
+        has_status: bool,
+    },
+    Realized {
+        baseline: Baseline,
+        footprint: Footprint,
+    },
+    Gone,
 }
 
 impl Record {
@@ -26,7 +112,68 @@ impl Record {
         self.operation.metadata.uid.as_deref().unwrap_or_default()
     }
 
+    pub fn targets(&self) -> &[TargetStatus] {
+        &self.operation.status.targets
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.operation.status.done
+    }
+
+    pub fn stage_of(&self, index: usize) -> i64 {
+        self.operation.spec.changes[index].stage
+    }
+
+    pub fn first_stage(&self) -> Option<i64> {
+        self.operation.spec.changes.iter().map(|change| change.stage).min()
+    }
+
+    /// The lowest stage that has not succeeded; `None` once all have.
+    pub fn current_stage(&self) -> Option<i64> {
+        let open = self.targets().iter().enumerate().filter(|(_, target)| target.phase != Phase::Succeeded);
+        open.map(|(index, _)| self.stage_of(index)).min()
+    }
+
+    pub fn is_first_stage_written(&self) -> bool {
+        let first = self.first_stage();
+        self.targets()
+            .iter()
+            .enumerate()
+            .all(|(index, it)| it.phase != Phase::Pending || Some(self.stage_of(index)) != first)
+    }
+
+    pub fn has_write_in_flight(&self) -> bool {
+        self.steps.iter().any(|step| step.intent.is_some())
+    }
+
+    /// Whether it has failed in a way that `onFailure: Rollback` answers.
+    pub fn awaits_rollback(&self) -> bool {
+        let is_undone =
+            |failure: &OperationError| !matches!(failure.reason, Reason::Superseded | Reason::Cancelled);
+        self.operation.spec.on_failure == OnFailure::Rollback && self.failure.as_ref().is_some_and(is_undone)
+    }
+
     pub fn blobs_in_use(&self) -> BTreeSet<&str> {
-        BTreeSet::new()
+        let needs_body = |(step, target): (&Step, &TargetStatus)| {
+            target.phase == Phase::Pending
+                || matches!(step.aim.as_deref(), Some(Aim::Awaited { expects: true, .. }))
+        };
+        let bodies = (!self.is_done() && self.steps.iter().zip(self.targets()).any(needs_body))
+            .then_some(&self.bodies);
+        let saved = self.steps.iter().filter_map(|step| match &step.intent {
+            Some(Intent::Change { saved, .. }) => Some(saved),
+            _ => None,
+        });
+        saved.chain(bodies).chain(&self.undo).map(String::as_str).collect()
+    }
+
+    /// Takes in what others may edit while a driver has the record.
+    pub fn take_edits_from(&mut self, stored: &Self) {
+        self.operation.metadata.clone_from(&stored.operation.metadata);
+        self.cancel.clone_from(&stored.cancel);
+        if let Some(rollback) = stored.operation.status.rollback.as_ref().filter(|it| it.name.is_some()) {
+            (self.operation.status.rollback, self.rollback_attempt) =
+                (Some(rollback.clone()), stored.rollback_attempt);
+        }
     }
 }

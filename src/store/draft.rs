@@ -27,22 +27,46 @@ pub struct Draft {
     pub(super) blobs: BTreeMap<String, Placement>,
     pub(super) unsaved: Vec<Unsaved>,
     stored: Option<Selectable>,
+    has_stored_failure: bool,
 }
 
 impl Draft {
     pub fn new(record: Record) -> Self {
-        Self { record, version: None, blobs: BTreeMap::new(), unsaved: Vec::new(), stored: None }
+        Self {
+            record,
+            version: None,
+            blobs: BTreeMap::new(),
+            unsaved: Vec::new(),
+            stored: None,
+            has_stored_failure: false,
+        }
     }
 
     pub fn open(entry: &Entry) -> Result<Self, Refusal> {
         let State { record, blobs, .. } = entry.state()?;
         let version = Some(Version { record_uid: entry.record_uid.clone(), number: entry.resource_version });
-        Ok(Self { stored: Selectable::of(&record), record, version, blobs, unsaved: Vec::new() })
+        Ok(Self {
+            stored: Selectable::of(&record),
+            has_stored_failure: record.failure.is_some(),
+            record,
+            version,
+            blobs,
+            unsaved: Vec::new(),
+        })
     }
 
     /// The resourceVersion that the next save expects; 0 until it is created.
     pub fn version(&self) -> u64 {
         self.version.as_ref().map_or(0, |version| version.number)
+    }
+
+    /// Whether clients can see what is stored.
+    pub fn is_shown(&self) -> bool {
+        self.stored.is_some()
+    }
+
+    pub fn has_stored_failure(&self) -> bool {
+        self.has_stored_failure
     }
 
     /// Lets the next save replace `newer`, whose changes the caller has taken in.
@@ -112,6 +136,7 @@ impl Store {
             .map_err(write_failure)?;
         let created = draft.version.replace(reply.json::<Envelope>()?.metadata.version()).is_none();
         (draft.blobs, draft.stored) = (kept, Selectable::of(&draft.record));
+        draft.has_stored_failure = draft.record.failure.is_some();
         if created {
             self.write_secrets(draft).await?;
         }

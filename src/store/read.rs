@@ -101,6 +101,17 @@ impl Store {
         *self.version.borrow()
     }
 
+    /// Waits, for a few seconds at most, until the cache has reached a version and passes a test.
+    pub async fn until(&self, version: u64, test: impl Fn() -> bool) {
+        let mut reached = self.version.subscribe();
+        let wait = async {
+            while *reached.borrow_and_update() < version || !test() {
+                let _ = reached.changed().await;
+            }
+        };
+        let _ = tokio::time::timeout(CACHE_PATIENCE, wait).await;
+    }
+
     /// This replica's copy, which may lag and may be hidden.
     pub fn cached(&self, namespace: &str, name: &str) -> Option<Arc<Entry>> {
         self.cache.lock().get(namespace, name).cloned()

@@ -1,0 +1,344 @@
+//! Checks a submitted spec and splits it into what reads show and the bodies that they do not.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use rand::seq::IndexedRandom;
+use serde_json::{Value, json};
+
+use super::{Action, Json, LAST_APPLIED, kind_of};
+use crate::{
+    api::{Change, GROUP, KIND, OperationSpec, PatchType, Phase, Recreate, TargetStatus},
+    refusal::Refusal,
+    verdict::{Goal, GroupKind},
+};
+
+const MOST_CHANGES: usize = 1000;
+const DEFAULT_TIMEOUT_SECONDS: u32 = 86_400;
+
+/// The three lists run in step.
+pub struct Plan {
+    /// Redacted.
+    pub spec: OperationSpec,
+    pub targets: Vec<TargetStatus>,
+    pub actions: Vec<Action>,
+}
+
+pub fn with_defaults(mut spec: OperationSpec, ttl_seconds: u32, most_timeout_seconds: u32) -> OperationSpec {
+    spec.field_manager.get_or_insert_with(|| "kubectl".into());
+    spec.timeout_seconds.get_or_insert(DEFAULT_TIMEOUT_SECONDS.min(most_timeout_seconds));
+    spec.ttl_seconds_after_finished.get_or_insert(ttl_seconds);
+    spec
+}
+
+/// A name as `generateName` gives it.
+pub fn random_name(prefix: &str) -> String {
+    let suffix = (0..5)
+        .filter_map(|_| b"bcdfghjklmnpqrstvwxz2456789".choose(&mut rand::rng()))
+        .map(|it| char::from(*it));
+    prefix.chars().take(58).chain(suffix).collect()
+}
+
+impl Plan {
+    /// `spec` has its defaults. Targets get `namespace` until discovery says that they have none.
+    pub fn new(mut spec: OperationSpec, namespace: &str, most_timeout_seconds: u32) -> Result<Self, Refusal> {
+        check_options(&spec, most_timeout_seconds)?;
+        let (mut targets, mut actions) = (Vec::new(), Vec::new());
+        for (index, change) in spec.changes.iter_mut().enumerate() {
+            let (target, action) = split(change, namespace).map_err(|(field, why)| {
+                let dot = if field.is_empty() { "" } else { "." };
+                Refusal::invalid(&format!("spec.changes[{index}]{dot}{field}"), why)
+            })?;
+            targets.push(target);
+            actions.push(action);
+        }
+        spec.redacted = true;
+        Ok(Self { spec, targets, actions })
+    }
+}
+
+fn check_options(spec: &OperationSpec, most_timeout_seconds: u32) -> Result<(), Refusal> {
+    let invalid = |field: &str, why: &str| Err(Refusal::invalid(&format!("spec.{field}"), why));
+    if spec.redacted {
+        return invalid(
+            "redacted",
+            "this was read from the server and has lost its bodies; submit the original",
+        );
+    }
+    if spec.rollback_of.is_some() {
+        return invalid(
+            "rollbackOf",
+            "only the server sets it; POST to the Operation's rollback subresource",
+        );
+    }
+    if spec.changes.is_empty() {
+        return invalid("changes", "at least one change is required");
+    }
+    if spec.changes.len() > MOST_CHANGES {
+        return invalid(
+            "changes",
+            &format!("{} changes pass the limit of {MOST_CHANGES}", spec.changes.len()),
+        );
+    }
+    let is_fit = |name: &str| (1..=128).contains(&name.len()) && !name.chars().any(char::is_control);
+    if !spec.field_manager.as_deref().is_some_and(is_fit) {
+        return invalid("fieldManager", "must be 1 to 128 printable characters");
+    }
+    if !spec.timeout_seconds.is_some_and(|seconds| (1..=most_timeout_seconds).contains(&seconds)) {
+        return invalid("timeoutSeconds", &format!("must be from 1 to the limit of {most_timeout_seconds}"));
+    }
+    if spec.progress_deadline_seconds == Some(0) {
+        return invalid("progressDeadlineSeconds", "must be at least 1");
+    }
+    Ok(())
+}
+
+/// The field at fault within a change, and why.
+type Fault = (String, String);
+
+fn fault<T>(field: &str, why: impl Into<String>) -> Result<T, Fault> {
+    Err((field.into(), why.into()))
+}
+
+/// Takes the body out of a change.
+fn split(change: &mut Change, default_namespace: &str) -> Result<(TargetStatus, Action), Fault> {
+    let target = |verb: &str, api_version: &str, kind: &str, namespace: Option<&str>, name: &str| {
+        let namespace = namespace.filter(|namespace| !namespace.is_empty()).unwrap_or(default_namespace);
+        checked_target(api_version, kind, namespace, name).map_err(|(field, why)| {
+            let within = if verb == "apply" && field.starts_with("name") { "apply.metadata" } else { verb };
+            (format!("{within}.{field}"), why)
+        })
+    };
+    if change.apply.is_none() && (change.recreate != Recreate::Never || !change.ignore_fields.is_empty()) {
+        return fault("", "recreate and ignoreFields are only for apply");
+    }
+    let (target, action) = match (&mut change.apply, &mut change.patch, &change.delete, &mut change.track) {
+        (Some(manifest), None, None, None) => {
+            prepare_manifest(manifest, &change.ignore_fields)?;
+            let text = |pointer| manifest.pointer(pointer).and_then(Value::as_str);
+            let [api_version, kind, name] =
+                ["/apiVersion", "/kind", "/metadata/name"].map(|it| text(it).unwrap_or_default());
+            let namespace = text("/metadata/namespace");
+            let target = target("apply", api_version, kind, namespace, name)?;
+            let action = Action::Apply { manifest: Json::of(manifest), recreate: change.recreate };
+            *manifest = redacted_manifest(&target, namespace);
+            (target, action)
+        }
+        (None, Some(patch), None, None) => {
+            let target =
+                target("patch", &patch.api_version, &patch.kind, patch.namespace.as_deref(), &patch.name)?;
+            let scale = match patch.subresource.as_deref() {
+                None | Some("") => false,
+                Some("scale") => true,
+                Some(_) => return fault("patch.subresource", "only scale can be patched"),
+            };
+            let body = match (patch.body.take(), patch.patch_type) {
+                (Some(body @ Value::Array(_)), PatchType::Json) => body,
+                (_, PatchType::Json) => {
+                    return fault("patch.body", "a JSON patch must be a list of operations");
+                }
+                (Some(body @ Value::Object(_)), _) => body,
+                _ => {
+                    return fault(
+                        "patch.body",
+                        "must be an object; for a list of operations, set type: JSON",
+                    );
+                }
+            };
+            (target, Action::Patch { patch_type: patch.patch_type, scale, body: Json::of(&body) })
+        }
+        (None, None, Some(delete), None) => {
+            let target = target(
+                "delete",
+                &delete.api_version,
+                &delete.kind,
+                delete.namespace.as_deref(),
+                &delete.name,
+            )?;
+            let is_fit = |until: &crate::api::Until| {
+                use crate::api::Milestone::{Accepted, Ready};
+                matches!(until.milestone, None | Some(Ready | Accepted))
+                    && until.condition.is_none()
+                    && until.current.is_none()
+            };
+            if !change.until.as_ref().is_none_or(is_fit) {
+                return fault("until", "a delete waits until its target is gone, or only until Accepted");
+            }
+            (target, Action::Delete { policy: delete.propagation_policy })
+        }
+        (None, None, None, Some(track)) => {
+            let target =
+                target("track", &track.api_version, &track.kind, track.namespace.as_deref(), &track.name)?;
+            if track.generation.is_some_and(|generation| generation < 1) {
+                return fault("track.generation", "must be at least 1");
+            }
+            if track.expect.as_ref().is_some_and(|expect| !expect.is_object()) {
+                return fault("track.expect", "must be a partial object");
+            }
+            (
+                target,
+                Action::Track {
+                    generation: track.generation,
+                    expect: track.expect.take().as_ref().map(Json::of),
+                },
+            )
+        }
+        _ => return fault("", "must have exactly one of apply, patch, delete and track"),
+    };
+    if action.writes() && kind_of(&target) == (GroupKind { group: GROUP, kind: KIND }) {
+        return fault("", "an Operation cannot write another Operation");
+    }
+    if let Err(error) = Goal::compile(change.until.as_ref(), kind_of(&target)) {
+        return fault(format!("until.{}", error.field).trim_end_matches('.'), error.message);
+    }
+    Ok((target, action))
+}
+
+pub fn redacted_manifest(target: &TargetStatus, namespace: Option<&str>) -> Value {
+    let mut metadata = json!({"name": target.name});
+    if let Some(namespace) = namespace {
+        metadata["namespace"] = namespace.into();
+    }
+    json!({"apiVersion": target.api_version, "kind": target.kind, "metadata": metadata})
+}
+
+fn checked_target(api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<TargetStatus, Fault> {
+    let is_word = |text: &str, most: usize, others: &str| {
+        text.len() <= most
+            && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+            && text.chars().all(|it| it.is_ascii_alphanumeric() || others.contains(it))
+    };
+    if api_version.split('/').count() > 2 || !api_version.split('/').all(|part| is_word(part, 253, "-.")) {
+        return fault("apiVersion", "is required, in the form v1 or apps/v1");
+    }
+    if !is_word(kind, 63, "-") {
+        return fault("kind", "is required, and must be a kind such as Deployment");
+    }
+    if !is_word(namespace, 63, "-") {
+        return fault("namespace", "is not the name of a namespace");
+    }
+    if matches!(name, "" | "." | "..")
+        || name.len() > 512
+        || name.contains(['/', '%'])
+        || name.contains(char::is_control)
+    {
+        return fault("name", "is required, and must be the name of an object");
+    }
+    let (api_version, kind, namespace, name) =
+        (api_version.into(), kind.into(), Some(namespace.into()), name.into());
+    Ok(TargetStatus { api_version, kind, namespace, name, phase: Phase::Pending, ..TargetStatus::default() })
+}
+
+fn prepare_manifest(manifest: &mut Value, ignored: &[String]) -> Result<(), Fault> {
+    let is_secret = GroupKind::of(manifest) == GroupKind { group: "", kind: "Secret" };
+    let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) else {
+        return fault("apply.metadata", "is required: apply takes a whole manifest");
+    };
+    if ["name", "namespace"]
+        .iter()
+        .any(|key| metadata.get(*key).is_some_and(|it| !it.is_string() && !it.is_null()))
+    {
+        return fault("apply.metadata", "name and namespace must be strings; put them in quotes");
+    }
+    if metadata.get("name").and_then(Value::as_str).is_none_or(str::is_empty)
+        && let Some(prefix) = metadata.get("generateName").and_then(Value::as_str)
+    {
+        metadata.insert("name".into(), random_name(prefix).into());
+    }
+    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+        annotations.remove(LAST_APPLIED);
+    }
+    for (index, pointer) in ignored.iter().enumerate() {
+        let is_identity = ["/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace"]
+            .contains(&&**pointer);
+        match pointer.parse::<json_patch::jsonptr::PointerBuf>() {
+            Ok(parsed) if !parsed.is_root() && !is_identity => remove(manifest, &parsed),
+            _ => {
+                return fault(
+                    &format!("ignoreFields[{index}]"),
+                    "must be a JSON pointer to a field, such as /spec/replicas",
+                );
+            }
+        }
+    }
+    if is_secret {
+        fold_string_data(manifest)?;
+        // A pointer into data also covers a key that the manifest gave as stringData.
+        ignored
+            .iter()
+            .filter_map(|pointer| pointer.parse::<json_patch::jsonptr::PointerBuf>().ok())
+            .for_each(|it| remove(manifest, &it));
+    }
+    Ok(())
+}
+
+fn remove(manifest: &mut Value, pointer: &json_patch::jsonptr::Pointer) {
+    let operation =
+        json_patch::PatchOperation::Remove(json_patch::RemoveOperation { path: pointer.to_buf() });
+    // A field that the manifest lacks is already left out.
+    let _ = json_patch::patch(manifest, &[operation]);
+}
+
+/// Server-side apply cannot track `stringData`, so a key dropped from it would stay for ever.
+fn fold_string_data(secret: &mut Value) -> Result<(), Fault> {
+    let Some(fields) = secret.as_object_mut() else { return Ok(()) };
+    let strings = match fields.remove("stringData") {
+        None | Some(Value::Null) => return Ok(()),
+        Some(Value::Object(strings)) => strings,
+        Some(_) => return fault("apply.stringData", "must be a map of strings"),
+    };
+    let data = fields.entry("data").or_insert(Value::Null);
+    if !data.is_object() && !data.is_null() {
+        return fault("apply.data", "must be a map of base64 strings");
+    }
+    for (key, value) in strings {
+        let Some(text) = value.as_str().or(value.is_null().then_some("")) else {
+            return fault(&format!("apply.stringData[{key}]"), "must be a string; put it in quotes");
+        };
+        data[key] = BASE64_STANDARD.encode(text).into();
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(change: Value) -> Result<Plan, Refusal> {
+        let spec = serde_json::from_value(json!({"changes": [change]})).unwrap();
+        Plan::new(with_defaults(spec, 60, 100), "shop", 100)
+    }
+
+    #[test]
+    fn a_secret_is_folded_and_redacted() {
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"generateName": "s-"}, "stringData": {"a": "b", "c": "d"}});
+        let plan = plan(json!({"apply": secret, "ignoreFields": ["/data/c", "/absent"]})).unwrap();
+        let Action::Apply { manifest, .. } = &plan.actions[0] else { panic!("not an apply") };
+        let name = &plan.targets[0].name;
+        assert_eq!((name.len(), &manifest.parse()["data"]), (7, &json!({"a": "Yg=="})));
+        assert_eq!(
+            plan.spec.changes[0].apply,
+            Some(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}}))
+        );
+    }
+
+    #[test]
+    fn a_fault_names_its_field() {
+        let web = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"});
+        let with = |key: &str, value: Value| {
+            let mut target = web.clone();
+            target[key] = value;
+            target
+        };
+        for (change, field) in [
+            (json!({}), "spec.changes[0]"),
+            (json!({"track": web, "delete": web}), "spec.changes[0]"),
+            (json!({"apply": 3}), "spec.changes[0].apply.metadata"),
+            (json!({"patch": web}), "spec.changes[0].patch.body"),
+            (json!({"track": with("name", "../x".into())}), "spec.changes[0].track.name"),
+            (json!({"delete": with("apiVersion", "../v1".into())}), "spec.changes[0].delete.apiVersion"),
+            (json!({"delete": web, "until": {"condition": "Ready"}}), "spec.changes[0].until"),
+        ] {
+            let refusal = plan(change).err().unwrap();
+            assert_eq!((refusal.code, refusal.causes()[0].field.as_deref()), (422, Some(field)));
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Tells from a target's state whether a write that got no answer has landed.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Action, Json, Undo, expect::first_mismatch, fields, generation, is_terminating, uid, undo::restore,
+};
+use crate::{
+    api::{PatchType, Recreate},
+    digest,
+};
+
+/// The state of a target that a write was meant for, less its status. It is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fence {
+    uid: String,
+    generation: Option<i64>,
+    content: String,
+}
+
+impl Fence {
+    pub fn of(object: &Value) -> Self {
+        // Without a generation, only the version shows a write that was later reverted.
+        let is_versioned =
+            generation(object).is_some() || object.get("status").is_some() || is_terminating(object);
+        let version = (!is_versioned).then(|| &object["metadata"]["resourceVersion"]);
+        let content =
+            digest::hex(&(uid(object), fields::content(object), is_terminating(object), version), 12);
+        Self { uid: uid(object).into(), generation: generation(object), content }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Finding {
+    /// Nothing but status has changed, so it is safe to write.
+    NotWritten,
+    Written,
+    /// The target is deleted, as a delete or the first half of a recreate would leave it.
+    Deleted,
+    /// It landed if writing it again would change nothing.
+    WrittenIfNoOp,
+    Unknown(&'static str),
+}
+
+/// `before` is the target as it was when the write was intended.
+pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> Finding {
+    const CHANGED: Finding = Finding::Unknown("someone else has changed it since");
+    let recreates =
+        matches!(action, Action::Apply { recreate: Recreate::Always | Recreate::IfImmutable, .. });
+    let (before, now) = match (before, now) {
+        (None, None) if removes_itself(action) => {
+            return Finding::Unknown("it is absent, and may have run and been removed by its TTL");
+        }
+        (None, None) => return Finding::NotWritten,
+        (Some(before), Some(now)) if is_unchanged(before, now) => return Finding::NotWritten,
+        (Some(before), _) if action.deletes() => {
+            let remains = now.is_some_and(|now| uid(now) == uid(before) && !is_terminating(now));
+            return if remains { CHANGED } else { Finding::Deleted };
+        }
+        (Some(before), now)
+            if recreates && now.is_none_or(|now| uid(now) == uid(before) && is_terminating(now)) =>
+        {
+            return Finding::Deleted;
+        }
+        (Some(_), None) => return Finding::Unknown("it has been deleted since"),
+        (Some(before), Some(now)) if uid(before) != uid(now) => {
+            return Finding::Unknown("it has been replaced since");
+        }
+        (before, Some(now)) => (before, now),
+    };
+    let written_if = |holds: bool| if holds { Finding::Written } else { CHANGED };
+    match action {
+        Action::Apply { recreate: Recreate::Always, .. } if before.is_some() => CHANGED,
+        // A JSON patch may do something else the second time, so work out what the first would do.
+        Action::Patch { patch_type: PatchType::Json, scale: false, body } => {
+            written_if(before.is_some_and(|before| {
+                let holds = |change: &fields::FieldChange| {
+                    let (wanted, found) = (change.after.as_ref(), change.path.find(now));
+                    first_mismatch(wanted.unwrap_or(&Value::Null), found.unwrap_or(&Value::Null)).is_none()
+                        && found != change.before.as_ref()
+                };
+                json_patched(before, body)
+                    .is_some_and(|patched| fields::diff(before, &patched).iter().all(holds))
+            }))
+        }
+        Action::Apply { .. } | Action::Patch { .. } => Finding::WrittenIfNoOp,
+        Action::Undo { undo, .. } => match &**undo {
+            Undo::Restore { fields, .. } => {
+                written_if(restore(now, fields, false).is_ok_and(|it| it.object == *now))
+            }
+            Undo::Revive { object } => {
+                written_if(first_mismatch(&fields::content(&object.parse()), now).is_none())
+            }
+            Undo::Remove { .. } => CHANGED,
+        },
+        Action::Delete { .. } | Action::Track { .. } => CHANGED,
+    }
+}
+
+/// Our own takeover of client-side ownership moves the version of a kind with no generation.
+fn is_unchanged(before: &Value, now: &Value) -> bool {
+    let was_client_side = before["metadata"]["annotations"].get(super::LAST_APPLIED).is_some();
+    Fence::of(before) == Fence::of(now)
+        || was_client_side
+            && generation(now).is_none()
+            && uid(before) == uid(now)
+            && !is_terminating(now)
+            && fields::diff(before, now).is_empty()
+}
+
+fn removes_itself(action: &Action) -> bool {
+    // A longer TTL cannot pass between a crash and the takeover, short of a long outage.
+    const SHORT_TTL_SECONDS: i64 = 3600;
+    let Action::Apply { manifest, .. } = action else { return false };
+    manifest.parse()["spec"]["ttlSecondsAfterFinished"].as_i64().is_some_and(|ttl| ttl < SHORT_TTL_SECONDS)
+}
+
+pub fn json_patched(object: &Value, patch: &Json) -> Option<Value> {
+    let (mut object, patch): (_, json_patch::Patch) =
+        (object.clone(), serde_json::from_value(patch.parse()).ok()?);
+    // Each copy can double the object, and only the API server limits that.
+    let copies =
+        patch.iter().filter(|operation| matches!(operation, json_patch::PatchOperation::Copy(_))).count();
+    (copies <= 4 && json_patch::patch(&mut object, &patch).is_ok()).then_some(object)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn list(generation: i64, items: Value) -> Value {
+        json!({"metadata": {"uid": "u", "generation": generation}, "spec": {"items": items}})
+    }
+
+    fn append() -> Action {
+        let body = Json::of(&json!([{"op": "add", "path": "/spec/items/-", "value": "b"}]));
+        Action::Patch { patch_type: PatchType::Json, scale: false, body }
+    }
+
+    #[test]
+    fn a_json_patch_is_never_repeated() {
+        let (before, mut with_status) = (list(1, json!(["a"])), list(1, json!(["a"])));
+        with_status["status"] = json!({"seen": 1});
+        let found = |now: Value| examine(&append(), Some(&before), Some(&now));
+        assert_eq!(found(with_status), Finding::NotWritten);
+        assert_eq!(found(list(2, json!(["a", "b"]))), Finding::Written);
+        assert!(matches!(found(list(2, json!(["a", "c"]))), Finding::Unknown(_)));
+        assert!(matches!(found(list(3, json!(["a"]))), Finding::Unknown(_)));
+    }
+
+    #[test]
+    fn a_job_that_may_have_come_and_gone_is_not_created_again() {
+        let job = |spec: Value| Action::Apply {
+            manifest: Json::of(&json!({"spec": spec})),
+            recreate: Recreate::Never,
+        };
+        assert!(matches!(
+            examine(&job(json!({"ttlSecondsAfterFinished": 0})), None, None),
+            Finding::Unknown(_)
+        ));
+        assert_eq!(examine(&job(json!({})), None, None), Finding::NotWritten);
+    }
+}

@@ -1,0 +1,198 @@
+//! What a write did, and the change that takes it back.
+
+mod restore;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::restore::restore;
+use super::{
+    Action, Footprint, Json,
+    fields::{self, FieldChange, Path},
+    footprint::is_last_applied,
+    is_terminating, kind_of, ownership,
+    plan::redacted_manifest,
+    uid,
+};
+use crate::api::{Change, PatchType, TargetStatus};
+
+const MOST_CHANGED_FIELDS: usize = 20;
+
+/// Its JSON is part of the stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Undo {
+    /// Delete what was created.
+    Remove { uid: String, footprint: Footprint },
+    /// Create what was deleted.
+    Revive { object: Json },
+    /// Put back the fields that were changed, and their owners.
+    Restore { uid: String, fields: Vec<FieldChange>, owners_before: Json, owners_after: Json, scale: bool },
+}
+
+/// What a write that left an object behind did to it.
+pub struct Effect {
+    pub changed_fields: Vec<String>,
+    pub footprint: Footprint,
+    pub undo: Option<Undo>,
+}
+
+impl Effect {
+    /// With `adopted`, `after` was found after a crash and may hold other people's changes too.
+    pub fn new(
+        action: &Action,
+        before: Option<&Value>,
+        after: &Value,
+        adopted: bool,
+        most_paths: usize,
+    ) -> Self {
+        let sent = sent_paths(action, before, after);
+        let Some(before) = before else {
+            let changed_fields = shown(&sent);
+            let footprint = Footprint::new(sent, after, most_paths);
+            return Self {
+                changed_fields,
+                undo: Some(Undo::Remove { uid: uid(after).into(), footprint: footprint.clone() }),
+                footprint,
+            };
+        };
+        let mut changes = fields::diff(before, after);
+        if adopted {
+            changes.retain(|change| {
+                change.after.is_none() || sent.iter().any(|path| path.overlaps(&change.path))
+            });
+        }
+        let paths: Vec<_> =
+            changes.iter().map(|it| it.path.clone()).filter(|path| !is_last_applied(path)).collect();
+        if paths.is_empty() {
+            return Self {
+                changed_fields: Vec::new(),
+                footprint: Footprint::new(sent, after, most_paths),
+                undo: None,
+            };
+        }
+        let mut marked = Vec::new();
+        for change in &changes {
+            let found = marked.len();
+            // Others may add to an item that we added, such as a container.
+            if let (None, Some(added @ Value::Object(_))) = (&change.before, &change.after) {
+                fields::leaves(&change.path, added, &mut marked);
+            }
+            if marked.len() == found {
+                marked.push(change.path.clone());
+            }
+        }
+        let scale = match action {
+            Action::Undo { undo, .. } => matches!(**undo, Undo::Restore { scale: true, .. }),
+            _ => matches!(action, Action::Patch { scale: true, .. }),
+        };
+        let (owners_before, owners_after) =
+            (Json::of(&ownership::saved(before)), Json::of(&ownership::saved(after)));
+        Self {
+            changed_fields: shown(&paths),
+            footprint: Footprint::new(marked, after, most_paths),
+            undo: Some(Undo::Restore {
+                uid: uid(after).into(),
+                fields: changes,
+                owners_before,
+                owners_after,
+                scale,
+            }),
+        }
+    }
+}
+
+/// The fields that a change speaks of; where it names none, the spec.
+fn sent_paths(action: &Action, before: Option<&Value>, after: &Value) -> Vec<Path> {
+    let mut paths = Vec::new();
+    let mut add_leaves =
+        |body: &Json| fields::leaves(&Path::default(), &fields::content(&body.parse()), &mut paths);
+    match action {
+        Action::Apply { manifest, .. } => add_leaves(manifest),
+        Action::Patch { patch_type: PatchType::Json, scale: false, body } => {
+            let patched = before
+                .and_then(|before| Some(fields::diff(before, &super::recovery::json_patched(before, body)?)));
+            paths.extend(patched.into_iter().flatten().map(|change| change.path));
+        }
+        Action::Patch { scale: true, .. } if after["spec"]["replicas"].is_number() => {
+            paths.push(Path::of(&["spec", "replicas"]))
+        }
+        Action::Patch { scale: false, body, .. } => add_leaves(body),
+        Action::Undo { undo, .. } => match &**undo {
+            Undo::Revive { object } => add_leaves(object),
+            Undo::Restore { fields, .. } => paths.extend(fields.iter().map(|change| change.path.clone())),
+            Undo::Remove { .. } => {}
+        },
+        _ => {}
+    }
+    if paths.is_empty() { Footprint::spec_paths(after) } else { paths }
+}
+
+fn shown(paths: &[Path]) -> Vec<String> {
+    paths.iter().take(MOST_CHANGED_FIELDS).map(|path| path.to_string().chars().take(200).collect()).collect()
+}
+
+impl Undo {
+    /// A Job or a Pod is never brought back: it would run again.
+    pub fn of_deletion(target: &TargetStatus, deleted: &Value) -> Option<Self> {
+        let kind = kind_of(target);
+        let runs = matches!((kind.group, kind.kind), ("batch", "Job") | ("", "Pod"));
+        (!runs && !is_terminating(deleted)).then(|| Self::Revive { object: Json::of(deleted) })
+    }
+
+    /// Whether deleting the target also deletes what others have stored.
+    pub fn holds_data(target: &TargetStatus) -> bool {
+        let kind = kind_of(target);
+        matches!(
+            (kind.group, kind.kind),
+            ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume") | ("apiextensions.k8s.io", _)
+        )
+    }
+
+    /// Whether it holds values of its target, not only digests.
+    pub fn holds_values(&self) -> bool {
+        !matches!(self, Self::Remove { .. })
+    }
+
+    /// How reads show it.
+    pub fn redacted(&self, target: &TargetStatus) -> Change {
+        let (api_version, kind, name, namespace) =
+            (&target.api_version, &target.kind, &target.name, target.namespace.clone());
+        let mut change = match self {
+            Self::Remove { .. } => Change::delete(api_version, kind, name),
+            Self::Revive { .. } => Change::apply(redacted_manifest(target, namespace.as_deref())),
+            Self::Restore { .. } => Change::patch(api_version, kind, name, PatchType::Merge, Value::Null),
+        };
+        if let Some(delete) = &mut change.delete {
+            delete.namespace = namespace;
+        } else if let Some(patch) = &mut change.patch {
+            (patch.namespace, patch.body) = (namespace, None);
+        }
+        change
+    }
+}
+
+/// Whether a StatefulSet would wait for ever on this pod instead of replacing it: it is not ready,
+/// and runs another revision than the one that the set now wants for it.
+pub fn blocks_the_way_back(set: &Value, pod: &Value) -> bool {
+    let (status, metadata) = (&set["status"], &pod["metadata"]);
+    let is_observed = status["observedGeneration"].as_i64() >= super::generation(set);
+    let is_ready = pod["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|it| it["type"] == "Ready" && it["status"] == "True");
+    let ordinal =
+        metadata["name"].as_str().and_then(|name| name.rsplit_once('-')?.1.parse::<i64>().ok()).unwrap_or(0);
+    let partition = set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+    let start = set["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);
+    let wanted = &status
+        [if ordinal.saturating_sub(start) >= partition { "updateRevision" } else { "currentRevision" }];
+    let revision = &metadata["labels"]["controller-revision-hash"];
+    is_observed
+        && !is_ready
+        && !is_terminating(pod)
+        && wanted.is_string()
+        && revision.is_string()
+        && revision != wanted
+}

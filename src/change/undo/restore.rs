@@ -1,0 +1,190 @@
+//! Puts changed fields back, leaving every other field as it now is.
+
+use serde_json::{Value, json};
+
+use crate::change::{
+    fields::{self, FieldChange, Path, Segment},
+    footprint::{is_dial, is_last_applied},
+};
+
+pub struct Restored {
+    pub object: Value,
+    /// Dials such as `spec.replicas` that someone has since turned, and that stay as they are.
+    pub kept: Vec<Path>,
+}
+
+/// Fails with the first field that a later write changed, unless `force`.
+pub fn restore(current: &Value, changes: &[FieldChange], force: bool) -> Result<Restored, Path> {
+    let content = fields::content(current);
+    let only_dials = changes.iter().all(|change| is_dial(&change.path) || is_last_applied(&change.path));
+    let (mut due, mut kept) = (Vec::new(), Vec::new());
+    for change in changes {
+        let now = change.path.find(&content);
+        if now == change.before.as_ref() {
+            continue;
+        }
+        let fits = change.before.is_none() || has_its_items(&change.path, &content);
+        if now == change.after.as_ref() && fits {
+            due.push(change);
+        } else if is_dial(&change.path) && !only_dials {
+            kept.push(change.path.clone());
+        } else if force {
+            due.extend(fits.then_some(change));
+        } else if !is_last_applied(&change.path) {
+            return Err(change.path.clone());
+        }
+    }
+    let mut object = current.clone();
+    // Removals go first, so that items come back to their old positions.
+    for change in due.iter().filter(|change| change.before.is_none()) {
+        remove(&mut object, &change.path.0, change.existed);
+    }
+    for change in due {
+        if let Some(before) = &change.before {
+            put(&mut object, &change.path.0, before, change.position);
+        }
+    }
+    Ok(Restored { object, kept })
+}
+
+/// Maps above a field can be made anew, but not an item, such as a container, that is gone.
+fn has_its_items(path: &Path, object: &Value) -> bool {
+    let parents = path.0.split_last().map_or(&[][..], |(_, parents)| parents);
+    let last_item = parents.iter().rposition(|segment| matches!(segment, Segment::Item(..)));
+    last_item.is_none_or(|end| Path(parents[..=end].to_vec()).find(object).is_some())
+}
+
+/// Also removes the parents that this empties, but for the first `keep` of them.
+fn remove(value: &mut Value, path: &[Segment], keep: usize) {
+    let Some((segment, rest)) = path.split_first() else { return };
+    let goes = |child: &mut Value| {
+        remove(child, rest, keep.saturating_sub(1));
+        rest.is_empty() || (keep == 0 && (*child == json!({}) || *child == json!([])))
+    };
+    match (segment, value) {
+        (Segment::Field(name), Value::Object(map)) => {
+            if let Some(child) = map.get_mut(name)
+                && goes(child)
+            {
+                map.remove(name);
+            }
+        }
+        (Segment::Item(..), Value::Array(list)) => {
+            if let Some(index) = list.iter().position(|item| segment.matches(item))
+                && goes(&mut list[index])
+            {
+                list.remove(index);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn put(value: &mut Value, path: &[Segment], new: &Value, position: Option<usize>) {
+    match (path.split_first(), &mut *value) {
+        (None, _) => value.clone_from(new),
+        (Some((Segment::Field(name), rest)), Value::Object(map)) => {
+            put(map.entry(name).or_insert(Value::Null), rest, new, position)
+        }
+        (Some((segment @ Segment::Item(..), rest)), Value::Array(list)) => {
+            match list.iter_mut().find(|item| segment.matches(item)) {
+                Some(item) => put(item, rest, new, position),
+                None => list.insert(position.unwrap_or(usize::MAX).min(list.len()), new.clone()),
+            }
+        }
+        (Some((segment, _)), _) => {
+            *value = if matches!(segment, Segment::Field(_)) { json!({}) } else { json!([]) };
+            put(value, path, new, position);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{
+        collection::{btree_map, vec},
+        prelude::*,
+        test_runner::RngSeed,
+    };
+
+    use super::*;
+
+    fn undone(before: &Value, after: &Value, current: &Value, force: bool) -> Result<Value, String> {
+        restore(current, &fields::diff(before, after), force)
+            .map(|it| it.object)
+            .map_err(|path| path.to_string())
+    }
+
+    fn web(image: &str, replicas: i64) -> Value {
+        json!({"spec": {"replicas": replicas, "containers": [{"name": "web", "image": image}]}})
+    }
+
+    #[test]
+    fn keeps_a_replica_count_that_someone_changed() {
+        assert_eq!(undone(&web("1", 2), &web("2", 3), &web("2", 7), false), Ok(web("1", 7)));
+    }
+
+    #[test]
+    fn a_later_write_is_named_unless_forced() {
+        let attempt = |force| undone(&web("1", 2), &web("2", 2), &web("3", 2), force);
+        assert_eq!(attempt(false), Err("spec.containers[name=web].image".into()));
+        assert_eq!(attempt(true), Ok(web("1", 2)));
+    }
+
+    /// Few keys and values, so that two trees share much.
+    fn tree() -> impl Strategy<Value = Value> {
+        let leaf = prop_oneof![(0..3).prop_map(Value::from), vec(0..2, 0..3).prop_map(Value::from)];
+        let value = leaf.prop_recursive(3, 24, 4, |inner| {
+            let item = ("[w-z]", btree_map("[a-b]", inner.clone(), 0..3));
+            let list = vec(item, 0..4).prop_map(|items| {
+                let mut names = std::collections::HashSet::new();
+                let unique = items.into_iter().filter(|(name, _)| names.insert(name.clone()));
+                unique
+                    .map(|(name, fields)| {
+                        fields.into_iter().chain([("name".into(), name.into())]).collect::<Value>()
+                    })
+                    .collect()
+            });
+            prop_oneof![btree_map("[a-c]", inner, 0..4).prop_map(|map| map.into_iter().collect()), list]
+        });
+        btree_map("[a-c]", value, 0..4).prop_map(|spec| json!({"spec": spec}))
+    }
+
+    /// The maps and keyed lists that all changes leave in place or only reach into.
+    fn editable(path: &Path, value: &Value, changes: &[FieldChange], found: &mut Vec<Path>) {
+        if changes.iter().any(|change| path.0.starts_with(&change.path.0)) {
+            return;
+        }
+        match value {
+            Value::Object(map) => {
+                found.push(path.child(Segment::Field("theirs".into())));
+                for (key, value) in map {
+                    editable(&path.child(Segment::Field(key.clone())), value, changes, found);
+                }
+            }
+            Value::Array(list) if list.first().is_some_and(Value::is_object) => {
+                let item = |name: &Value| path.child(Segment::Item("name".into(), name.clone()));
+                found.push(item(&"theirs".into()));
+                list.iter().for_each(|it| editable(&item(&it["name"]), it, changes, found));
+            }
+            _ => {}
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn restores_exactly_what_was_changed(before in tree(), after in tree(), picks in vec(any::<prop::sample::Index>(), 0..4)) {
+            let (changes, mut places) = (fields::diff(&before, &after), Vec::new());
+            editable(&Path::of(&["spec"]), &after["spec"], &changes, &mut places);
+            let (mut current, mut expected) = (after.clone(), before.clone());
+            for pick in picks {
+                let (place, theirs) = (pick.get(&places), json!({"name": "theirs"}));
+                put(&mut current, &place.0, &theirs, None);
+                put(&mut expected, &place.0, &theirs, None);
+            }
+            prop_assert_eq!(undone(&before, &after, &current, false), Ok(expected));
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Runs Operations: one driver task for each that is Running, on one of the replicas.
+//!
+//! ```text
+//! submit ─┐                        ┌─> change::Writer ─> targets
+//!         ├─> driver ─> lifecycle ─┤                        │
+//! adopt ──┘     ↑  └─> store       └──── tracker <──────────┘
+//!   ↑           │        │
+//!   └─ supervisor <──────┘
+//! ```
+
+mod amend;
+mod blame;
+mod driver;
+mod metrics;
+mod replicas;
+mod retention;
+mod rollback;
+mod rules;
+mod settings;
+mod submit;
+mod supervisor;
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::Context;
+use parking_lot::{Mutex, RwLock};
+use prometheus_client::registry::Registry;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio_util::task::TaskTracker;
+
+pub use self::{
+    amend::Edit,
+    settings::Settings,
+    submit::{Submission, Submitted},
+};
+use crate::{
+    cluster::{Access, Call, Cluster, Discovery, Identity},
+    store::Store,
+    tasks::spawn_vital,
+    tracker::{Mailbox, Tracker},
+    verdict::Rules,
+};
+
+pub struct Engine {
+    cluster: Cluster,
+    access: Access,
+    discovery: Arc<Discovery>,
+    store: Arc<Store>,
+    tracker: Arc<Tracker>,
+    replicas: Arc<replicas::Replicas>,
+    rules: RwLock<Arc<Rules>>,
+    metrics: metrics::Metrics,
+    settings: Settings,
+    namespace: String,
+    identity: Identity,
+    /// False in a track-only install.
+    may_impersonate: bool,
+    /// By the Operation's UID.
+    drivers: Mutex<HashMap<String, Arc<Mailbox>>>,
+    running: TaskTracker,
+    is_stopping: AtomicBool,
+}
+
+impl Engine {
+    /// Returns once it can serve: its caches are full and it holds its Lease.
+    pub async fn start(
+        cluster: Cluster,
+        access: Access,
+        namespace: String,
+        settings: Settings,
+        registry: &mut Registry,
+    ) -> anyhow::Result<Arc<Self>> {
+        let (identity, may_impersonate) =
+            introspect(&cluster).await.context("asking the cluster who the server is")?;
+        let (notices, inbox) = mpsc::unbounded_channel();
+        let name = settings.replica_name.clone().unwrap_or_else(|| crate::change::random_name("replica-"));
+        let (store, replicas) = tokio::join!(
+            Store::open(cluster.clone(), &namespace, notices),
+            replicas::Replicas::join(cluster.clone(), &namespace, name)
+        );
+        let tracker = Tracker::new(cluster.clone());
+        let engine = Arc::new(Self {
+            discovery: Arc::new(Discovery::new(cluster.clone())),
+            metrics: metrics::Metrics::register(registry, &store, &tracker),
+            rules: RwLock::default(),
+            drivers: Mutex::default(),
+            running: TaskTracker::new(),
+            is_stopping: AtomicBool::new(false),
+            cluster,
+            access,
+            store,
+            tracker,
+            replicas,
+            settings,
+            namespace,
+            identity,
+            may_impersonate,
+        });
+        engine.clone().load_rules().await;
+        // This gives watchers from other replicas an event at which to join our history.
+        if let Err(refusal) = engine.store.catch_up().await {
+            tracing::warn!(%refusal, "cannot write to the store");
+        }
+        spawn_vital("supervisor", engine.clone().supervise(inbox));
+        spawn_vital("retention", engine.clone().retain());
+        tracing::info!(replica = engine.replicas.id(), track_only = !may_impersonate, "running Operations");
+        Ok(engine)
+    }
+
+    /// Lets writes in flight be recorded, then hands its Operations to the other replicas.
+    pub async fn stop(&self) {
+        self.is_stopping.store(true, Ordering::SeqCst);
+        self.drivers.lock().values().for_each(|mailbox| mailbox.wake());
+        self.running.close();
+        let _ = tokio::time::timeout(Duration::from_secs(5), self.running.wait()).await;
+        self.replicas.leave().await;
+    }
+
+    pub fn store(&self) -> &Arc<Store> {
+        &self.store
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    pub fn access(&self) -> &Access {
+        &self.access
+    }
+
+    /// The server's own namespace.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    /// The server's own identity.
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    /// Spreads work over the live replicas. While they come and go, two may both say yes.
+    pub fn is_responsible_for(&self, key: &str) -> bool {
+        !self.is_stopping() && self.replicas.is_responsible_for(key)
+    }
+
+    /// Changes whenever [`Self::is_responsible_for`] may answer differently.
+    pub fn membership_changed(&self) -> tokio::sync::watch::Receiver<impl Send + Sync + use<>> {
+        self.replicas.subscribe()
+    }
+
+    fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Ordering::SeqCst)
+    }
+}
+
+/// Who the server is, and whether it may impersonate.
+async fn introspect(cluster: &Cluster) -> anyhow::Result<(Identity, bool)> {
+    let ask = async |group: &str, kind: &str, spec: Value| {
+        let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
+        let call = Call::post(format!("/apis/{group}/v1/{}s", kind.to_lowercase()), &review);
+        let mut failures = 0;
+        loop {
+            match cluster.send(call.clone()).await {
+                Err(refusal) if refusal.is_transient() && failures < 20 => {
+                    tokio::time::sleep(crate::tasks::backoff(failures)).await
+                }
+                reply => return reply?.json::<Value>(),
+            }
+            failures += 1;
+        }
+    };
+    let who = ask("authentication.k8s.io", "SelfSubjectReview", Value::Null).await?;
+    let spec = json!({"resourceAttributes": {"verb": "impersonate", "resource": "users"}});
+    let may = ask("authorization.k8s.io", "SelfSubjectAccessReview", spec).await?;
+    Ok((serde_json::from_value(who["status"]["userInfo"].clone())?, may["status"]["allowed"] == true))
+}

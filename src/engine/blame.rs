@@ -1,0 +1,97 @@
+//! Finds who made the write that superseded a change.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use serde_json::Value;
+
+use super::Engine;
+use crate::{
+    api::{SupersededBy, TargetStatus},
+    change::{self, Path, manager_of},
+    cluster::Call,
+    lifecycle::Record,
+    store::{Draft, target_key},
+};
+
+/// Another Operation's write shows on the target a moment before its record says so.
+const PATIENCE: u32 = 40;
+const PAUSE: Duration = Duration::from_millis(50);
+
+impl Engine {
+    /// The write made one of `generations`, and changed `path` if that is known.
+    pub(super) async fn blame(
+        &self,
+        record: &Record,
+        index: usize,
+        generations: RangeInclusive<Option<i64>>,
+        path: Option<&Path>,
+    ) -> Option<SupersededBy> {
+        let (target, key) = (&record.targets()[index], target_key(&record.targets()[index]));
+        // Read first, while the field's owner is most likely still that writer.
+        let object: Option<Value> = self.cluster.find(Call::get(target.link.clone()?)).await.ok().flatten();
+        let _ = self.store.catch_up().await;
+        for _ in 0..PATIENCE {
+            let on_target =
+                self.store.cached_where(|entry| entry.uid != record.uid() && entry.targets.contains(&key));
+            let others: Vec<_> = on_target
+                .iter()
+                .filter_map(|entry| Draft::open(entry).ok())
+                .map(|draft| draft.record)
+                .collect();
+            let writes =
+                others.iter().flat_map(|other| other.targets().iter().map(move |theirs| (other, theirs)));
+            let culprits = writes.filter(|(_, theirs)| is_the_write(theirs, target, &generations, path));
+            if let Some((other, _)) = culprits
+                .filter(|(other, _)| is_later(other, record, target))
+                .min_by_key(|(_, theirs)| theirs.generation)
+            {
+                let (namespace, name) = (other.operation.namespace(), other.operation.name());
+                let name = if namespace == record.operation.namespace() {
+                    name.into()
+                } else {
+                    format!("{namespace}/{name}")
+                };
+                return Some(SupersededBy { operation: Some(name), field_manager: None });
+            }
+            let is_writing = |other: &Record| {
+                other
+                    .steps
+                    .iter()
+                    .zip(other.targets())
+                    .any(|(step, it)| step.intent.is_some() && target_key(it) == key)
+            };
+            if !others.iter().any(is_writing) {
+                break;
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+        let object = object.filter(|object| Some(change::uid(object)) == target.uid.as_deref())?;
+        Some(SupersededBy {
+            operation: None,
+            field_manager: Some(manager_of(&object, path.unwrap_or(&Path::of(&["spec"])))?),
+        })
+    }
+}
+
+fn is_the_write(
+    theirs: &TargetStatus,
+    ours: &TargetStatus,
+    generations: &RangeInclusive<Option<i64>>,
+    path: Option<&Path>,
+) -> bool {
+    let is_the_only_write = generations.start().is_some() && generations.start() == generations.end();
+    let touches = |field: &String| {
+        path.map(Path::to_string).is_none_or(|path| field.starts_with(&path) || path.starts_with(field))
+    };
+    let changed_it = if is_the_only_write {
+        !theirs.changed_fields.is_empty()
+    } else {
+        theirs.changed_fields.iter().any(touches)
+    };
+    theirs.uid == ours.uid && generations.contains(&theirs.generation) && changed_it
+}
+
+/// Without generations, only the time of submitting tells a later write from an earlier one.
+fn is_later(other: &Record, ours: &Record, target: &TargetStatus) -> bool {
+    target.generation.is_some() || other.operation.status.start_time >= ours.operation.status.start_time
+}

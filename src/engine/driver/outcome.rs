@@ -1,0 +1,228 @@
+//! Records how one try at a write ended.
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::{Driver, Slot, save::Urgency, stage::Writing};
+use crate::{
+    api::{Evidence, Milestone, Phase, Reason},
+    change::{self, Action, Done, Effect, Setback, Undo, is_secret},
+    lifecycle::{Aim, Clock, clip},
+    tasks::backoff,
+    tracker::Source,
+    verdict::{self, Baseline, Key, Obstacle, Origin},
+};
+
+/// How often a write that lost a race is tried again at once.
+const FREE_RETRIES: u32 = 8;
+/// How many paths the footprints of one Operation may hold between them.
+const FOOTPRINT_BUDGET: usize = 20_000;
+
+impl Driver {
+    pub(super) fn conclude_write(&mut self, index: usize, done: Done, warnings: &[String]) {
+        let Slot::Writing(mut writing) = std::mem::take(&mut self.slots[index]) else { return };
+        self.note_warnings(index, warnings);
+        self.draft.record.steps[index].intent = None;
+        writing.in_doubt = false;
+        match done {
+            Done::Written { before, after, adopted } => {
+                return self.conclude_written(index, *writing, before, after, adopted);
+            }
+            Done::Unknown(why) => {
+                let message = format!("its write got no answer, and {why}");
+                return self.draft.record.fail_target(index, Reason::OutcomeUnknown, &message);
+            }
+            Done::Cleared(old) => {
+                self.note_undo(index, Undo::of_deletion(&self.record().targets()[index], &old));
+                (self.has_written, writing.due) = (true, Some(Instant::now()));
+                self.saving.raise(Urgency::Now);
+            }
+            Done::AwaitingDeletion => self.await_deletion(index, &mut writing),
+            Done::Outdated => {
+                writing.failures += 1;
+                writing.due = Some(
+                    Instant::now()
+                        + writing.failures.checked_sub(FREE_RETRIES).map(backoff).unwrap_or_default(),
+                );
+                writing.clock.get_or_insert_with(|| Clock::start(self.started.elapsed(), [].into_iter()));
+            }
+        }
+        writing.reading = None;
+        self.slots[index] = Slot::Writing(writing);
+    }
+
+    fn conclude_written(
+        &mut self,
+        index: usize,
+        writing: Writing,
+        before: Option<Value>,
+        after: Option<Value>,
+        adopted: bool,
+    ) {
+        let Writing { action, reading, subscription, follows, .. } = writing;
+        let has_status = reading.is_some_and(|reading| reading.resource.has_status);
+        self.saving.raise(Urgency::Now);
+        match (&action, &after) {
+            (Action::Track { generation, expect }, _) => {
+                let is_first = Some(self.record().stage_of(index)) == self.record().first_stage();
+                if let Some(setback) =
+                    action.misses(&self.record().targets()[index]).filter(|_| after.is_none() && is_first)
+                {
+                    return self.refuse(index, &setback);
+                }
+                let record = &mut self.draft.record;
+                record.operation.status.targets[index].phase = Phase::Running;
+                record.steps[index].aim = Some(Box::new(Aim::Awaited {
+                    generation: *generation,
+                    expects: expect.is_some(),
+                    has_status,
+                }));
+                record.steps[index].version = after.as_ref().map_or(0, change::version);
+            }
+            (_, Some(after)) if !action.deletes() => {
+                let most_paths = (FOOTPRINT_BUDGET / self.slots.len()).min(200);
+                let Effect { changed_fields, footprint, undo } =
+                    Effect::new(&action, before.as_ref(), after, adopted, most_paths);
+                self.note_undo(index, undo);
+                follows.inspect(|(earlier, _)| self.extend_earlier(*earlier, before.as_ref(), after));
+                let origin = Origin { before: before.as_ref(), after, has_status_subresource: has_status };
+                let baseline = self
+                    .goal(index)
+                    .map(|goal| Baseline::capture(&origin, &goal, &self.rules))
+                    .unwrap_or_default();
+                self.draft.record.aim_at(index, after, Aim::Realized { baseline, footprint });
+                self.draft.record.operation.status.targets[index].changed_fields = changed_fields;
+            }
+            _ => {
+                let Some(before) = before.filter(|_| action.deletes()) else {
+                    return self.draft.record.succeed(index, Evidence::Write, "already absent");
+                };
+                self.note_undo(index, Undo::of_deletion(&self.record().targets()[index], &before));
+                self.has_written = true;
+                let record = &mut self.draft.record;
+                record.aim_at(index, after.as_ref().unwrap_or(&before), Aim::Gone);
+                let until = record.operation.spec.changes[index].until.as_ref();
+                if after.is_none() || until.is_some_and(|until| until.milestone == Some(Milestone::Accepted))
+                {
+                    return record.succeed(
+                        index,
+                        Evidence::Write,
+                        if after.is_none() { "deleted" } else { "deletion accepted" },
+                    );
+                }
+            }
+        }
+        self.start_watching(index, Some(&action), Some(after), subscription);
+    }
+
+    /// A later change of the same Operation does not supersede an earlier one on its target.
+    fn extend_earlier(&mut self, earlier: usize, before: Option<&Value>, after: &Value) {
+        let same_target =
+            |index: &usize| self.record().targets()[*index].uid.as_deref() == Some(change::uid(after));
+        for index in
+            (0..self.slots.len()).filter(|index| *index == earlier || same_target(index)).collect::<Vec<_>>()
+        {
+            let step = &mut self.draft.record.steps[index];
+            if let (Some(Aim::Realized { footprint, .. }), Slot::Watching(watching)) =
+                (step.aim.as_deref_mut(), &mut self.slots[index])
+                && before.is_some_and(|before| footprint.superseded_in(before).is_none())
+            {
+                footprint.extend_to(after);
+                step.version = change::version(after);
+                watching.skip_to(after);
+            }
+        }
+    }
+
+    fn note_undo(&mut self, index: usize, undo: Option<Undo>) {
+        self.has_written |= undo.is_some();
+        self.undo.extend(undo.map(|undo| (index, undo)));
+    }
+
+    pub(super) fn note_warnings(&mut self, index: usize, warnings: &[String]) {
+        let is_secret = is_secret(&self.record().targets()[index]);
+        for warning in warnings {
+            let shown = if is_secret {
+                "there was a warning, which is withheld since it may quote the Secret"
+            } else {
+                warning
+            };
+            self.draft.record.warn_about(index, shown);
+        }
+    }
+
+    /// The kind's whole group is gone, so no such object can exist.
+    pub(super) fn conclude_unserved(&mut self, index: usize) {
+        self.slots[index] = Slot::Idle;
+        self.draft.record.warn_about(index, "the cluster serves no such API group");
+        self.draft.record.succeed(index, Evidence::Write, "already absent");
+        self.saving.raise(Urgency::Now);
+    }
+
+    fn await_deletion(&mut self, index: usize, writing: &mut Writing) {
+        let target = &self.record().targets()[index];
+        writing.due = None;
+        if writing.subscription.is_none() {
+            let (source, key) = (Source::of_target(target), Key::Name(target.name.clone()));
+            writing.subscription = Some(self.engine.tracker.subscribe(&source, key, &self.mailbox, index));
+            // It may have gone since the read.
+            self.mailbox.mark(index);
+        }
+        let old = writing.reading.as_ref().and_then(|reading| reading.parsed()).unwrap_or_default();
+        self.hold(
+            index,
+            writing,
+            "waiting for the old object to go",
+            verdict::assess_deletion(&old).obstacles,
+        );
+    }
+
+    pub(super) fn set_back(&mut self, index: usize, setback: Setback) {
+        let Slot::Writing(mut writing) = std::mem::take(&mut self.slots[index]) else { return };
+        if let Setback::Refused(_) = setback {
+            self.has_written |= writing.in_doubt && self.answer.is_some();
+            self.draft.record.steps[index].intent = None;
+            return self.refuse(index, &setback);
+        }
+        writing.in_doubt |= matches!(setback, Setback::Unanswered(_))
+            && writing.reading.is_some()
+            && self.record().steps[index].intent.is_some();
+        writing.holds_up = !matches!(setback, Setback::NotReady(_));
+        writing.due = Some(Instant::now() + backoff(writing.failures));
+        writing.failures += 1;
+        let message = setback.explain(index, &self.record().targets()[index]).message;
+        let message = message.split_once("): ").map_or("", |(_, cause)| cause).into();
+        self.hold(
+            index,
+            &mut writing,
+            "retrying the write",
+            vec![Obstacle { reason: "WriteRetrying".into(), object: None, message, source: None }],
+        );
+        self.slots[index] = Slot::Writing(writing);
+    }
+
+    fn hold(&mut self, index: usize, writing: &mut Writing, message: &str, obstacles: Vec<Obstacle>) {
+        let now = self.started.elapsed();
+        writing.clock.get_or_insert_with(|| self.start_clock(index)).block(
+            now,
+            Timestamp::now(),
+            index,
+            obstacles,
+        );
+        self.draft.record.operation.status.targets[index].message = clip(message);
+        self.saving.raise(Urgency::Progress);
+    }
+
+    /// Blockers that an earlier driver stored stay until this one knows better.
+    pub(super) fn start_clock(&self, index: usize) -> Clock {
+        let stored = self
+            .record()
+            .operation
+            .status
+            .blockers
+            .iter()
+            .filter(|it| it.target_index == index && self.saving.confirmed.is_none());
+        Clock::start(self.started.elapsed(), stored.cloned())
+    }
+}

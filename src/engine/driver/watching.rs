@@ -1,0 +1,405 @@
+//! Feeds what the watches see of a target, and of its dependents, to the lifecycle.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::{Driver, Slot, save::Urgency};
+use crate::{
+    api::{Phase, Reason},
+    change::{self, Action, Json, Path, blocks_the_way_back, kind_of},
+    cluster::{Attributes, Call, path_segment},
+    lifecycle::{Aim, Clock, Observation, Sight},
+    tracker::{Sighting, Source, Subscription},
+    verdict::{self, Assessment, Case, Goal, GroupKind, Key, Obstacle, Outcome, Related, Surroundings},
+};
+
+/// How long a failure waits for the watches that would show its cause.
+const CAUSE_PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Watching {
+    pub clock: Clock,
+    goal: Goal,
+    expect: Option<Json>,
+    /// The latest state seen, and its version.
+    object: Option<Arc<str>>,
+    version: u64,
+    /// The latest generation that was still this change.
+    generation: Option<i64>,
+    target: Option<Subscription>,
+    related: Vec<(Related, Key, Subscription)>,
+    since: Instant,
+    look_again: Option<Instant>,
+    /// By which field it was superseded, and at which generation, until the writer has been looked for.
+    superseded: Option<(Option<Path>, Option<i64>)>,
+    /// The UIDs of the pods that a rollback has deleted.
+    evicted: Vec<String>,
+}
+
+impl Watching {
+    pub fn skip_to(&mut self, object: &Value) {
+        (self.object, self.version) = (Some(Source::slim(object.clone())), change::version(object));
+    }
+}
+
+impl Driver {
+    pub(super) fn goal(&self, index: usize) -> Result<Goal, verdict::InvalidGoal> {
+        Goal::compile(
+            self.record().operation.spec.changes[index].until.as_ref(),
+            kind_of(&self.record().targets()[index]),
+        )
+    }
+
+    /// `read` is the target as just written or read; after an adoption there is none.
+    pub(super) fn start_watching(
+        &mut self,
+        index: usize,
+        action: Option<&Action>,
+        read: Option<Option<Value>>,
+        target: Option<Subscription>,
+    ) {
+        let goal = match self.goal(index) {
+            Ok(goal) => goal,
+            Err(error) => {
+                return self.draft.record.fail_target(
+                    index,
+                    Reason::OutcomeUnknown,
+                    &format!("until.{error}"),
+                );
+            }
+        };
+        let mut watching = Box::new(Watching {
+            clock: self.start_clock(index),
+            expect: if let Some(Action::Track { expect, .. }) = action { expect.clone() } else { None },
+            object: None,
+            version: self.record().steps[index].version,
+            generation: self.record().targets()[index].generation,
+            related: Vec::new(),
+            since: Instant::now(),
+            look_again: None,
+            superseded: None,
+            evicted: Vec::new(),
+            goal,
+            target,
+        });
+        // Most changes that need no wait end here, without ever opening a watch.
+        if let Some(object) = read {
+            if let Some(assessment) =
+                self.judge(index, &mut watching, object.as_ref(), false, &Surroundings::new())
+                && !matches!(assessment.outcome, Outcome::Failed(_))
+            {
+                watching.clock.note(self.started.elapsed(), &assessment, watching.generation);
+                self.draft.record.take(index, &assessment, "");
+            }
+            watching.object = object.map(Source::slim).filter(|_| self.is_running(index));
+        }
+        if self.is_running(index) || watching.superseded.is_some() {
+            self.slots[index] = Slot::Watching(watching);
+            self.mailbox.mark(index);
+        }
+    }
+
+    fn is_running(&self, index: usize) -> bool {
+        self.record().targets()[index].phase == Phase::Running
+    }
+
+    pub(super) fn next_look(&self) -> Option<Instant> {
+        self.slots
+            .iter()
+            .filter_map(|slot| if let Slot::Watching(watching) = slot { watching.look_again } else { None })
+            .min()
+    }
+
+    /// Judges the targets about which there is news.
+    pub(super) async fn observe(&mut self) {
+        let ((mut marked, prompted), now, rules) =
+            (self.mailbox.take_targets(), Instant::now(), self.engine.rules());
+        let rules_changed = !Arc::ptr_eq(&std::mem::replace(&mut self.rules, rules), &self.rules);
+        let is_due = |slot: &Slot| matches!(slot, Slot::Watching(it) if rules_changed || it.look_again.is_some_and(|at| at <= now));
+        marked.extend(self.slots.iter().enumerate().filter(|(_, slot)| is_due(slot)).map(|(index, _)| index));
+        self.saving.prompted = prompted;
+        for index in marked {
+            match &mut self.slots[index] {
+                Slot::Writing(writing) => drop(writing.due.get_or_insert(now)),
+                _ => self.look(index, None).await,
+            }
+        }
+    }
+
+    /// `fetched` is a sighting from outside the watch.
+    pub(super) async fn look(&mut self, index: usize, fetched: Option<Sighting>) {
+        let Slot::Watching(mut watching) = std::mem::take(&mut self.slots[index]) else { return };
+        let target = &self.record().targets()[index];
+        let subscribe = || {
+            self.engine.tracker.subscribe(
+                &Source::of_target(target),
+                Key::Name(target.name.clone()),
+                &self.mailbox,
+                index,
+            )
+        };
+        let mut sightings = watching.target.get_or_insert_with(subscribe).sightings(watching.version);
+        sightings.extend(fetched);
+        if sightings.is_empty() {
+            sightings.extend(watching.object.clone().map(Sighting::Present));
+        }
+        watching.look_again = None;
+        for sighting in sightings {
+            if self.is_running(index) && self.record().is_open() {
+                self.see(index, &mut watching, sighting).await;
+            }
+        }
+        if let Some(trouble) =
+            watching.target.as_ref().and_then(Subscription::trouble).filter(|_| self.is_running(index))
+        {
+            let obstacle = Obstacle {
+                reason: "WatchFailing".into(),
+                object: None,
+                message: format!("it cannot be watched: {trouble}"),
+                source: None,
+            };
+            watching.clock.block(self.started.elapsed(), Timestamp::now(), index, vec![obstacle]);
+            self.saving.raise(Urgency::Progress);
+        }
+        if let Some((path, generation)) = watching.superseded.take() {
+            let generations = watching.generation.map(|last| last + 1).min(generation)..=generation;
+            let by = self.engine.blame(self.record(), index, generations, path.as_ref()).await;
+            self.draft.record.note_superseder(index, by);
+        }
+        if self.record().targets()[index].phase != Phase::Succeeded {
+            self.slots[index] = Slot::Watching(watching);
+        }
+    }
+
+    async fn see(&mut self, index: usize, watching: &mut Watching, sighting: Sighting) {
+        let (json, deleted) = match sighting {
+            Sighting::Present(json) => (Some(json), false),
+            Sighting::Deleted(json) => (Some(json), true),
+            Sighting::Absent => (None, false),
+        };
+        let object: Option<Value> = json.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        if object.as_ref().is_some_and(|object| change::version(object) < watching.version) {
+            return;
+        }
+        let (surroundings, is_complete) = match &object {
+            Some(object) => self.surroundings(index, watching, object),
+            None => (Surroundings::new(), true),
+        };
+        let assessment = self.judge(index, watching, object.as_ref(), deleted, &surroundings);
+        watching.version = object.as_ref().map_or(watching.version, change::version);
+        watching.object = json.filter(|_| !deleted);
+        self.saving.raise(Urgency::Progress);
+        let Some(mut assessment) = assessment else { return };
+        if !is_complete
+            && !deleted
+            && matches!(assessment.outcome, Outcome::Failed(_))
+            && watching.since.elapsed() < CAUSE_PATIENCE
+        {
+            watching.look_again = Some(watching.since + CAUSE_PATIENCE);
+            return;
+        }
+        let now = self.started.elapsed();
+        watching.clock.note(now, &assessment, watching.generation);
+        watching.look_again = assessment
+            .recheck_after
+            .and_then(|after| Instant::now().checked_add(after.max(Duration::from_millis(10))));
+        // Until its watches have caught up, the lack of a blocker says nothing.
+        if is_complete || !assessment.obstacles.is_empty() && watching.clock.blockers().next().is_none() {
+            let obstacles = self.visible_to_requester(index, &mut assessment).await;
+            watching.clock.block(now, Timestamp::now(), index, obstacles);
+        }
+        self.draft.record.take(index, &assessment, &watching.clock.with_cause(&assessment.message));
+        if let Some(set) = object.filter(|_| self.is_running(index) && self.rolls_back_a_stateful_set(index))
+        {
+            self.clear_the_way(
+                index,
+                watching,
+                &set,
+                surroundings.get(&Related::Pod).map_or(&[], Vec::as_slice),
+            )
+            .await;
+        }
+    }
+
+    /// `None` if that settled the target.
+    fn judge(
+        &mut self,
+        index: usize,
+        watching: &mut Watching,
+        object: Option<&Value>,
+        deleted: bool,
+        surroundings: &Surroundings,
+    ) -> Option<Assessment> {
+        let is_awaited = matches!(self.record().steps[index].aim.as_deref(), Some(Aim::Awaited { .. }));
+        let previous = watching
+            .object
+            .as_deref()
+            .filter(|_| is_awaited)
+            .and_then(|json| serde_json::from_str(json).ok());
+        let (expect, rules) = (watching.expect.as_ref().map(Json::parse), self.rules.clone());
+        loop {
+            let (previous, expect, watched_for) =
+                (previous.as_ref(), expect.as_ref(), watching.since.elapsed());
+            let sight = Sight {
+                object,
+                deleted,
+                previous,
+                expect,
+                goal: &watching.goal,
+                rules: &rules,
+                surroundings,
+                watched_for,
+            };
+            match self.draft.record.observe(index, &sight) {
+                Observation::Assessed(assessment) => {
+                    watching.generation = object.and_then(change::generation);
+                    return Some(assessment);
+                }
+                Observation::Arrived => {
+                    (watching.since, watching.expect) = (Instant::now(), None);
+                    watching.clock = Clock::start(self.started.elapsed(), [].into_iter());
+                    self.saving.raise(Urgency::Now);
+                    // Its dependents have yet to be looked for.
+                    self.mailbox.mark(index);
+                }
+                Observation::Superseded(path) => {
+                    watching.generation = watching.generation.or(self.record().targets()[index].generation);
+                    watching.superseded = Some((path, object.and_then(change::generation)));
+                    return None;
+                }
+                Observation::Settled => return None,
+            }
+        }
+    }
+
+    /// Subscribes to what the verdict asks for. Also returns whether all of it has arrived.
+    fn surroundings(&self, index: usize, watching: &mut Watching, object: &Value) -> (Surroundings, bool) {
+        let (mut surroundings, mut behind, mut asked) =
+            (Surroundings::new(), BTreeSet::new(), BTreeSet::new());
+        let Some(Aim::Realized { baseline, .. }) = self.record().steps[index].aim.as_deref() else {
+            return (surroundings, true);
+        };
+        let namespace = self.record().targets()[index].namespace.as_deref().unwrap_or_default();
+        let mut unused: std::collections::BTreeMap<_, _> =
+            watching.related.drain(..).map(|(related, key, it)| ((related, key), it)).collect();
+        let mut seen = BTreeSet::new();
+        loop {
+            let case = Case {
+                object,
+                baseline,
+                goal: &watching.goal,
+                rules: &self.rules,
+                surroundings: &surroundings,
+                watched_for: watching.since.elapsed(),
+            };
+            let mut needs = verdict::needs(&case);
+            needs.extend(
+                self.rolls_back_a_stateful_set(index)
+                    .then(|| (Related::Pod, Key::Uid(change::uid(object).into()))),
+            );
+            needs.retain(|need| asked.insert(need.clone()));
+            if needs.is_empty() {
+                surroundings.retain(|related, _| !behind.contains(related));
+                watching.related.shrink_to_fit();
+                return (surroundings, behind.is_empty());
+            }
+            for (related, key) in needs {
+                let subscribe = || {
+                    self.engine.tracker.subscribe(
+                        &Source::of_related(related, namespace),
+                        key.clone(),
+                        &self.mailbox,
+                        index,
+                    )
+                };
+                let subscription = unused.remove(&(related, key.clone())).unwrap_or_else(subscribe);
+                match subscription.found() {
+                    // Two keys can find one object.
+                    Some(found) => surroundings.entry(related).or_default().extend(
+                        found
+                            .iter()
+                            .filter(|json| seen.insert(Arc::as_ptr(json).addr()))
+                            .filter_map(|json| serde_json::from_str(json).ok()),
+                    ),
+                    None => drop(behind.insert(related)),
+                }
+                watching.related.push((related, key, subscription));
+            }
+        }
+    }
+
+    /// The watches run with the server's rights, so what they show is checked against the requester's.
+    async fn visible_to_requester(&mut self, index: usize, assessment: &mut Assessment) -> Vec<Obstacle> {
+        let mut visible = Vec::new();
+        for obstacle in std::mem::take(&mut assessment.obstacles) {
+            if let Some((api_version, kind, plural, namespaced)) = obstacle.source.map(Related::resource) {
+                let namespace = self.record().targets()[index].namespace.as_deref().unwrap_or("default");
+                let wanted = Attributes::resource(
+                    "list",
+                    GroupKind::new(api_version, kind).group,
+                    plural,
+                    if namespaced { namespace } else { "" },
+                    "",
+                );
+                match self.engine.access.allows(&self.record().requester, &wanted).await {
+                    Ok(true) => {}
+                    Ok(false) => {
+                        self.draft.record.warn_about(
+                            index,
+                            &format!(
+                                "blockers from {plural} are left out, since the requester may not list them"
+                            ),
+                        );
+                        continue;
+                    }
+                    Err(_) => continue,
+                }
+            }
+            visible.push(obstacle);
+        }
+        visible
+    }
+
+    fn rolls_back_a_stateful_set(&self, index: usize) -> bool {
+        let (record, set) = (self.record(), GroupKind { group: "apps", kind: "StatefulSet" });
+        record.rollback_of.is_some()
+            && kind_of(&record.targets()[index]) == set
+            && record.operation.spec.changes[index].patch.is_some()
+    }
+
+    /// Deletes, as the caller, the broken pods that a StatefulSet would otherwise wait on for ever.
+    async fn clear_the_way(&mut self, index: usize, watching: &mut Watching, set: &Value, pods: &[Value]) {
+        let namespace = path_segment(self.record().targets()[index].namespace.as_deref().unwrap_or_default());
+        for pod in pods.iter().filter(|pod| blocks_the_way_back(set, pod)) {
+            let (name, uid) = (pod["metadata"]["name"].as_str().unwrap_or_default(), change::uid(pod));
+            if watching.evicted.iter().any(|evicted| evicted == uid) {
+                continue;
+            }
+            let path = format!("/api/v1/namespaces/{namespace}/pods/{}", path_segment(name));
+            let call = Call::delete(path, &json!({"preconditions": {"uid": uid}}))
+                .acting_as(&self.record().requester);
+            let delete = async {
+                self.engine.check_account(self.record()).await?;
+                self.engine.cluster.send(call).await
+            };
+            match delete.await {
+                Ok(_) => self.draft.record.warn_about(
+                    index,
+                    &format!("pod/{name} was deleted, since it was not ready and blocked the way back"),
+                ),
+                Err(refusal) if refusal.is_transient() => {
+                    watching.look_again = Some(Instant::now() + Duration::from_secs(1));
+                    continue;
+                }
+                Err(refusal) if matches!(refusal.code, 404 | 409) => {}
+                Err(refusal) => self
+                    .draft
+                    .record
+                    .warn_about(index, &format!("pod/{name} blocks the way back; delete it: {refusal}")),
+            }
+            watching.evicted.push(uid.into());
+        }
+    }
+}

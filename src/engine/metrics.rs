@@ -1,0 +1,94 @@
+//! What Prometheus can read about Operations.
+
+use std::{fmt, sync::Arc};
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, EncodeMetric},
+    metrics::{
+        MetricType,
+        counter::Counter,
+        family::Family,
+        gauge::ConstGauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+use crate::{api::Phase, store::Store, tracker::Tracker};
+
+pub struct Metrics {
+    pub verdicts: Family<[(&'static str, String); 2], Counter>,
+    pub duration: Histogram,
+    pub verdict_lag: Histogram,
+    pub adoptions: Counter,
+}
+
+impl Metrics {
+    pub fn register(registry: &mut Registry, store: &Arc<Store>, tracker: &Tracker) -> Self {
+        let metrics = Self {
+            verdicts: Family::default(),
+            duration: Histogram::new(exponential_buckets(0.01, 4.0, 12)),
+            verdict_lag: Histogram::new(exponential_buckets(0.001, 2.0, 14)),
+            adoptions: Counter::default(),
+        };
+        registry.register(
+            "kube_operations_verdicts",
+            "Verdicts given by this replica",
+            metrics.verdicts.clone(),
+        );
+        registry.register(
+            "kube_operations_duration_seconds",
+            "Time from submit to verdict",
+            metrics.duration.clone(),
+        );
+        let help = "Time from seeing the deciding change of a target to storing the verdict";
+        registry.register("kube_operations_verdict_lag_seconds", help, metrics.verdict_lag.clone());
+        registry.register(
+            "kube_operations_adoptions",
+            "Operations taken over by this replica",
+            metrics.adoptions.clone(),
+        );
+        registry.register(
+            "kube_operations_watches",
+            "Open watches on targets and their dependents",
+            tracker.open_watches.clone(),
+        );
+        registry.register(
+            "kube_operations_store_writes",
+            "Writes of records by this replica",
+            store.writes.clone(),
+        );
+        registry.register_collector(Box::new(Stored(store.clone())));
+        metrics
+    }
+}
+
+/// Counts the store when asked, so that the figures cannot drift.
+struct Stored(Arc<Store>);
+
+impl fmt::Debug for Stored {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Stored")
+    }
+}
+
+impl Collector for Stored {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        let entries = self.0.cached_where(|entry| entry.visible);
+        let mut stored = encoder.encode_descriptor(
+            "kube_operations_stored",
+            "Operations in the cluster",
+            None,
+            MetricType::Gauge,
+        )?;
+        for phase in [Phase::Running, Phase::Succeeded, Phase::Failed] {
+            let count = entries.iter().filter(|entry| entry.selectable.phase == phase).count();
+            ConstGauge::new(count as i64).encode(stored.encode_family(&[("phase", phase.to_string())])?)?;
+        }
+        let help = "Records of a newer format, or damaged, that this replica leaves alone";
+        let unreadable =
+            encoder.encode_descriptor("kube_operations_unreadable_records", help, None, MetricType::Gauge)?;
+        ConstGauge::new(self.0.unreadable() as i64).encode(unreadable)
+    }
+}

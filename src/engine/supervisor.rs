@@ -1,0 +1,67 @@
+//! Sees to it that every Running Operation has a driver on some replica.
+//!
+//! Adopting writes nothing: the new driver starts from the cache, and becomes the owner with the
+//! first thing that it has to store. So a restart with thousands Running costs the cluster little.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc;
+
+use super::{Engine, driver::Driver};
+use crate::{
+    store::{Draft, Entry, Notice},
+    tasks::spawn_vital,
+};
+
+impl Engine {
+    pub(super) async fn supervise(self: Arc<Self>, mut notices: mpsc::UnboundedReceiver<Notice>) {
+        let mut membership = self.replicas.subscribe();
+        loop {
+            tokio::select! {
+                Some(Notice { entry, deleted }) = notices.recv() => {
+                    if let Some(mailbox) = self.drivers.lock().get(&entry.uid) {
+                        mailbox.mark_record();
+                    }
+                    self.adopt_if_due(&entry.namespace, &entry.name);
+                    self.report_rollback(entry, deleted);
+                }
+                _ = membership.changed() => {
+                    for entry in self.store.cached_where(|entry| !entry.is_done() || entry.rollback_of.is_some()) {
+                        self.adopt_if_due(&entry.namespace, &entry.name);
+                        self.report_rollback(entry, false);
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn adopt_if_due(self: &Arc<Self>, namespace: &str, name: &str) {
+        // Under the lock, so that a driver cannot finish and leave between the read and the check.
+        let mut drivers = self.drivers.lock();
+        let Some(entry) = self.store.cached(namespace, name).filter(|entry| !entry.is_done()) else { return };
+        if drivers.contains_key(&entry.uid) || !self.is_ours(&entry) {
+            return;
+        }
+        // It was decoded once to enter the cache.
+        if let Ok(draft) = Draft::open(&entry) {
+            self.metrics.adoptions.inc();
+            let driver = Driver::adopt(self.clone(), draft);
+            drivers.insert(entry.uid.clone(), driver.mailbox());
+            driver.spawn();
+        }
+    }
+
+    fn is_ours(&self, entry: &Entry) -> bool {
+        let is_orphan = || !self.replicas.is_alive(&entry.owner) && self.is_responsible_for(&entry.uid);
+        !self.is_stopping() && (entry.owner == self.replicas.id() || is_orphan())
+    }
+
+    fn report_rollback(self: &Arc<Self>, entry: Arc<Entry>, deleted: bool) {
+        let is_ours = || entry.owner == self.replicas.id() || self.is_responsible_for(&entry.uid);
+        if entry.rollback_of.is_some() && entry.visible && is_ours() && self.is_rollback_news(&entry, deleted)
+        {
+            let engine = self.clone();
+            spawn_vital("rollback report", async move { engine.tell_undone(&entry, deleted).await });
+        }
+    }
+}

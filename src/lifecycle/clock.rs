@@ -1,0 +1,166 @@
+//! The deadlines of one target.
+//!
+//! Times are durations since this replica took the Operation up, so after a takeover a deadline
+//! starts again: it may fire late, never early.
+
+use std::time::Duration;
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+
+use super::clip;
+use crate::{
+    api::{Blocker, OperationSpec, Reason},
+    verdict::{Assessment, Obstacle},
+};
+
+const DEFAULT_PROGRESS_DEADLINE: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Default)]
+pub struct Clock {
+    pub fraction: f32,
+    best: f32,
+    generation: Option<i64>,
+    /// Time without progress, up to `noted_at`.
+    stalled: Duration,
+    noted_at: Duration,
+    held: bool,
+    own_deadline: Option<Duration>,
+    /// Each with the time at which this replica first saw it.
+    blockers: Vec<(Blocker, Duration)>,
+}
+
+impl Clock {
+    /// `stored` are the target's blockers from before a takeover, which keep their `since`.
+    pub fn start(now: Duration, stored: impl Iterator<Item = Blocker>) -> Self {
+        Self { noted_at: now, blockers: stored.map(|blocker| (blocker, now)).collect(), ..Self::default() }
+    }
+
+    pub fn note(&mut self, now: Duration, assessment: &Assessment, generation: Option<i64>) {
+        if !self.held {
+            self.stalled += now.saturating_sub(self.noted_at);
+        }
+        // NaN compares as no progress.
+        self.fraction = if assessment.fraction > 0.0 { assessment.fraction.min(1.0) } else { 0.0 };
+        if self.fraction > self.best {
+            self.stalled = Duration::ZERO;
+        }
+        // A scale moves the goal, so the old high is no longer the mark to beat.
+        self.best = if generation == self.generation { self.best.max(self.fraction) } else { self.fraction };
+        (self.generation, self.noted_at) = (generation, now);
+        (self.held, self.own_deadline) = (assessment.deadline_held, assessment.own_deadline);
+    }
+
+    pub fn block(&mut self, now: Duration, wall: Timestamp, target_index: usize, obstacles: Vec<Obstacle>) {
+        let blocker = |Obstacle { reason, object, message, .. }| {
+            let known = self.blockers.iter().find(|(known, _)| known.reason == reason);
+            let fresh = || Timestamp::from_second(wall.as_second()).ok().map(Time);
+            let (since, first_seen) =
+                known.map_or_else(|| (fresh(), now), |(known, seen)| (known.since.clone(), *seen));
+            (Blocker { target_index, reason, object, message: clip(&message), since }, first_seen)
+        };
+        self.blockers = obstacles.into_iter().take(10).map(blocker).collect();
+    }
+
+    pub fn blockers(&self) -> impl Iterator<Item = &Blocker> {
+        self.blockers.iter().map(|(blocker, _)| blocker)
+    }
+
+    /// When the next deadline fires if nothing changes, and as what.
+    pub fn next_deadline(&self, spec: &OperationSpec) -> Option<(Duration, Reason)> {
+        let left = self.progress_deadline(spec).saturating_sub(self.stalled);
+        let stalled =
+            (!self.held).then(|| (self.noted_at.saturating_add(left), Reason::ProgressDeadlineExceeded));
+        let blocked = self.oldest().zip(spec.fail_after_blocked_seconds);
+        let blocked = blocked
+            .map(|((_, seen), seconds)| (*seen + Duration::from_secs(seconds.into()), Reason::Blocked));
+        blocked.into_iter().chain(stalled).min_by_key(|(at, _)| *at)
+    }
+
+    /// The message for a deadline that has fired. `state` is the target's last message.
+    pub fn explain(&self, reason: &Reason, spec: &OperationSpec, state: &str) -> String {
+        let cause = self.with_cause(state);
+        match reason {
+            Reason::Blocked => {
+                format!("blocked for {} s: {cause}", spec.fail_after_blocked_seconds.unwrap_or(0))
+            }
+            _ => format!("no progress for {} s: {cause}", self.progress_deadline(spec).as_secs()),
+        }
+    }
+
+    /// A message, followed by the blocker that has lasted longest.
+    pub fn with_cause(&self, message: &str) -> String {
+        match self.oldest() {
+            Some((blocker, _)) if !message.contains(&blocker.message) => {
+                format!("{message}; {}: {}", blocker.reason, blocker.message)
+            }
+            _ => message.into(),
+        }
+    }
+
+    fn oldest(&self) -> Option<&(Blocker, Duration)> {
+        self.blockers.iter().min_by_key(|(_, seen)| *seen)
+    }
+
+    fn progress_deadline(&self, spec: &OperationSpec) -> Duration {
+        let asked = spec.progress_deadline_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        asked.or(self.own_deadline).unwrap_or(DEFAULT_PROGRESS_DEADLINE)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const fn at(seconds: u64) -> Duration {
+        Duration::from_secs(seconds)
+    }
+
+    fn note(clock: &mut Clock, seconds: u64, fraction: f32, deadline_held: bool) {
+        clock.note(at(seconds), &Assessment { fraction, deadline_held, ..Assessment::default() }, Some(1));
+    }
+
+    fn deadline(clock: &Clock) -> Option<(u64, Reason)> {
+        let spec = OperationSpec {
+            progress_deadline_seconds: Some(10),
+            fail_after_blocked_seconds: Some(4),
+            ..OperationSpec::default()
+        };
+        clock.next_deadline(&spec).map(|(at, reason)| (at.as_secs(), reason))
+    }
+
+    #[test]
+    fn only_a_new_high_restarts_the_deadline() {
+        let mut clock = Clock::start(at(0), [].into_iter());
+        note(&mut clock, 3, 0.5, false);
+        note(&mut clock, 5, 0.2, false);
+        note(&mut clock, 7, 0.5, false);
+        assert_eq!(deadline(&clock), Some((13, Reason::ProgressDeadlineExceeded)));
+    }
+
+    #[test]
+    fn a_pause_holds_the_deadline() {
+        let mut clock = Clock::start(at(0), [].into_iter());
+        note(&mut clock, 4, 0.0, true);
+        assert_eq!(deadline(&clock), None);
+        note(&mut clock, 100, 0.0, false);
+        assert_eq!(deadline(&clock), Some((106, Reason::ProgressDeadlineExceeded)));
+    }
+
+    #[test]
+    fn a_blocker_from_before_a_takeover_is_timed_afresh() {
+        let since = Some(Time(Timestamp::UNIX_EPOCH));
+        let stored = Blocker { reason: "Unschedulable".into(), since: since.clone(), ..Blocker::default() };
+        let mut clock = Clock::start(at(0), [stored].into_iter());
+        let obstacle = Obstacle {
+            reason: "Unschedulable".into(),
+            object: None,
+            message: "no node".into(),
+            source: None,
+        };
+        clock.block(at(1), Timestamp::MAX, 0, vec![obstacle]);
+        assert_eq!(
+            (deadline(&clock), &clock.blockers().next().unwrap().since),
+            (Some((4, Reason::Blocked)), &since)
+        );
+    }
+}

@@ -1,0 +1,183 @@
+//! What one sight of a target means for its change.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Aim, Record, clip};
+use crate::{
+    api::{Evidence, Phase, Reason},
+    change::{self, Footprint, Path, first_mismatch},
+    verdict::{self, Assessment, Baseline, Case, Goal, Obstacle, Origin, Outcome, Rules, Surroundings},
+};
+
+pub struct Sight<'a> {
+    /// `None` if it is absent and its last state is unknown.
+    pub object: Option<&'a Value>,
+    /// `object` is its last state.
+    pub deleted: bool,
+    /// The sight before this one, if this replica had one.
+    pub previous: Option<&'a Value>,
+    pub expect: Option<&'a Value>,
+    pub goal: &'a Goal,
+    pub rules: &'a Rules,
+    pub surroundings: &'a Surroundings,
+    pub watched_for: Duration,
+}
+
+#[derive(Debug)]
+pub enum Observation {
+    /// The record is as it was; [`Record::take`] applies the assessment.
+    Assessed(Assessment),
+    /// A tracked target has arrived, and from now on is judged like a written one.
+    Arrived,
+    /// The target has failed, by this field if one is known.
+    Superseded(Option<Path>),
+    /// The target has its verdict.
+    Settled,
+}
+
+impl Record {
+    pub fn observe(&mut self, index: usize, sight: &Sight) -> Observation {
+        let Some(aim) = self.steps[index]
+            .aim
+            .as_deref()
+            .filter(|_| self.is_open() && self.targets()[index].phase == Phase::Running)
+        else {
+            return Observation::Settled;
+        };
+        let ours =
+            sight.object.filter(|object| Some(change::uid(object)) == self.targets()[index].uid.as_deref());
+        match (aim, ours) {
+            (&Aim::Awaited { generation, has_status, .. }, _) => {
+                return self.await_arrival(index, sight, generation, has_status);
+            }
+            (Aim::Gone, Some(object)) if !sight.deleted => {
+                return Observation::Assessed(verdict::assess_deletion(object));
+            }
+            (Aim::Gone, _) => self.succeed(index, Evidence::Status, "deleted"),
+            (Aim::Realized { .. }, None) if matches!(&*self.targets()[index].kind, "Job" | "Pod") => {
+                self.fail_target(
+                    index,
+                    Reason::OutcomeUnknown,
+                    "it was removed while no replica was watching",
+                );
+            }
+            (Aim::Realized { .. }, None) => {
+                self.fail_target(index, Reason::TargetDeleted, "it was deleted before a verdict")
+            }
+            (Aim::Realized { baseline, footprint }, Some(object)) => {
+                if let Some(path) = footprint.superseded_in(object) {
+                    self.fail_target(index, Reason::Superseded, &format!("a later write changed {path}"));
+                    return Observation::Superseded(Some(path));
+                }
+                let Sight { goal, rules, surroundings, watched_for, .. } = *sight;
+                let mut assessment =
+                    verdict::assess(&Case { object, baseline, goal, rules, surroundings, watched_for });
+                let has_own_deadline = self.operation.spec.progress_deadline_seconds.is_some();
+                if has_own_deadline && assessment.outcome == Outcome::Failed(Reason::ProgressDeadlineExceeded)
+                {
+                    assessment.outcome = Outcome::Running;
+                }
+                if !sight.deleted
+                    || !matches!(
+                        assessment.outcome,
+                        Outcome::Running | Outcome::Succeeded(Evidence::Unconfirmed)
+                    )
+                {
+                    return Observation::Assessed(assessment);
+                }
+                self.fail_target(index, Reason::TargetDeleted, "it was deleted before a verdict");
+            }
+        }
+        Observation::Settled
+    }
+
+    /// Applies an assessment. `cause` is its message with the likeliest blocker.
+    pub fn take(&mut self, index: usize, assessment: &Assessment, cause: &str) {
+        if !self.is_open() || self.targets()[index].phase != Phase::Running {
+            return;
+        }
+        let target = &mut self.operation.status.targets[index];
+        (target.observed_generation, target.message) =
+            (assessment.observed_generation, clip(&assessment.message));
+        match &assessment.outcome {
+            Outcome::Running => return,
+            Outcome::Succeeded(evidence) => self.succeed(index, evidence.clone(), &assessment.message),
+            Outcome::Failed(reason) => self.fail_target(index, reason.clone(), cause),
+        }
+        assessment.warnings.iter().for_each(|warning| self.warn_about(index, warning));
+    }
+
+    /// Begins to wait for `object`, as written or read, to be realized.
+    pub fn aim_at(&mut self, index: usize, object: &Value, aim: Aim) {
+        let target = &mut self.operation.status.targets[index];
+        (target.uid, target.generation) = (Some(change::uid(object).into()), change::generation(object));
+        target.phase = Phase::Running;
+        (self.steps[index].aim, self.steps[index].version) = (Some(Box::new(aim)), change::version(object));
+    }
+
+    fn await_arrival(
+        &mut self,
+        index: usize,
+        sight: &Sight,
+        wanted: Option<i64>,
+        has_status: bool,
+    ) -> Observation {
+        let waiting = |reason: &str, message: String| {
+            let obstacles = vec![Obstacle {
+                reason: reason.into(),
+                object: None,
+                message: message.clone(),
+                source: None,
+            }];
+            Observation::Assessed(Assessment { message, obstacles, ..Assessment::default() })
+        };
+        let Some(object) = sight.object.filter(|_| !sight.deleted) else {
+            return waiting("NotFound", "it does not exist yet".into());
+        };
+        let generation = change::generation(object);
+        match wanted {
+            Some(wanted) if generation < Some(wanted) => {
+                let now = generation.map_or("has no generation".into(), |it| format!("is at {it}"));
+                return waiting("GenerationNotReached", format!("waiting for generation {wanted}; it {now}"));
+            }
+            // Nothing tells what that generation held, so nothing can show that it was realized.
+            Some(wanted)
+                if generation > Some(wanted)
+                    && sight.expect.is_none_or(|it| first_mismatch(it, object).is_some()) =>
+            {
+                let target = &mut self.operation.status.targets[index];
+                (target.uid, target.generation) = (Some(change::uid(object).into()), Some(wanted));
+                let message = format!("generation {wanted} has been replaced by {}", generation.unwrap_or(0));
+                self.fail_target(index, Reason::Superseded, &message);
+                return Observation::Superseded(None);
+            }
+            _ => {}
+        }
+        if let Some(path) = sight.expect.and_then(|expect| first_mismatch(expect, object)) {
+            return waiting("ExpectationNotMet", format!("waiting for {path} to match expect"));
+        }
+        // Another tool may have written it a moment ago, so its status may be from before.
+        let just_written = (wanted.is_some() || sight.expect.is_some()).then(|| as_before_a_write(object));
+        let previous = sight.previous.filter(|previous| change::uid(previous) == change::uid(object));
+        let origin = Origin {
+            before: previous.or(just_written.as_ref()).or(Some(object)),
+            after: object,
+            has_status_subresource: has_status,
+        };
+        let baseline = Baseline::capture(&origin, sight.goal, sight.rules);
+        self.aim_at(index, object, Aim::Realized { baseline, footprint: Footprint::of_spec(object) });
+        Observation::Arrived
+    }
+}
+
+fn as_before_a_write(object: &Value) -> Value {
+    let mut before = object.clone();
+    let generation = change::generation(object).map(|generation| generation.saturating_sub(1));
+    json_patch::merge(
+        &mut before,
+        &serde_json::json!({"metadata": {"generation": generation, "resourceVersion": ""}, "spec": null}),
+    );
+    before
+}

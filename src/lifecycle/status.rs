@@ -1,0 +1,241 @@
+//! Moves an Operation's status on, and sums its targets up.
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    jiff::Timestamp,
+};
+
+use super::{Record, Step};
+use crate::{
+    api::{Blocker, Evidence, OperationError, Phase, Reason, RollbackStatus, SupersededBy},
+    change::display_name,
+};
+
+const MOST_BLOCKERS: usize = 10;
+const MOST_WARNINGS: usize = 50;
+const LONGEST_MESSAGE: usize = 2000;
+
+pub fn clip(text: &str) -> String {
+    match text.char_indices().nth(LONGEST_MESSAGE) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
+}
+
+pub fn error(reason: Reason, message: &str, target_index: Option<usize>) -> OperationError {
+    let code = match reason {
+        Reason::Cancelled => 1,
+        Reason::ProgressDeadlineExceeded | Reason::Timeout => 4,
+        Reason::TargetDeleted => 5,
+        Reason::TargetFailed | Reason::Blocked => 9,
+        Reason::Superseded => 10,
+        _ => 2,
+    };
+    OperationError { code, reason, message: clip(message), target_index, superseded_by: None }
+}
+
+/// The google.rpc.Code of an HTTP status and its Kubernetes reason.
+pub fn rpc_code(status: u16, reason: &str) -> i32 {
+    match status {
+        400 | 413 | 415 | 422 => 3,
+        401 => 16,
+        403 => 7,
+        404 | 410 => 5,
+        405 | 501 => 12,
+        409 if reason == "AlreadyExists" => 6,
+        409 => 10,
+        429 => 8,
+        500 => 13,
+        503 => 14,
+        504 => 4,
+        _ => 2,
+    }
+}
+
+impl Record {
+    /// Whether its targets can still move.
+    pub fn is_open(&self) -> bool {
+        !self.is_done() && self.failure.is_none()
+    }
+
+    pub fn succeed(&mut self, index: usize, evidence: Evidence, message: &str) {
+        let target = &mut self.operation.status.targets[index];
+        (target.phase, target.evidence, target.message) = (Phase::Succeeded, Some(evidence), clip(message));
+        self.steps[index] = Step::default();
+    }
+
+    /// The first failure is the one that counts.
+    pub fn fail(&mut self, error: OperationError) {
+        if self.is_open() {
+            self.failure = Some(error);
+        }
+    }
+
+    pub fn fail_target(&mut self, index: usize, reason: Reason, message: &str) {
+        let target = &mut self.operation.status.targets[index];
+        (target.phase, target.message) = (Phase::Failed, clip(message));
+        let message = format!("{}: {message}", display_name(target));
+        self.fail(error(reason, &message, Some(index)));
+    }
+
+    pub fn note_superseder(&mut self, index: usize, by: Option<SupersededBy>) {
+        let Some((failure, by)) = self.failure.as_mut().filter(|it| it.target_index == Some(index)).zip(by)
+        else {
+            return;
+        };
+        let who = match (&by.operation, &by.field_manager) {
+            (Some(operation), _) => format!("operation {operation}"),
+            (_, manager) => format!("field manager {:?}", manager.as_deref().unwrap_or_default()),
+        };
+        (failure.message, failure.superseded_by) =
+            (clip(&format!("{} (by {who})", failure.message)), Some(by));
+    }
+
+    pub fn warn(&mut self, warning: &str) {
+        let (warnings, warning) = (&mut self.operation.status.warnings, clip(warning));
+        if warnings.len() < MOST_WARNINGS && !warnings.contains(&warning) {
+            warnings.push(warning);
+        } else if warnings.len() == MOST_WARNINGS && !warnings.contains(&warning) {
+            warnings.push("further warnings are left out".into());
+        }
+    }
+
+    pub fn warn_about(&mut self, index: usize, warning: &str) {
+        self.warn(&format!("{}: {warning}", display_name(&self.targets()[index])));
+    }
+
+    /// `partial` sums the fractions of the Running targets.
+    pub fn report<'a>(&mut self, partial: f32, blockers: impl Iterator<Item = &'a Blocker>) {
+        if self.is_done() {
+            return;
+        }
+        let status = &mut self.operation.status;
+        status.blockers.clear();
+        for blocker in blockers {
+            let is_alike = |it: &Blocker| it.reason == blocker.reason && it.message == blocker.message;
+            if status.blockers.len() < MOST_BLOCKERS && !status.blockers.iter().any(is_alike) {
+                status.blockers.push(blocker.clone());
+            }
+        }
+        let (done, total) =
+            (status.targets.iter().filter(|it| it.phase == Phase::Succeeded).count(), status.targets.len());
+        let percent = ((done as f32 + partial) * 100.0 / total.max(1) as f32) as u8;
+        status.progress.percent = status.progress.percent.max(percent.min(99));
+        (status.progress.done, status.progress.total) = (done as u32, total as u32);
+    }
+
+    /// Gives the verdict if it is due, and brings the message and conditions up to date.
+    pub fn sum_up(&mut self, now: Timestamp) {
+        if self.is_done() {
+            return;
+        }
+        let now = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+        let is_rolling_back = self.awaits_rollback()
+            && self.operation.status.rollback.as_ref().is_none_or(|it| it.phase == Phase::Running);
+        let phase = match &self.failure {
+            Some(_) if is_rolling_back || self.has_write_in_flight() => Phase::Running,
+            Some(_) => Phase::Failed,
+            None if self.current_stage().is_none() => Phase::Succeeded,
+            None => Phase::Running,
+        };
+        self.operation.status.message = match &self.failure {
+            Some(failure) if is_rolling_back => format!("rolling back after: {}", failure.message),
+            Some(failure) => failure.message.clone(),
+            None => self.headline(),
+        };
+        let status = &mut self.operation.status;
+        if phase != Phase::Running {
+            (status.phase, status.done, status.completion_time) = (phase, true, Some(now.clone()));
+            (status.error, self.visible) = (self.failure.clone(), true);
+            self.steps.fill(Step::default());
+        }
+        if phase == Phase::Succeeded {
+            status.progress.percent = 100;
+            status.blockers.clear();
+        }
+        let reason =
+            status.error.as_ref().map_or_else(|| phase.to_string(), |error| error.reason.to_string());
+        let truths = [
+            ("Done", status.done),
+            ("Ready", phase == Phase::Succeeded),
+            ("Reconciling", phase == Phase::Running),
+            ("Stalled", phase == Phase::Failed),
+        ];
+        let condition = |(kind, truth): (&str, bool)| {
+            let value = if truth { "True" } else { "False" };
+            let unchanged = status.conditions.iter().find(|it| it.type_ == kind && it.status == value);
+            Condition {
+                type_: kind.into(),
+                status: value.into(),
+                reason: reason.clone(),
+                message: if truth || kind == "Ready" { status.message.clone() } else { String::new() },
+                last_transition_time: unchanged
+                    .map_or_else(|| now.clone(), |it| it.last_transition_time.clone()),
+                observed_generation: Some(1),
+            }
+        };
+        status.conditions = truths.map(condition).into();
+    }
+
+    /// The target that most needs attention speaks for all.
+    fn headline(&self) -> String {
+        let (status, targets) = (&self.operation.status, self.targets());
+        let blocked = status.blockers.first().and_then(|blocker| targets.get(blocker.target_index));
+        let in_phase = |phase| targets.iter().find(|target| target.phase == phase);
+        match (blocked.or_else(|| in_phase(Phase::Running)).or_else(|| in_phase(Phase::Pending)), targets) {
+            (Some(target), _) | (None, [target]) => {
+                format!(
+                    "{}: {}",
+                    display_name(target),
+                    if target.message.is_empty() { "not written yet" } else { &target.message }
+                )
+            }
+            (None, all) => format!("all {} changes succeeded", all.len()),
+        }
+    }
+
+    /// Asks it to end as Cancelled, and ends it if no write is in flight. Returns whether anything changed.
+    pub fn request_cancel(&mut self, message: &str, now: Timestamp) -> bool {
+        if self.is_done() || self.cancel.is_some() {
+            return false;
+        }
+        self.cancel = Some(message.into());
+        if !self.has_write_in_flight() {
+            self.fail(error(Reason::Cancelled, message, None));
+            self.sum_up(now);
+        }
+        true
+    }
+
+    /// Takes news of a rollback, unless it is out of date. Returns whether anything changed.
+    pub fn note_rollback(&mut self, attempt: u32, news: RollbackStatus, now: Timestamp) -> bool {
+        let is_stale = self.operation.status.rollback.as_ref().is_some_and(|known| {
+            let is_settled = known.phase != Phase::Running || news.phase == Phase::Running;
+            known.name.is_some()
+                && (attempt < self.rollback_attempt || attempt == self.rollback_attempt && is_settled)
+        });
+        if !is_stale {
+            (self.operation.status.rollback, self.rollback_attempt) = (Some(news), attempt);
+            self.sum_up(now);
+        }
+        !is_stale
+    }
+
+    /// Makes a record that has outgrown the store smaller: first its details go, then its chances.
+    pub fn shed(&mut self) {
+        let targets = &mut self.operation.status.targets;
+        if targets.iter().all(|target| target.changed_fields.is_empty()) {
+            self.steps.fill(Step::default());
+            self.copies.clear();
+            self.fail(error(
+                Reason::OutcomeUnknown,
+                "the Operation has grown too large to store; split it",
+                None,
+            ));
+        }
+        for target in &mut self.operation.status.targets {
+            target.changed_fields.clear();
+            target.message = target.message.chars().take(80).collect();
+        }
+    }
+}

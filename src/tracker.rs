@@ -1,0 +1,180 @@
+//! Watches that Operations share, one for each resource and namespace.
+//!
+//! A watch starts with its first subscriber and ends a while after its last. A change wakes only
+//! the subscribers of that object.
+
+mod cache;
+mod mailbox;
+mod source;
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::{
+    sync::{Notify, Semaphore},
+    time::Instant,
+};
+
+pub use self::{cache::Sighting, mailbox::Mailbox, source::Source};
+use crate::{
+    cluster::{Cluster, WatchEvent},
+    tasks::spawn_vital,
+    verdict::Key,
+};
+
+/// A restart may need thousands of lists; they take turns.
+const MOST_LISTS_AT_ONCE: usize = 6;
+
+pub struct Tracker {
+    cluster: Cluster,
+    watches: Mutex<HashMap<Source, Arc<Shared>>>,
+    lists: Semaphore,
+    pub open_watches: Gauge,
+}
+
+#[derive(Default)]
+struct Shared {
+    cache: Mutex<cache::Cache>,
+    /// The cache has synced, or has lost its last subscriber.
+    changed: Notify,
+}
+
+/// Marks its mailbox whenever an object under its key changes, until it is dropped.
+pub struct Subscription {
+    shared: Arc<Shared>,
+    key: Key,
+    id: u64,
+}
+
+impl Tracker {
+    pub fn new(cluster: Cluster) -> Arc<Self> {
+        let lists = Semaphore::new(MOST_LISTS_AT_ONCE);
+        Arc::new(Self { cluster, watches: Mutex::default(), lists, open_watches: Gauge::default() })
+    }
+
+    pub fn subscribe(
+        self: &Arc<Self>,
+        source: &Source,
+        key: Key,
+        mailbox: &Arc<Mailbox>,
+        index: usize,
+    ) -> Subscription {
+        self.with_watch(source, |shared| {
+            let id =
+                shared.cache.lock().listen(key.clone(), mailbox.clone(), index, source.related.is_none());
+            Subscription { shared: shared.clone(), key, id }
+        })
+    }
+
+    /// The object if a watch already has it. Asking starts the watch, or keeps it going.
+    pub fn peek(self: &Arc<Self>, source: &Source, name: &str) -> Option<Arc<str>> {
+        self.with_watch(source, |shared| shared.cache.lock().peek(name))
+    }
+
+    /// Holds the lock throughout, so that the watch cannot retire in between.
+    fn with_watch<T>(self: &Arc<Self>, source: &Source, action: impl FnOnce(&Arc<Shared>) -> T) -> T {
+        let mut watches = self.watches.lock();
+        if let Some(shared) = watches.get(source) {
+            return action(shared);
+        }
+        let shared = Arc::new(Shared::default());
+        watches.insert(source.clone(), shared.clone());
+        self.open_watches.inc();
+        spawn_vital("watch", self.clone().run(source.clone(), shared.clone()));
+        action(&shared)
+    }
+
+    async fn run(self: Arc<Self>, source: Source, shared: Arc<Shared>) {
+        let retire = async {
+            loop {
+                let changed = shared.changed.notified();
+                let retire_at = {
+                    let (mut watches, cache) = (self.watches.lock(), shared.cache.lock());
+                    let retire_at = cache.unused_since().map(|since| since + source.linger());
+                    if retire_at.is_some_and(|at| at <= Instant::now()) {
+                        watches.remove(&source);
+                        return;
+                    }
+                    retire_at
+                };
+                match retire_at {
+                    Some(at) => tokio::time::sleep_until(at).await,
+                    None => changed.await,
+                }
+            }
+        };
+        tokio::select! {
+            () = retire => self.open_watches.dec(),
+            never = self.fill(&source, &shared) => never,
+        };
+    }
+
+    async fn fill(&self, source: &Source, shared: &Shared) -> i64 {
+        let mut watch = source.watch(&self.cluster);
+        let (mut listed, mut _turn) = (Vec::new(), None);
+        loop {
+            match watch.next().await {
+                WatchEvent::Listing => (listed, _turn) = (Vec::new(), self.lists.acquire().await.ok()),
+                WatchEvent::Listed(raw) => listed.extend(source.compact(&raw)),
+                WatchEvent::Synced => {
+                    _turn = None;
+                    shared.cache.lock().replace(std::mem::take(&mut listed), watch.version());
+                    shared.changed.notify_waiters();
+                }
+                ref event @ (WatchEvent::Applied(ref raw) | WatchEvent::Deleted(ref raw)) => {
+                    if let Some(object) = source.compact(raw) {
+                        shared.cache.lock().record(
+                            object,
+                            matches!(event, WatchEvent::Deleted(_)),
+                            watch.version(),
+                        );
+                    }
+                }
+                WatchEvent::Bookmark => shared.cache.lock().advance(watch.version()),
+                WatchEvent::Failed(refusal) => {
+                    _turn = None;
+                    tracing::debug!(collection = source.collection, %refusal, "a watch failed");
+                    shared.cache.lock().fail(refusal);
+                }
+            }
+        }
+    }
+}
+
+impl Subscription {
+    /// What has been seen of a target since the last call, ending with how it is now. Nothing
+    /// older than `version` is returned.
+    pub fn sightings(&self, version: u64) -> Vec<Sighting> {
+        self.shared.cache.lock().sightings(&self.key, self.id, version)
+    }
+
+    /// The objects under its key; `None` until the watch has caught up.
+    pub fn found(&self) -> Option<Vec<Arc<str>>> {
+        self.shared.cache.lock().found(&self.key)
+    }
+
+    /// Why the watch cannot be made, if waiting will not cure that.
+    pub fn trouble(&self) -> Option<String> {
+        self.shared.cache.lock().trouble.clone()
+    }
+
+    /// Returns once no later change can be missed.
+    pub async fn synced(&self) {
+        loop {
+            let changed = self.shared.changed.notified();
+            if self.shared.cache.lock().is_synced {
+                return;
+            }
+            changed.await;
+        }
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        if self.shared.cache.lock().leave(&self.key, self.id) {
+            self.shared.changed.notify_waiters();
+        }
+    }
+}

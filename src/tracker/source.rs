@@ -1,0 +1,111 @@
+//! What a watch is of, and how much of each object it keeps.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, value::RawValue};
+
+use super::cache::Cached;
+use crate::{
+    api::TargetStatus,
+    change::{self, LAST_APPLIED},
+    cluster::{Call, Cluster, Resource, Watch},
+    verdict::{Key, Related},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Source {
+    pub(super) collection: String,
+    api_version: String,
+    kind: String,
+    only: Option<String>,
+    pub(super) related: Option<Related>,
+}
+
+impl Source {
+    /// The target must have its link.
+    pub fn of_target(target: &TargetStatus) -> Self {
+        let collection = target
+            .link
+            .as_deref()
+            .and_then(|link| link.rsplit_once('/'))
+            .map_or("", |(collection, _)| collection);
+        // Their neighbours are large or secret, and so are not fetched.
+        let is_watched_alone = matches!(&*target.kind, "Secret" | "ConfigMap" | "CustomResourceDefinition");
+        Self {
+            collection: collection.into(),
+            api_version: target.api_version.clone(),
+            kind: target.kind.clone(),
+            only: is_watched_alone.then(|| target.name.clone()),
+            related: None,
+        }
+    }
+
+    pub fn of_related(related: Related, namespace: &str) -> Self {
+        let (api_version, kind, plural, namespaced) = related.resource();
+        let resource = Resource {
+            api_version: api_version.into(),
+            plural: plural.into(),
+            namespaced,
+            has_status: false,
+        };
+        // Events about cluster-scoped objects are kept there.
+        let collection = resource.collection(if namespace.is_empty() { "default" } else { namespace });
+        Self {
+            collection,
+            api_version: api_version.into(),
+            kind: kind.into(),
+            only: None,
+            related: Some(related),
+        }
+    }
+
+    pub fn namespaces() -> Self {
+        let collection = "/api/v1/namespaces".into();
+        Self { collection, api_version: "v1".into(), kind: "Namespace".into(), only: None, related: None }
+    }
+
+    /// How long it stays open unused, in case another Operation comes.
+    pub(super) fn linger(&self) -> Duration {
+        if self.only.is_some() { Duration::ZERO } else { Duration::from_secs(30) }
+    }
+
+    pub(super) fn watch(&self, cluster: &Cluster) -> Watch {
+        match (&self.only, self.related) {
+            (Some(name), _) => Watch::named(cluster, &self.collection, name),
+            (_, Some(Related::Event)) => {
+                Watch::new(cluster, Call::get(&self.collection).param("fieldSelector", "type=Warning"))
+            }
+            _ => Watch::new(cluster, Call::get(&self.collection)),
+        }
+    }
+
+    pub(super) fn compact(&self, raw: &RawValue) -> Option<(Arc<str>, Cached)> {
+        let mut object: Value = serde_json::from_str(raw.get()).ok()?;
+        let (name, version): (Arc<str>, _) =
+            (object["metadata"]["name"].as_str()?.into(), change::version(&object));
+
+        // The items of a list of a built-in kind do not say what they are.
+        object.as_object_mut()?.extend([
+            ("apiVersion".into(), self.api_version.as_str().into()),
+            ("kind".into(), self.kind.as_str().into()),
+        ]);
+        if let Some(related) = self.related {
+            related.trim(&mut object);
+        }
+        let keys = self.related.map(|related| related.keys(&object)).unwrap_or_default();
+        // The cache finds an object by its name without an index.
+        let keys = keys.into_iter().filter(|key| !matches!(key, Key::Name(it) if **it == *name)).collect();
+        Some((name, Cached { version, keys, json: Self::slim(object) }))
+    }
+
+    /// An object as text, without the two fields that no verdict reads and that double its size.
+    pub fn slim(mut object: Value) -> Arc<str> {
+        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
+            metadata.remove("managedFields");
+            if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+                annotations.remove(LAST_APPLIED);
+            }
+        }
+        object.to_string().into()
+    }
+}
