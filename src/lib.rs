@@ -20,6 +20,7 @@ mod lifecycle;
 mod manifest;
 #[cfg(feature = "server")]
 mod refusal;
+mod server;
 #[cfg(feature = "server")]
 mod snapshot;
 #[cfg(feature = "server")]
@@ -36,4 +37,11 @@ mod verdict;
 #[doc(hidden)]
 pub fn kubectl_op() -> std::process::ExitCode {
     cli::main()
+}
+
+/// The `main` of `operations-apiserver`.
+#[cfg(feature = "server")]
+#[doc(hidden)]
+pub fn operations_apiserver() -> std::process::ExitCode {
+    server::main()
 }

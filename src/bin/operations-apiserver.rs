@@ -1,3 +1,5 @@
 //! The aggregated API server.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kube_operations::operations_apiserver()
+}

@@ -1,0 +1,157 @@
+//! Everything between the socket and the engine: TLS, authentication, authorization and REST.
+
+mod body;
+mod certs;
+mod discovery;
+mod follow;
+mod front_proxy;
+mod listener;
+mod longrunning;
+mod metrics;
+mod openapi;
+mod options;
+mod query;
+mod respond;
+mod rest;
+mod route;
+mod router;
+mod syntax;
+mod tls;
+mod view;
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, bail};
+use clap::Parser;
+use prometheus_client::registry::Registry;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use self::body::Bodies;
+use self::front_proxy::FrontProxy;
+use self::metrics::Metrics;
+use self::options::Options;
+use crate::cluster::{Access, Cluster};
+use crate::engine::Engine;
+use crate::tasks::spawn_vital;
+
+/// Longer than a submit takes to answer.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);
+/// Each thread costs memory, and the API server is the limit long before four are busy.
+const MAX_THREADS: usize = 4;
+
+/// What requests share.
+struct Server {
+    cluster: Cluster,
+    access: Access,
+    engine: Arc<Engine>,
+    front_proxy: FrontProxy,
+    bodies: Bodies,
+    metrics: Metrics,
+    /// Places for `wait` requests that block.
+    waits: Semaphore,
+    ready: AtomicBool,
+    /// Cancelled when connections, watches and waits must end.
+    draining: CancellationToken,
+    /// What must end before the engine stops.
+    requests: TaskTracker,
+}
+
+pub fn main() -> ExitCode {
+    let options = Options::parse();
+    let logs = tracing_subscriber::fmt().json().flatten_event(true).with_writer(std::io::stderr);
+    logs.with_max_level(options.log_level).init();
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    match runtime.context("cannot start threads").and_then(|runtime| runtime.block_on(run(options))) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(options: Options) -> anyhow::Result<()> {
+    let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+    let delay = Duration::from_secs(options.shutdown_delay_seconds.into());
+    let server = tokio::select! {
+        server = start(options) => server?,
+        () = any_signal(&mut signals) => return Ok(()),
+    };
+    any_signal(&mut signals).await;
+    tokio::select! {
+        () = server.stop(delay) => Ok(()),
+        () = any_signal(&mut signals) => bail!("stopped at once by a second signal"),
+    }
+}
+
+async fn any_signal([terminate, interrupt]: &mut [Signal; 2]) {
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+}
+
+async fn start(options: Options) -> anyhow::Result<Arc<Server>> {
+    let port = options.secure_port;
+    let socket = match options.bind_address {
+        Some(address) => TcpListener::bind((address, port)).await,
+        None => match TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).await {
+            Err(_) => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await,
+            both_families => both_families,
+        },
+    };
+    let socket = socket.with_context(|| format!("cannot listen on port {port}; see --secure-port"))?;
+    let address = socket.local_addr()?;
+
+    let cluster = Cluster::connect(options.kubeconfig.as_deref()).await?;
+    let access = Access::new(cluster.clone());
+    let mut registry = Registry::default();
+    let (certificate, front_proxy) = tokio::try_join!(
+        certs::start(&cluster, &options.namespace, options.certificates),
+        FrontProxy::start(&cluster),
+    )?;
+    let engine =
+        Engine::start(cluster.clone(), access.clone(), options.namespace, options.engine, &mut registry)
+            .await?;
+    let server = Arc::new(Server {
+        cluster,
+        access,
+        engine,
+        front_proxy,
+        bodies: Bodies::default(),
+        metrics: Metrics::new(registry),
+        waits: Semaphore::new(options.max_waits.into()),
+        ready: AtomicBool::new(true),
+        draining: CancellationToken::new(),
+        requests: TaskTracker::new(),
+    });
+    let router = router::new(server.clone());
+    spawn_vital("listener", listener::serve(socket, tls::acceptor(certificate)?, router, server.clone()));
+    tracing::info!(%address, version = env!("CARGO_PKG_VERSION"), "serving");
+    Ok(server)
+}
+
+impl Server {
+    async fn stop(&self, delay: Duration) {
+        tracing::info!("stopping");
+        self.ready.store(false, Ordering::Relaxed);
+        // New connections keep coming until every node has dropped this pod from the Service.
+        tokio::time::sleep(delay).await;
+        self.draining.cancel();
+        self.requests.close();
+        if tokio::time::timeout(DRAIN_TIMEOUT, self.requests.wait()).await.is_err() {
+            tracing::warn!(left = self.requests.len(), "gave up on connections that did not close");
+        }
+        self.engine.stop().await;
+        tracing::info!("stopped");
+    }
+}

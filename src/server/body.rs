@@ -1,0 +1,187 @@
+//! Reads and parses request bodies within bounded memory.
+//!
+//! A body is charged twice: for its bytes as they arrive, and for what they become, since parsed
+//! JSON can be a hundred times larger. Small bodies have budgets of their own, so that large ones
+//! cannot crowd them out.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use http_body_util::BodyExt;
+use hyper::body::Body as _;
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
+
+use crate::manifest;
+use crate::refusal::Refusal;
+
+pub const MIB: usize = 1 << 20;
+const MAX_REQUEST: usize = 16 * MIB;
+const SMALL: usize = 32 << 10;
+const WORST_EXPANSION: usize = 100;
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(45);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// A number of bytes that requests share.
+struct Budget {
+    free: Arc<Semaphore>,
+    size: usize,
+}
+
+/// A part of a budget, given back on drop.
+#[derive(Default)]
+pub struct Charge(Option<OwnedSemaphorePermit>);
+
+impl Budget {
+    fn new(size: usize) -> Self {
+        Self { free: Arc::new(Semaphore::new(size)), size }
+    }
+
+    fn permits(&self, bytes: usize) -> u32 {
+        u32::try_from(bytes.min(self.size)).unwrap_or(u32::MAX)
+    }
+
+    async fn wait_for(&self, bytes: usize) -> Result<Charge, Refusal> {
+        let permit = timeout(QUEUE_TIMEOUT, self.free.clone().acquire_many_owned(self.permits(bytes))).await;
+        permit.ok().and_then(Result::ok).map(|permit| Charge(Some(permit))).ok_or_else(|| self.exhausted())
+    }
+
+    /// Never waits: requests that each hold a part and wait for more would wait for ever.
+    fn resize(&self, charge: &mut Charge, bytes: usize) -> Result<(), Refusal> {
+        let take = |bytes| {
+            self.free.clone().try_acquire_many_owned(self.permits(bytes)).map_err(|_| self.exhausted())
+        };
+        let bytes = bytes.min(self.size);
+        match &mut charge.0 {
+            None => charge.0 = Some(take(bytes)?),
+            Some(held) if held.num_permits() < bytes => held.merge(take(bytes - held.num_permits())?),
+            Some(held) => drop(held.split(held.num_permits() - bytes)),
+        }
+        Ok(())
+    }
+
+    fn exhausted(&self) -> Refusal {
+        let limit = self.size / MIB;
+        Refusal::too_many(format!("requests in flight have reached their limit of {limit} MiB; try again"))
+    }
+}
+
+pub struct Bodies {
+    small: Budget,
+    large_bytes: Budget,
+    large_parsed: Budget,
+}
+
+impl Default for Bodies {
+    fn default() -> Self {
+        Self {
+            small: Budget::new(32 * MIB),
+            large_bytes: Budget::new(2 * MAX_REQUEST + 2 * MIB),
+            large_parsed: Budget::new(128 * MIB),
+        }
+    }
+}
+
+impl Bodies {
+    /// The body as it is, with charges to keep for as long as it is kept.
+    pub async fn bytes(&self, mut body: Body, limit: usize) -> Result<(Vec<u8>, [Charge; 2]), Refusal> {
+        let over_limit =
+            || Refusal::too_large(format!("the request is larger than the limit of {} MiB", limit / MIB));
+        let upload = async {
+            let (mut bytes, [mut head, mut tail]) = (Vec::new(), <[Charge; 2]>::default());
+            if body.size_hint().lower() > limit as u64 {
+                return Err(over_limit());
+            }
+            while let Some(frame) = body.frame().await {
+                let frame = frame
+                    .map_err(|error| Refusal::bad_request(format!("cannot read the request: {error}")))?;
+                let data = frame.into_data().unwrap_or_default();
+                let length = bytes.len() + data.len();
+                if length > limit {
+                    return Err(over_limit());
+                }
+                self.small.resize(&mut head, length.min(SMALL))?;
+                self.large_bytes.resize(&mut tail, length.saturating_sub(SMALL))?;
+                bytes.extend_from_slice(&data);
+            }
+            Ok((bytes, [head, tail]))
+        };
+        let late = format!("the request body did not arrive within {} s", UPLOAD_TIMEOUT.as_secs());
+        timeout(UPLOAD_TIMEOUT, upload).await.unwrap_or_else(|_| Err(Refusal::new(408, "Timeout", late)))
+    }
+
+    /// The body's documents, with a charge to keep for as long as they are kept. A body of nothing
+    /// but white space has none.
+    pub async fn documents(&self, body: Body, parse: Parser) -> Result<(Vec<Value>, Charge), Refusal> {
+        let (bytes, _bytes) = self.bytes(body, MAX_REQUEST).await?;
+        if bytes.trim_ascii().is_empty() {
+            return Ok(Default::default());
+        }
+        let (budget, mut charge, parsed) = if bytes.len() <= SMALL {
+            (&self.small, Charge::default(), parse(&bytes))
+        } else {
+            let charge = self.large_parsed.wait_for(bytes.len() * WORST_EXPANSION).await?;
+            (&self.large_parsed, charge, tokio::task::block_in_place(|| parse(&bytes)))
+        };
+        let documents = parsed.map_err(|error| match error {
+            manifest::Error::OverLimit(message) => Refusal::too_large(message),
+            manifest::Error::Malformed(message) => Refusal::bad_request(message),
+        })?;
+        budget.resize(&mut charge, documents.iter().map(weight).sum())?;
+        Ok((documents, charge))
+    }
+
+    /// A body of one JSON or YAML value, or `None` for an empty one.
+    pub async fn value(&self, body: Body) -> Result<(Option<Value>, Charge), Refusal> {
+        let (mut documents, charge) =
+            self.documents(body, |bytes| Ok(vec![manifest::parse_one(bytes)?])).await?;
+        Ok((documents.pop(), charge))
+    }
+}
+
+type Parser = fn(&[u8]) -> Result<Vec<Value>, manifest::Error>;
+
+/// About how many bytes of memory a value takes.
+pub fn weight(value: &Value) -> usize {
+    const MAP_NODE: usize = 640;
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            Value::Object(map) => {
+                MAP_NODE + map.iter().map(|(key, item)| 64 + key.len() + weight(item)).sum::<usize>()
+            }
+            _ => 0,
+        }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::{StreamExt, stream};
+
+    use super::*;
+
+    fn stalls_after(bytes: usize) -> Body {
+        Body::from_stream(stream::iter([Ok::<_, std::io::Error>(vec![b' '; bytes])]).chain(stream::pending()))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn stalled_uploads_hold_a_bounded_share_for_a_bounded_time() {
+        let bodies = Bodies::default();
+        let code = async |body| bodies.value(body).await.map_or_else(|refusal| refusal.code, |_| 200);
+        let codes = tokio::join!(
+            biased;
+            code(stalls_after(MAX_REQUEST)),
+            code(stalls_after(MAX_REQUEST)),
+            code(stalls_after(MAX_REQUEST)),
+            code(stalls_after(MAX_REQUEST + 1)),
+            code(Body::from("{}")),
+        );
+        assert_eq!(codes, (408, 408, 429, 413, 200));
+        for budget in [&bodies.small, &bodies.large_bytes] {
+            assert_eq!(budget.free.available_permits(), budget.size);
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Keeps the serving certificate fresh, and the APIService's `caBundle` in step with it.
+
+mod files;
+mod keyring;
+mod managed;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::follow::Follow;
+use super::tls::ServingCertificate;
+use crate::cluster::{Call, Cluster, Format};
+use crate::refusal::Refusal;
+
+const SERVICE: &str = "operations-apiserver";
+const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
+const API_SERVICE: &str = "v1.kube-operations.dev";
+
+#[derive(clap::Args)]
+#[group(id = "certificates")]
+pub struct Flags {
+    /// Serve this PEM certificate chain, not one of the server's own making. It is read again when it changes
+    #[arg(long, value_name = "PATH", requires = "tls_private_key_file")]
+    tls_cert_file: Option<PathBuf>,
+    /// The PEM key of --tls-cert-file
+    #[arg(long, value_name = "PATH", requires = "tls_cert_file")]
+    tls_private_key_file: Option<PathBuf>,
+    /// With --tls-cert-file: PEM CAs to keep in the APIService's caBundle [default: leave it alone]
+    #[arg(long, value_name = "PATH", requires = "tls_cert_file")]
+    tls_ca_file: Option<PathBuf>,
+    /// How long the server's own certificates last. They are replaced at half of it
+    #[arg(long, value_name = "SECONDS", default_value_t = 365 * 86400, conflicts_with = "tls_cert_file")]
+    #[arg(value_parser = clap::value_parser!(u32).range(20..))]
+    tls_lifetime_seconds: u32,
+}
+
+/// Returns once there is a certificate to serve.
+pub async fn start(
+    cluster: &Cluster,
+    namespace: &str,
+    flags: Flags,
+) -> anyhow::Result<Arc<ServingCertificate>> {
+    let serving = Arc::new(ServingCertificate::default());
+    if let (Some(chain), Some(key)) = (flags.tls_cert_file, flags.tls_private_key_file) {
+        files::start(cluster, files::Paths { chain, key, authorities: flags.tls_ca_file }, serving.clone())
+            .await?;
+    } else {
+        let lifetime = Duration::from_secs(flags.tls_lifetime_seconds.into());
+        managed::start(cluster, namespace, lifetime, serving.clone()).await;
+    }
+    Ok(serving)
+}
+
+fn follow_api_service(cluster: &Cluster) -> Follow {
+    Follow::new(cluster, API_SERVICES, API_SERVICE)
+}
+
+async fn read_api_service(cluster: &Cluster) -> Result<Option<Value>, Refusal> {
+    cluster.find(Call::get(format!("{API_SERVICES}/{API_SERVICE}"))).await
+}
+
+/// The PEM in an APIService's `caBundle`.
+fn published(api_service: &Value) -> String {
+    let bundle = BASE64_STANDARD.decode(api_service["spec"]["caBundle"].as_str().unwrap_or_default());
+    String::from_utf8_lossy(&bundle.unwrap_or_default()).into()
+}
+
+/// Fails with 409 if the APIService has changed since it was read.
+async fn publish(cluster: &Cluster, api_service: &Value, bundle: &str) -> Result<(), Refusal> {
+    let patch = json!({
+        "metadata": {"resourceVersion": api_service["metadata"]["resourceVersion"]},
+        "spec": {"caBundle": BASE64_STANDARD.encode(bundle)},
+    });
+    cluster.send(Call::patch(format!("{API_SERVICES}/{API_SERVICE}"), Format::Merge, &patch)).await?;
+    tracing::info!("updated the caBundle of APIService {API_SERVICE}");
+    Ok(())
+}

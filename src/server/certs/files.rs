@@ -1,0 +1,88 @@
+//! Certificates that someone else issues, read from files.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use serde_json::Value;
+use tokio::time::sleep;
+
+use super::{follow_api_service, publish, published, read_api_service};
+use crate::cluster::Cluster;
+use crate::server::tls::{ServingCertificate, certificates, certified_key};
+use crate::tasks::spawn_vital;
+
+const REREAD_EVERY: Duration = Duration::from_secs(2);
+
+pub struct Paths {
+    pub chain: PathBuf,
+    pub key: PathBuf,
+    pub authorities: Option<PathBuf>,
+}
+
+pub async fn start(cluster: &Cluster, paths: Paths, serving: Arc<ServingCertificate>) -> anyhow::Result<()> {
+    let Paths { chain, key, authorities } = paths;
+    let mut loaded = None;
+    let mut load = move || {
+        let texts = (read(&chain)?, read(&key)?);
+        if loaded.as_ref() != Some(&texts) {
+            let (pem, key) = loaded.insert(texts);
+            serving.set(certified_key(pem, key).with_context(|| format!("cannot use {}", chain.display()))?);
+            tracing::info!("loaded the serving certificate");
+        }
+        anyhow::Ok(())
+    };
+    load()?;
+    spawn_vital("certificate files", async move {
+        loop {
+            sleep(REREAD_EVERY).await;
+            if let Err(error) = load() {
+                tracing::warn!("keeping the last good certificate: {error:#}");
+            }
+        }
+    });
+    if let Some(path) = authorities {
+        let api_service = read_api_service(cluster).await?;
+        trust(cluster, &path, api_service.as_ref()).await?;
+        spawn_vital("caBundle", keep_trusted(cluster.clone(), path));
+    }
+    Ok(())
+}
+
+async fn keep_trusted(cluster: Cluster, path: PathBuf) {
+    let (mut follow, mut api_service) = (follow_api_service(&cluster), None);
+    loop {
+        let pause = sleep(REREAD_EVERY);
+        tokio::pin!(pause);
+        loop {
+            tokio::select! {
+                latest = follow.next() => api_service = latest,
+                () = pause.as_mut() => break,
+            }
+        }
+        if let Err(error) = trust(&cluster, &path, api_service.as_ref()).await {
+            tracing::warn!("cannot keep the caBundle: {error:#}");
+        }
+    }
+}
+
+/// The kubelet updates each replica's files at another time. Replicas that each wrote their own
+/// view would undo each other, so the bundle is written only if it lacks one of this file's CAs.
+async fn trust(cluster: &Cluster, path: &Path, api_service: Option<&Value>) -> anyhow::Result<()> {
+    let bundle = read(path)?;
+    let ours = certificates(&bundle).with_context(|| format!("cannot use {}", path.display()))?;
+    let Some(api_service) = api_service else { return Ok(()) };
+    let theirs = certificates(&published(api_service)).unwrap_or_default();
+    if ours.iter().all(|authority| theirs.contains(authority)) {
+        return Ok(());
+    }
+    match publish(cluster, api_service, &bundle).await {
+        Err(refusal) if refusal.code != 409 => Err(refusal.into()),
+        _ => Ok(()),
+    }
+}
+
+fn read(path: &Path) -> anyhow::Result<String> {
+    std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+}

@@ -1,0 +1,55 @@
+//! Legacy and aggregated discovery.
+
+use serde_json::{Value, json};
+
+use crate::api::{API_VERSION, GROUP, KIND, PLURAL, VERSION};
+
+use super::route::Action;
+
+const VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
+
+/// `/apis/GROUP`
+pub fn group() -> Value {
+    let version = json!({"groupVersion": API_VERSION, "version": VERSION});
+    json!({"kind": "APIGroup", "apiVersion": "v1", "name": GROUP, "versions": [version], "preferredVersion": version})
+}
+
+/// `/apis`, in its legacy form.
+pub fn groups() -> Value {
+    json!({"kind": "APIGroupList", "apiVersion": "v1", "groups": [group()]})
+}
+
+/// `/apis/GROUP/VERSION`
+pub fn resources() -> Value {
+    let mut resources = vec![json!({
+        "name": PLURAL, "singularName": "operation", "namespaced": true, "kind": KIND,
+        "verbs": VERBS, "shortNames": ["op"],
+    })];
+    resources.extend(Action::ALL.map(|action| {
+        json!({
+            "name": format!("{PLURAL}/{}", action.name()), "singularName": "", "namespaced": true,
+            "kind": KIND, "verbs": [action.verb()],
+        })
+    }));
+    json!({"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": API_VERSION, "resources": resources})
+}
+
+/// `/apis`, in this version of `apidiscovery.k8s.io`.
+pub fn aggregated(version: &str) -> Value {
+    let kind = json!({"group": GROUP, "version": VERSION, "kind": KIND});
+    let subresources = Action::ALL
+        .map(|action| json!({"subresource": action.name(), "responseKind": kind, "verbs": [action.verb()]}));
+    let resource = json!({
+        "resource": PLURAL, "singularResource": "operation", "scope": "Namespaced", "responseKind": kind,
+        "verbs": VERBS, "shortNames": ["op"], "subresources": subresources,
+    });
+    json!({
+        "kind": "APIGroupDiscoveryList",
+        "apiVersion": format!("apidiscovery.k8s.io/{version}"),
+        "metadata": {},
+        "items": [{
+            "metadata": {"name": GROUP},
+            "versions": [{"version": VERSION, "resources": [resource], "freshness": "Current"}],
+        }],
+    })
+}

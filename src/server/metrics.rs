@@ -1,0 +1,71 @@
+//! The metrics of requests, and the text that `/metrics` serves.
+
+use std::time::Duration;
+
+use prometheus_client::encoding::{EncodeLabelSet, text};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct Answer {
+    route: &'static str,
+    code: u16,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    requests: Family<Answer, Counter>,
+    durations: Family<[(&'static str, &'static str); 1], Histogram>,
+    watchers: Gauge,
+}
+
+impl Metrics {
+    pub fn new(mut registry: Registry) -> Self {
+        let (requests, watchers) = (Family::default(), Gauge::default());
+        let durations: Family<_, _> =
+            Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.001, 4.0, 9)));
+        registry.register("kube_operations_requests", "Requests answered", requests.clone());
+        registry.register(
+            "kube_operations_request_duration_seconds",
+            "Time until an answer began",
+            durations.clone(),
+        );
+        registry.register("kube_operations_watchers", "Open watches on Operations", watchers.clone());
+        let stalled = super::respond::STALLED.clone();
+        registry.register(
+            "kube_operations_stalled_readers",
+            "Lists and watches ended because the client stopped reading",
+            stalled,
+        );
+        Self { registry, requests, durations, watchers }
+    }
+
+    pub fn answered(&self, route: &'static str, code: u16, took: Duration) {
+        self.requests.get_or_create(&Answer { route, code }).inc();
+        self.durations.get_or_create(&[("route", route)]).observe(took.as_secs_f64());
+    }
+
+    pub fn watcher(&self) -> Watcher {
+        self.watchers.inc();
+        Watcher(self.watchers.clone())
+    }
+
+    pub fn render(&self) -> Result<String, std::fmt::Error> {
+        let mut out = String::new();
+        text::encode(&mut out, &self.registry).map(|()| out)
+    }
+}
+
+/// Counts as an open watch until it is dropped.
+pub struct Watcher(Gauge);
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.0.dec();
+    }
+}

@@ -1,0 +1,250 @@
+//! The routes, as OpenAPI path items.
+
+use serde_json::{Map, Value, json};
+
+use super::Dialect;
+use super::schemas::full_name;
+use crate::api::{API_VERSION, GROUP, KIND, PLURAL, VERSION};
+
+/// A query parameter: name, type and description.
+type Parameter = (&'static str, &'static str, &'static str);
+
+const DRY_RUN: Parameter = ("dryRun", "string", "All: check the request, but change nothing.");
+const FORCE: Parameter = ("force", "boolean", "With server-side apply: take fields that others own.");
+const WAIT: Parameter = ("timeoutSeconds", "integer", "How long to wait: 25 by default, at most 50.");
+const WRITE: &[Parameter] = &[
+    DRY_RUN,
+    ("fieldManager", "string", "The name of the actor that makes this change."),
+    ("fieldValidation", "string", "What unknown fields cause: Ignore, Warn (the default) or Strict."),
+];
+const MANIFESTS: &[Parameter] = &[
+    ("name", "string", "With plain manifests: the name of the Operation."),
+    ("generateName", "string", "With plain manifests: a prefix for the name of the Operation."),
+    ("forceConflicts", "boolean", "With plain manifests: spec.forceConflicts."),
+    ("progressDeadlineSeconds", "integer", "With plain manifests: spec.progressDeadlineSeconds."),
+    ("timeoutSeconds", "integer", "With plain manifests: spec.timeoutSeconds."),
+    ("failAfterBlockedSeconds", "integer", "With plain manifests: spec.failAfterBlockedSeconds."),
+    ("onFailure", "string", "With plain manifests: spec.onFailure."),
+    ("ttlSecondsAfterFinished", "integer", "With plain manifests: spec.ttlSecondsAfterFinished."),
+];
+const SELECT: &[Parameter] = &[
+    ("labelSelector", "string", "Selects by label."),
+    (
+        "fieldSelector",
+        "string",
+        "Selects by metadata.name, metadata.namespace, status.phase, status.requester or target.",
+    ),
+];
+const LIST: &[Parameter] = &[
+    ("limit", "integer", "The most items in one page."),
+    ("continue", "string", "The token from the page before."),
+    ("resourceVersion", "string", "The version to read at, or to watch from."),
+    ("resourceVersionMatch", "string", "Exact or NotOlderThan."),
+    ("watch", "boolean", "Stream changes."),
+    ("allowWatchBookmarks", "boolean", "With watch: also send BOOKMARK events."),
+    ("sendInitialEvents", "boolean", "With watch: begin with the current state, then a bookmark."),
+    ("timeoutSeconds", "integer", "With watch: end the stream after this long."),
+];
+const DELETE: &[Parameter] = &[DRY_RUN, ("propagationPolicy", "string", "Background, Foreground or Orphan.")];
+
+const JSON: &[&str] = &["application/json"];
+const DOCUMENT: &[&str] = &["application/json", "application/yaml"];
+/// Strategic merge is served but not listed: kubectl would look for merge keys in write-only bodies.
+const PATCHES: &[&str] =
+    &["application/json-patch+json", "application/merge-patch+json", "application/apply-patch+yaml"];
+const DELETE_OPTIONS: &str = "io.k8s.apimachinery.pkg.apis.meta.v1.DeleteOptions";
+/// In place of a definition's name: any JSON object.
+const ANY: &str = "";
+
+struct Route {
+    /// The operationId, with `{}` for the group and version.
+    id: &'static str,
+    method: &'static str,
+    action: &'static str,
+    description: &'static str,
+    query: &'static [&'static [Parameter]],
+    body: Option<(&'static str, &'static [&'static str])>,
+    codes: &'static [&'static str],
+    returns: &'static str,
+}
+
+const GET: Route = Route {
+    id: "",
+    method: "get",
+    action: "get",
+    description: "",
+    query: &[],
+    body: None,
+    codes: &["200"],
+    returns: KIND,
+};
+const POST: Route = Route { method: "post", action: "post", query: &[&[DRY_RUN]], ..GET };
+const LIST_ALL: Route = Route {
+    id: "list{}OperationForAllNamespaces",
+    action: "list",
+    description: "Lists or watches Operations.",
+    query: &[SELECT, LIST],
+    returns: "OperationList",
+    ..GET
+};
+const DELETE_ONE: Route = Route {
+    id: "delete{}NamespacedOperation",
+    method: "delete",
+    action: "delete",
+    description: "Forgets an Operation and drops its unwritten stages. It undoes nothing.",
+    query: &[DELETE],
+    body: Some((DELETE_OPTIONS, JSON)),
+    ..GET
+};
+
+/// By what follows `/namespaces/{namespace}/operations`.
+const NAMESPACED: &[(&str, Route)] = &[
+    ("", Route { id: "list{}NamespacedOperation", ..LIST_ALL }),
+    (
+        "",
+        Route {
+            id: "create{}NamespacedOperation",
+            description: "Submits an Operation, or plain manifests as one apply each.",
+            query: &[WRITE, MANIFESTS],
+            body: Some((KIND, DOCUMENT)),
+            codes: &["200", "201"],
+            ..POST
+        },
+    ),
+    (
+        "",
+        Route {
+            id: "delete{}CollectionNamespacedOperation",
+            action: "deletecollection",
+            description: "Deletes the selected Operations.",
+            query: &[DELETE, SELECT],
+            returns: "OperationList",
+            ..DELETE_ONE
+        },
+    ),
+    ("/{name}", Route { id: "read{}NamespacedOperation", description: "Reads an Operation.", ..GET }),
+    (
+        "/{name}",
+        Route {
+            id: "replace{}NamespacedOperation",
+            method: "put",
+            action: "put",
+            description: "Replaces the metadata of an Operation.",
+            query: &[WRITE],
+            body: Some((KIND, DOCUMENT)),
+            ..GET
+        },
+    ),
+    (
+        "/{name}",
+        Route {
+            id: "patch{}NamespacedOperation",
+            method: "patch",
+            action: "patch",
+            description: "Patches the metadata of an Operation. Server-side apply can also submit one.",
+            query: &[WRITE, &[FORCE]],
+            body: Some((ANY, PATCHES)),
+            codes: &["200", "201"],
+            ..GET
+        },
+    ),
+    ("/{name}", DELETE_ONE),
+    (
+        "/{name}/wait",
+        Route {
+            id: "read{}NamespacedOperationWait",
+            description: "Gives the Operation once it is done, or as it stands when time is up.",
+            query: &[&[WAIT]],
+            ..GET
+        },
+    ),
+    (
+        "/{name}/longrunning",
+        Route {
+            id: "read{}NamespacedOperationLongrunning",
+            description: "Gives the Operation as a google.longrunning.Operation.",
+            returns: ANY,
+            ..GET
+        },
+    ),
+    (
+        "/{name}/cancel",
+        Route {
+            id: "create{}NamespacedOperationCancel",
+            description: "Ends the Operation as Cancelled. Written changes stay.",
+            ..POST
+        },
+    ),
+    (
+        "/{name}/rollback",
+        Route {
+            id: "create{}NamespacedOperationRollback",
+            description: "Starts an Operation that undoes this one.",
+            body: Some(("RollbackOptions", DOCUMENT)),
+            codes: &["200", "201"],
+            ..POST
+        },
+    ),
+];
+
+pub fn all(dialect: Dialect) -> Value {
+    let mut paths = json!({format!("/apis/{API_VERSION}/{PLURAL}"): {"get": LIST_ALL.describe(dialect)}});
+    for (suffix, route) in NAMESPACED {
+        let path = format!("/apis/{API_VERSION}/namespaces/{{namespace}}/{PLURAL}{suffix}");
+        let in_path = [("namespace", "string", "The namespace."), ("name", "string", "The Operation.")];
+        let in_path = in_path.iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
+        paths[&path]["parameters"] = in_path.map(|one| parameter(one, "path", dialect)).collect();
+        paths[&path][route.method] = route.describe(dialect);
+    }
+    paths
+}
+
+impl Route {
+    fn describe(&self, dialect: Dialect) -> Value {
+        let schema =
+            |name| if name == ANY { json!({"type": "object"}) } else { dialect.reference(&full_name(name)) };
+        let content = |name, types: &[&str]| -> Map<_, _> {
+            types.iter().map(|media| (media.to_string(), json!({"schema": schema(name)}))).collect()
+        };
+        let response = match dialect {
+            Dialect::V2 => json!({"description": "OK", "schema": schema(self.returns)}),
+            Dialect::V3 => json!({"description": "OK", "content": content(self.returns, JSON)}),
+        };
+        let mut operation = json!({
+            "operationId": self.id.replace("{}", "KubeOperationsDevV1"),
+            "description": self.description,
+            "tags": ["kubeOperationsDev_v1"],
+            "responses": self.codes.iter().map(|code| (*code, response.clone())).collect::<Value>(),
+            "x-kubernetes-action": self.action,
+            "x-kubernetes-group-version-kind": {"group": GROUP, "version": VERSION, "kind": KIND},
+        });
+        let mut parameters: Vec<_> =
+            self.query.concat().iter().map(|one| parameter(one, "query", dialect)).collect();
+        if let Some((name, types)) = self.body {
+            let required = name == KIND || name == ANY;
+            if dialect == Dialect::V2 {
+                operation["consumes"] = json!(types);
+                parameters.push(
+                    json!({"name": "body", "in": "body", "required": required, "schema": schema(name)}),
+                );
+            } else {
+                operation["requestBody"] = json!({"required": required, "content": content(name, types)});
+            }
+        }
+        if dialect == Dialect::V2 {
+            operation["produces"] = json!(JSON);
+        }
+        operation["parameters"] = parameters.into();
+        operation
+    }
+}
+
+fn parameter(&(name, kind, description): &Parameter, place: &str, dialect: Dialect) -> Value {
+    let mut parameter =
+        json!({"name": name, "in": place, "description": description, "required": place == "path"});
+    match dialect {
+        Dialect::V2 => parameter["type"] = kind.into(),
+        Dialect::V3 => parameter["schema"] = json!({"type": kind}),
+    }
+    parameter
+}

@@ -1,0 +1,79 @@
+//! Turns the JSON Schemas of the wire types into the subset that Kubernetes uses. Keywords are
+//! copied from a list, so that nothing new in the generator can reach the cluster's document.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
+use schemars::generate::SchemaSettings;
+use serde_json::{Map, Value, json};
+
+use super::Dialect;
+use crate::api::{GROUP, KIND, OperationList, RollbackOptions, VERSION};
+
+type Definitions = Map<String, Value>;
+
+/// Kubernetes' own types come with their full names.
+pub fn full_name(name: &str) -> String {
+    if name.contains('.') { name.into() } else { format!("dev.kube-operations.{VERSION}.{name}") }
+}
+
+pub fn all(dialect: Dialect) -> Definitions {
+    let mut generator = SchemaSettings::draft2020_12().into_generator();
+    generator.subschema_for::<OperationList>();
+    generator.subschema_for::<RollbackOptions>();
+    generator.subschema_for::<DeleteOptions>();
+    let source = generator.take_definitions(false);
+    let named = source.iter().filter(|(_, schema)| variants(schema).is_none()).map(|(name, schema)| {
+        let mut schema = convert(schema, &source, dialect);
+        if name == KIND || name == "OperationList" {
+            let kinds = json!([{"group": GROUP, "version": VERSION, "kind": name}]);
+            schema.insert("x-kubernetes-group-version-kind".into(), kinds);
+        }
+        (full_name(name), schema.into())
+    });
+    named.collect()
+}
+
+fn variants(schema: &Value) -> Option<&Vec<Value>> {
+    schema.get("oneOf").or(schema.get("anyOf"))?.as_array()
+}
+
+fn convert(schema: &Value, source: &Definitions, dialect: Dialect) -> Map<String, Value> {
+    let mut out = Map::new();
+    if let Some(text) = schema["description"].as_str() {
+        // Our doc comments are wrapped, and `kubectl explain` wraps again.
+        let paragraphs: Vec<_> = text.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect();
+        out.insert("description".into(), paragraphs.join("\n\n").into());
+    }
+    // An `Option<T>` is "T or null", and Kubernetes leaves the null unsaid.
+    let schema = variants(schema).and_then(|variants| variants.first()).unwrap_or(schema);
+    if let Some(name) = schema["$ref"].as_str().and_then(|path| path.rsplit('/').next()) {
+        let reference = dialect.reference(&full_name(name));
+        match (source.get(name).and_then(variants), dialect) {
+            (Some(variants), _) => {
+                out.insert("type".into(), "string".into());
+                let closed: Option<Value> = variants.iter().map(|one| one.get("const").cloned()).collect();
+                out.extend(closed.map(|values| ("enum".into(), values)));
+            }
+            (None, Dialect::V2) => out.extend([("$ref".into(), reference["$ref"].clone())]),
+            (None, Dialect::V3) => out.extend([("allOf".into(), json!([reference]))]),
+        }
+        return out;
+    }
+    let Some(kind) = schema["type"].as_str().or(schema["type"][0].as_str()) else {
+        out.insert("x-kubernetes-preserve-unknown-fields".into(), true.into());
+        return out;
+    };
+    out.insert("type".into(), kind.into());
+    if let Some(format) = schema["format"].as_str() {
+        let format = if format.starts_with("uint") { "int64" } else { format };
+        out.insert("format".into(), format.into());
+    }
+    out.extend(schema.get("required").map(|required| ("required".into(), required.clone())));
+    for key in ["items", "additionalProperties"] {
+        out.extend(schema.get(key).map(|child| (key.into(), convert(child, source, dialect).into())));
+    }
+    if let Some(properties) = schema["properties"].as_object() {
+        let converted = properties.iter().map(|(name, child)| (name, convert(child, source, dialect)));
+        out.insert("properties".into(), converted.collect());
+    }
+    out
+}

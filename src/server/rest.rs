@@ -1,0 +1,171 @@
+//! The handlers of requests that have been authenticated and authorized.
+
+mod actions;
+mod create;
+mod decode;
+mod delete;
+mod describe;
+mod list;
+mod metadata;
+mod ownership;
+mod patch;
+mod selection;
+mod update;
+mod watch;
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::response::Response;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName};
+
+use super::query::Query;
+use super::route::{Action, Key, Route};
+use super::view::View;
+use super::{Server, longrunning, respond};
+use crate::api::{GROUP, Operation, PLURAL};
+use crate::cluster::Identity;
+use crate::refusal::Refusal;
+use crate::store::Entry;
+use crate::tasks::backoff;
+
+/// How often an edit starts over because the Operation's status moved under it.
+const MAX_EDIT_TRIES: u32 = 8;
+
+type Answer = Result<Response, Refusal>;
+
+pub struct Request {
+    pub server: Arc<Server>,
+    pub identity: Identity,
+    pub query: Query,
+    pub headers: HeaderMap,
+}
+
+pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
+    let request = &request;
+    // Before any write, so that a 406 means that nothing happened.
+    let is_list = matches!(route, Route::List(_) | Route::DeleteCollection(_));
+    let view = View::negotiate(request.header(ACCEPT), &request.query, is_list);
+    // The writes are boxed, so that a read does not carry the size of their futures.
+    match route {
+        Route::Describe(description) => describe::describe(request, description),
+        Route::List(namespace) => list::list(request, namespace, view?).await,
+        Route::Watch(namespace) => watch::watch(request, namespace, view?).await,
+        Route::Get(key) => Ok(entry_response(view?, &*request.find(&key).await?)),
+        Route::Create(namespace) => Box::pin(create::create(request, &namespace, view?, body)).await,
+        Route::Update(key) => Box::pin(update::put(request, &key, view?, body)).await,
+        Route::Patch(key) => Box::pin(update::patch(request, &key, view?, body)).await,
+        Route::Delete(key) => Box::pin(delete::one(request, &key, view?, body)).await,
+        Route::DeleteCollection(namespace) => {
+            Box::pin(delete::collection(request, namespace, view?, body)).await
+        }
+        Route::Act(key, Action::Wait) => actions::wait(request, &key, view?).await,
+        Route::Act(key, Action::Cancel) => Box::pin(actions::cancel(request, &key, view?, body)).await,
+        Route::Act(key, Action::Rollback) => Box::pin(actions::rollback(request, &key, view?, body)).await,
+        Route::Act(key, Action::Longrunning) => {
+            view?;
+            let operation = request.find(&key).await?.operation()?;
+            Ok(respond::json(200, respond::encode(&longrunning::render(&operation))))
+        }
+    }
+}
+
+impl Request {
+    fn header(&self, name: HeaderName) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    fn media_type(&self) -> String {
+        self.header(CONTENT_TYPE).split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
+    }
+
+    /// A document is known by its content, since curl and `kubectl create --raw` mislabel it.
+    fn refuse_binary(&self) -> Result<(), Refusal> {
+        match self.media_type() {
+            binary if binary.ends_with("protobuf") || binary.ends_with("cbor") => {
+                Err(unsupported_media_type(&binary, "application/json, application/yaml"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A misspelt option must not be taken for its default.
+    fn refuse_unknown_options(&self, own: &[&str]) -> Result<(), Refusal> {
+        const GENERAL: [&str; 6] =
+            ["dryRun", "fieldManager", "fieldValidation", "includeObject", "pretty", "timeout"];
+        let Some(name) = self.query.names().find(|name| !GENERAL.contains(name) && !own.contains(name))
+        else {
+            return Ok(());
+        };
+        let known = [own, &GENERAL[..3]].concat().join(", ");
+        Err(Refusal::bad_request(format!("unknown query option {name:?}; this request takes {known}")))
+    }
+
+    async fn find(&self, key: &Key) -> Result<Arc<Entry>, Refusal> {
+        let entry = self.server.engine.store().get(&key.namespace, &key.name).await?;
+        entry.ok_or_else(|| Refusal::not_found(&key.name))
+    }
+
+    /// Stores what `decide` makes of the latest state, and starts over if that was not the latest.
+    /// `decide` checks the client's preconditions, so their failure is never retried.
+    async fn edit(
+        &self,
+        key: &Key,
+        dry_run: bool,
+        mut decide: impl FnMut(&Entry, Operation) -> Result<Outcome, Refusal>,
+    ) -> Result<Operation, Refusal> {
+        let mut tries = 0;
+        loop {
+            let entry = self.find(key).await?;
+            let mut operation = entry.operation()?;
+            let edit = match decide(&entry, operation.clone())? {
+                Outcome::Metadata(metadata) if dry_run || *metadata == operation.metadata => {
+                    operation.metadata = *metadata;
+                    return Ok(operation);
+                }
+                Outcome::Remove if dry_run => return Ok(operation),
+                Outcome::Metadata(metadata) => crate::engine::Edit::Metadata(*metadata),
+                Outcome::Remove => crate::engine::Edit::Remove,
+            };
+            match self.server.engine.edit(&entry, edit, &self.identity).await {
+                Err(refusal) if refusal.code == 409 && tries < MAX_EDIT_TRIES => tries += 1,
+                result => return result,
+            }
+            tokio::time::sleep(backoff(tries) / 10).await;
+        }
+    }
+}
+
+enum Outcome {
+    Metadata(Box<k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta>),
+    Remove,
+}
+
+/// Checks the uid and resourceVersion that a client named, if any.
+fn check_preconditions(entry: &Entry, uid: Option<&str>, version: Option<&str>) -> Result<(), Refusal> {
+    let differs = |given: Option<&str>, actual: &str| given.is_some_and(|it| !it.is_empty() && it != actual);
+    let why = if differs(uid, &entry.uid) {
+        "the UID in the precondition is not that of the object, which may have been deleted and created again"
+    } else if differs(version, &entry.resource_version.to_string()) {
+        "the object has been modified; please apply your changes to the latest version and try again"
+    } else {
+        return Ok(());
+    };
+    let message = format!("Operation cannot be fulfilled on {PLURAL}.{GROUP} {:?}: {why}", entry.name);
+    Err(Refusal::conflict(message).about(PLURAL, &entry.name))
+}
+
+fn unsupported_media_type(given: &str, accepted: &str) -> Refusal {
+    let message = format!("the body's media type {given:?} is not supported; use one of {accepted}");
+    Refusal::new(415, "UnsupportedMediaType", message)
+}
+
+fn entry_response(view: View, entry: &Entry) -> Response {
+    respond::json(200, view.one(&entry.json, &entry.resource_version.to_string()))
+}
+
+fn operation_response(code: u16, view: View, operation: &Operation) -> Response {
+    let version = operation.metadata.resource_version.as_deref().unwrap_or_default();
+    respond::json(code, view.one(&respond::encode(operation), version))
+}

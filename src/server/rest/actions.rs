@@ -1,0 +1,69 @@
+//! The subresources `wait`, `cancel` and `rollback`.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use tokio::time::timeout;
+
+use super::decode::{self, Validation};
+use super::{Answer, Request, entry_response, operation_response};
+use crate::api::RollbackOptions;
+use crate::refusal::Refusal;
+use crate::server::body::MIB;
+use crate::server::route::Key;
+use crate::server::view::View;
+use crate::store::Scope;
+
+const DEFAULT_WAIT_SECONDS: u64 = 25;
+/// kube-apiserver cuts a proxied request at 60 s.
+const MAX_WAIT_SECONDS: u64 = 50;
+
+pub async fn wait(request: &Request, key: &Key, view: View) -> Answer {
+    let (server, store) = (&request.server, request.server.engine.store());
+    let seconds =
+        request.query.number("timeoutSeconds")?.unwrap_or(DEFAULT_WAIT_SECONDS).min(MAX_WAIT_SECONDS);
+    let known = store.version();
+    let mut feed = store.events_after(known, Scope::One(key.namespace.clone(), key.name.clone()));
+    let mut latest = request.find(key).await?;
+    // Each wait holds a seat in kube-apiserver, where too many would throttle other users.
+    let Ok(_seat) = server.waits.try_acquire() else { return Ok(entry_response(view, &latest)) };
+    let until_done = async {
+        while !latest.is_done() {
+            let event = feed.next().await?;
+            if event.entry.resource_version > latest.resource_version {
+                if event.deleted && !event.entry.is_done() {
+                    return Err(Refusal::not_found(&key.name));
+                }
+                latest = event.entry;
+            }
+        }
+        Ok(())
+    };
+    match server.draining.run_until_cancelled(timeout(Duration::from_secs(seconds), until_done)).await {
+        Some(Ok(Err(refusal))) if refusal.code == 410 => Ok(entry_response(view, &*request.find(key).await?)),
+        Some(Ok(Err(refusal))) => Err(refusal),
+        _ => Ok(entry_response(view, &latest)),
+    }
+}
+
+pub async fn cancel(request: &Request, key: &Key, view: View, body: Body) -> Answer {
+    request.refuse_unknown_options(&[])?;
+    // Google's clients send a CancelOperationRequest, which says nothing that the path does not.
+    request.server.bodies.bytes(body, MIB).await?;
+    let dry_run = request.query.dry_run()?;
+    let operation =
+        request.server.engine.cancel(&key.namespace, &key.name, &request.identity, dry_run).await?;
+    Ok(operation_response(200, view, &operation))
+}
+
+pub async fn rollback(request: &Request, key: &Key, view: View, body: Body) -> Answer {
+    request.refuse_unknown_options(&[])?;
+    let dry_run = request.query.dry_run()?;
+    let options = match request.server.bodies.value(body).await?.0 {
+        Some(body) => decode::typed(body, Validation::Strict)?.0,
+        None => RollbackOptions::default(),
+    };
+    let engine = &request.server.engine;
+    let submitted = engine.rollback(&key.namespace, &key.name, &request.identity, options, dry_run).await?;
+    Ok(operation_response(if submitted.created { 201 } else { 200 }, view, &submitted.operation))
+}

@@ -1,0 +1,94 @@
+//! POST of an Operation or of plain manifests.
+
+use axum::body::Body;
+use serde_json::Value;
+
+use super::decode::{self, Validation};
+use super::{Answer, Request, metadata, operation_response};
+use crate::api::{GROUP, KIND, OnFailure, Operation};
+use crate::engine::Submission;
+use crate::refusal::Refusal;
+use crate::server::query::Query;
+use crate::server::respond;
+use crate::server::syntax::names;
+use crate::server::view::View;
+use crate::{change, manifest};
+
+/// The query options that stand in for an Operation's own fields.
+const MANIFEST_OPTIONS: &[&str] = &[
+    "name",
+    "generateName",
+    "forceConflicts",
+    "progressDeadlineSeconds",
+    "timeoutSeconds",
+    "failAfterBlockedSeconds",
+    "onFailure",
+    "ttlSecondsAfterFinished",
+];
+
+pub async fn create(request: &Request, namespace: &str, view: View, body: Body) -> Answer {
+    request.refuse_binary()?;
+    request.refuse_unknown_options(MANIFEST_OPTIONS)?;
+    let (query, validation) = (&request.query, Validation::of(&request.query)?);
+    let (mut documents, _charge) = request.server.bodies.documents(body, manifest::parse).await?;
+    let (mut operation, warnings) = match &documents[..] {
+        [] => return Err(Refusal::bad_request("the body holds no Operation and no manifest")),
+        [only] if is_operation(only) => {
+            if let Some(option) = query.names().find(|name| MANIFEST_OPTIONS.contains(name)) {
+                let message =
+                    format!("the query option {option} is for plain manifests; set it in the Operation");
+                return Err(Refusal::bad_request(message));
+            }
+            decode::operation(documents.remove(0), namespace, validation)?
+        }
+        _ => from_manifests(documents, namespace, query)?,
+    };
+    operation.metadata = metadata::for_create(operation.metadata);
+    submit(request, view, operation, warnings).await
+}
+
+pub async fn submit(request: &Request, view: View, operation: Operation, warnings: Vec<String>) -> Answer {
+    metadata::validate(&operation.metadata)?;
+    let (requester, dry_run) = (request.identity.clone(), request.query.dry_run()?);
+    let submission = Submission { operation, requester, dry_run, warnings: warnings.clone() };
+    let submitted = request.server.engine.submit(submission).await?;
+    let response = operation_response(if submitted.created { 201 } else { 200 }, view, &submitted.operation);
+    Ok(respond::with_warnings(response, &warnings))
+}
+
+/// Other groups have kinds of this name too.
+fn is_operation(document: &Value) -> bool {
+    let group = document["apiVersion"].as_str().and_then(|it| it.split('/').next());
+    document["kind"] == KIND && group.is_none_or(|group| group == GROUP)
+}
+
+fn from_manifests(
+    manifests: Vec<Value>,
+    namespace: &str,
+    query: &Query,
+) -> Result<(Operation, Vec<String>), Refusal> {
+    let first = manifests.first().and_then(|manifest| manifest["metadata"]["name"].as_str());
+    let prefix = format!(
+        "{}-",
+        first.filter(|name| name.len() < 50 && names::subdomain(name).is_ok()).unwrap_or("apply")
+    );
+    let (changes, warnings) = change::from_manifests(manifests)?;
+    let mut operation = Operation::new(changes);
+    let Operation { metadata, spec, .. } = &mut operation;
+    let text = |name| query.text(name).map(str::to_owned);
+    metadata.namespace = Some(namespace.into());
+    metadata.name = text("name");
+    metadata.generate_name = text("generateName").or(metadata.name.is_none().then_some(prefix));
+    spec.field_manager = text("fieldManager");
+    spec.force_conflicts = query.strict_flag("forceConflicts")?;
+    spec.progress_deadline_seconds = query.number("progressDeadlineSeconds")?;
+    spec.timeout_seconds = query.number("timeoutSeconds")?;
+    spec.fail_after_blocked_seconds = query.number("failAfterBlockedSeconds")?;
+    spec.ttl_seconds_after_finished = query.number("ttlSecondsAfterFinished")?;
+    spec.on_failure = match query.text("onFailure") {
+        None | Some("Keep") => OnFailure::Keep,
+        Some("Rollback") => OnFailure::Rollback,
+        Some(_) => return Err(Refusal::bad_request("onFailure must be Keep or Rollback")),
+    };
+    Ok((operation, warnings))
+}

@@ -1,0 +1,100 @@
+//! Lists, whole or in pages.
+
+use axum::response::Response;
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::selection::Selection;
+use super::{Answer, Request};
+use crate::refusal::Refusal;
+use crate::server::query::Query;
+use crate::server::respond;
+use crate::server::syntax::token::Continue;
+use crate::server::view::{LIST_END, View};
+use crate::store::Freshness;
+
+pub async fn list(request: &Request, namespace: Option<String>, view: View) -> Answer {
+    let (query, store) = (&request.query, request.server.engine.store());
+    let selection = Selection::new(namespace, query)?;
+    let limit =
+        query.number::<i64>("limit")?.and_then(|limit| usize::try_from(limit).ok()).filter(|it| *it > 0);
+    let after = query.text("continue").map(Continue::parse);
+    let after = after
+        .map(|token| token.ok_or_else(|| Refusal::bad_request("the continue token is not valid")))
+        .transpose()?;
+    let freshness = freshness(query, &selection, after.as_ref(), limit.is_some())?;
+
+    let (version, mut entries) = match (store.list(&selection.scope, freshness).await, &after) {
+        // A person is better served by rows of two moments than by half a table and an error.
+        (Err(refusal), Some(_)) if refusal.code == 410 && matches!(view, View::Table(..)) => {
+            store.list(&selection.scope, Freshness::Any).await?
+        }
+        (Err(refusal), Some(after)) if refusal.code == 410 => return Ok(expired(after)),
+        (result, _) => result?,
+    };
+    entries.retain(|entry| {
+        after.as_ref().is_none_or(|after| (&entry.namespace, &entry.name) > (&after.namespace, &after.name))
+            && selection.matches(entry)
+    });
+    let mut metadata = json!({"resourceVersion": version.to_string()});
+    if let Some(limit) = limit.filter(|limit| *limit < entries.len()) {
+        let last = &entries[limit - 1];
+        let token = Continue { version, namespace: last.namespace.clone(), name: last.name.clone() };
+        metadata["continue"] = token.to_string().into();
+        metadata["remainingItemCount"] = (entries.len() - limit).into();
+        entries.truncate(limit);
+    }
+    Ok(response(view, &metadata, entries.into_iter().map(|entry| entry.json.clone())))
+}
+
+fn freshness(
+    query: &Query,
+    selection: &Selection,
+    after: Option<&Continue>,
+    paged: bool,
+) -> Result<Freshness, Refusal> {
+    let forbid = |why| Err(Refusal::invalid("resourceVersionMatch", why));
+    if query.flag("sendInitialEvents").is_some() {
+        return Err(Refusal::invalid("sendInitialEvents", "is only for a watch"));
+    }
+    match (after, query.text("resourceVersionMatch"), query.number("resourceVersion")?) {
+        (Some(_), Some(_), _) => forbid("cannot be used with continue"),
+        (Some(_), None, Some(1..)) => {
+            Err(Refusal::bad_request("resourceVersion cannot be used with continue"))
+        }
+        (Some(Continue { version: 0, .. }), ..) => Ok(Freshness::Latest),
+        (Some(after), ..) => Ok(Freshness::Exact(after.version)),
+        (None, Some(_), None) => forbid("needs a resourceVersion"),
+        (None, Some("Exact"), Some(0)) => forbid("Exact cannot be used with resourceVersion 0"),
+        (None, Some("Exact"), Some(version)) => Ok(Freshness::Exact(version)),
+        (None, None, Some(version @ 1..)) if paged => Ok(Freshness::Exact(version)),
+        (None, None | Some("NotOlderThan"), version) => Ok(selection.not_older_than(version)),
+        (None, Some(_), _) => forbid("must be Exact or NotOlderThan"),
+    }
+}
+
+/// As from kube-apiserver, it carries a token that goes on from the same item in the latest state.
+fn expired(after: &Continue) -> Response {
+    let message = "the continue token is too old: start the list again, or go on from the latest state \
+                   with the token in this answer";
+    let mut status = Refusal::expired(message).to_status();
+    status.metadata.continue_ = Some(Continue { version: 0, ..after.clone() }.to_string());
+    respond::json(410, respond::encode(&status))
+}
+
+/// Streams a list of Operations, given as JSON, without ever holding all of its text.
+pub fn response(
+    view: View,
+    metadata: &Value,
+    operations: impl Iterator<Item = Bytes> + Send + 'static,
+) -> Response {
+    let start = view.list_start(metadata);
+    respond::stream(async move |mut sink| {
+        sink.write(&[start.as_bytes()]).await?;
+        for (index, operation) in operations.enumerate() {
+            sink.write(&[if index == 0 { b"" } else { b"," }, &view.item(&operation)]).await?;
+        }
+        sink.write(&[LIST_END, b"\n"]).await?;
+        sink.flush().await
+    })
+}

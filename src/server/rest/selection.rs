@@ -1,0 +1,62 @@
+//! Which Operations a list, watch or deletecollection is about.
+
+use crate::api::Phase;
+use crate::refusal::Refusal;
+use crate::server::query::Query;
+use crate::server::syntax::fields::{Field, FieldSelector};
+use crate::server::syntax::labels::LabelSelector;
+use crate::store::{Entry, Freshness, Scope, Selectable};
+
+pub struct Selection {
+    /// The narrowest part of the store that holds every match.
+    pub scope: Scope,
+    labels: LabelSelector,
+    fields: FieldSelector,
+}
+
+impl Selection {
+    pub fn new(namespace: Option<String>, query: &Query) -> Result<Self, Refusal> {
+        let text = |name| query.text(name).unwrap_or_default();
+        let labels = LabelSelector::parse(text("labelSelector"))
+            .map_err(|why| Refusal::bad_request(format!("invalid labelSelector: {why}")))?;
+        let fields = FieldSelector::parse(text("fieldSelector"))
+            .map_err(|why| Refusal::bad_request(format!("invalid fieldSelector: {why}")))?;
+        let namespace = namespace.or_else(|| fields.requires(Field::Namespace).map(str::to_owned));
+        let scope = match (namespace, fields.requires(Field::Name)) {
+            (Some(namespace), Some(name)) => Scope::One(namespace, name.into()),
+            (Some(namespace), None) => Scope::Namespace(namespace),
+            (None, _) => Scope::All,
+        };
+        Ok(Self { scope, labels, fields })
+    }
+
+    pub fn matches(&self, entry: &Entry) -> bool {
+        self.matches_with(entry, &entry.selectable)
+    }
+
+    /// As if the entry's changeable fields were these.
+    pub fn matches_with(&self, entry: &Entry, changeable: &Selectable) -> bool {
+        self.labels.matches(|key| changeable.labels.get(key).map(String::as_str))
+            && self.fields.matches(|field, value| match field {
+                Field::Name => entry.name == value,
+                Field::Namespace => entry.namespace == value,
+                Field::Requester => entry.requester == value,
+                Field::Target => entry.targets.iter().any(|target| target == value),
+                Field::Phase => matches!(
+                    (changeable.phase, value),
+                    (Phase::Running, "Running") | (Phase::Succeeded, "Succeeded") | (Phase::Failed, "Failed")
+                ),
+            })
+    }
+
+    /// How fresh a state that is not older than `version` must be.
+    pub fn not_older_than(&self, version: Option<u64>) -> Freshness {
+        match version {
+            None => Freshness::Latest,
+            // `kubectl wait` asks for "any" by name, and gives up if a handle just returned is missing.
+            Some(0) if matches!(self.scope, Scope::One(..)) => Freshness::Latest,
+            Some(0) => Freshness::Any,
+            Some(version) => Freshness::NotOlderThan(version),
+        }
+    }
+}

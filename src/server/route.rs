@@ -1,0 +1,193 @@
+//! What a request asks for. Authorization and dispatch both read this one value, so they cannot
+//! disagree about a path.
+
+use http::Method;
+use percent_encoding::percent_decode_str;
+
+use super::query::Query;
+use super::syntax::names;
+use crate::api::{GROUP, PLURAL, VERSION};
+use crate::refusal::Refusal;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Route {
+    Describe(Description),
+    /// In one namespace, or in all.
+    List(Option<String>),
+    Watch(Option<String>),
+    Create(String),
+    DeleteCollection(String),
+    Get(Key),
+    Update(Key),
+    Patch(Key),
+    Delete(Key),
+    Act(Key, Action),
+}
+
+/// A document about the API.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Description {
+    Groups,
+    Group,
+    Resources,
+    OpenApiV2,
+    OpenApiV3Index,
+    OpenApiV3,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Key {
+    pub namespace: String,
+    pub name: String,
+}
+
+/// A subresource.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Cancel,
+    Longrunning,
+    Rollback,
+    Wait,
+}
+
+impl Action {
+    pub const ALL: [Self; 4] = [Self::Cancel, Self::Longrunning, Self::Rollback, Self::Wait];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cancel => "cancel",
+            Self::Longrunning => "longrunning",
+            Self::Rollback => "rollback",
+            Self::Wait => "wait",
+        }
+    }
+
+    pub fn verb(self) -> &'static str {
+        if matches!(self, Self::Cancel | Self::Rollback) { "create" } else { "get" }
+    }
+}
+
+impl Route {
+    pub fn parse(method: &Method, path: &str, query: &Query) -> Result<Self, Refusal> {
+        let path = percent_decode_str(path).decode_utf8_lossy();
+        let segments: Vec<_> = path.trim_matches('/').split('/').collect();
+        let description = match segments[..] {
+            ["apis"] => Description::Groups,
+            ["apis", GROUP] => Description::Group,
+            ["apis", GROUP, VERSION] => Description::Resources,
+            ["openapi", "v2"] => Description::OpenApiV2,
+            ["openapi", "v3"] => Description::OpenApiV3Index,
+            ["openapi", "v3", "apis", GROUP, VERSION] => Description::OpenApiV3,
+            ["apis", GROUP, VERSION, PLURAL] => return Self::collection(method, None, query),
+            ["apis", GROUP, VERSION, "namespaces", namespace, PLURAL, ref rest @ ..] => {
+                return Self::namespaced(method, namespace, rest, query);
+            }
+            _ => return Err(no_such_route()),
+        };
+        if reads(method) { Ok(Self::Describe(description)) } else { Err(not_allowed(method)) }
+    }
+
+    fn namespaced(method: &Method, namespace: &str, rest: &[&str], query: &Query) -> Result<Self, Refusal> {
+        // Both go into paths on the API server, so nothing but a well-formed name gets further.
+        names::subdomain(namespace)
+            .map_err(|rule| Refusal::bad_request(format!("the namespace {namespace:?} {rule}")))?;
+        let [name, subresource @ ..] = rest else {
+            return Self::collection(method, Some(namespace.into()), query);
+        };
+        let key = Key { namespace: namespace.into(), name: name.to_string() };
+        match (subresource, method) {
+            ([], _) if reads(method) => Ok(Self::Get(key)),
+            ([], &Method::PUT) => Ok(Self::Update(key)),
+            ([], &Method::PATCH) => Ok(Self::Patch(key)),
+            ([], &Method::DELETE) => Ok(Self::Delete(key)),
+            ([], _) => Err(not_allowed(method)),
+            ([subresource], _) => {
+                let action = Action::ALL.into_iter().find(|action| action.name() == *subresource);
+                let action = action.ok_or_else(no_such_route)?;
+                let fits = if action.verb() == "get" { reads(method) } else { method == Method::POST };
+                if fits { Ok(Self::Act(key, action)) } else { Err(not_allowed(method)) }
+            }
+            _ => Err(no_such_route()),
+        }
+    }
+
+    fn collection(method: &Method, namespace: Option<String>, query: &Query) -> Result<Self, Refusal> {
+        match (method, namespace) {
+            (_, namespace) if reads(method) && query.flag("watch") == Some(true) => {
+                Ok(Self::Watch(namespace))
+            }
+            (_, namespace) if reads(method) => Ok(Self::List(namespace)),
+            (&Method::POST, Some(namespace)) => Ok(Self::Create(namespace)),
+            (&Method::DELETE, Some(namespace)) => Ok(Self::DeleteCollection(namespace)),
+            _ => Err(not_allowed(method)),
+        }
+    }
+
+    /// The verb in RBAC rules.
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Describe(_) | Self::Get(_) => "get",
+            Self::List(_) => "list",
+            Self::Watch(_) => "watch",
+            Self::Create(_) => "create",
+            Self::DeleteCollection(_) => "deletecollection",
+            Self::Update(_) => "update",
+            Self::Patch(_) => "patch",
+            Self::Delete(_) => "delete",
+            Self::Act(_, action) => action.verb(),
+        }
+    }
+
+    /// Its name in logs and metrics.
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Describe(_) => "discovery",
+            Self::Act(_, action) => action.name(),
+            other => other.verb(),
+        }
+    }
+}
+
+fn reads(method: &Method) -> bool {
+    method == Method::GET || method == Method::HEAD
+}
+
+fn no_such_route() -> Refusal {
+    Refusal::new(404, "NotFound", "the server could not find the requested resource")
+}
+
+fn not_allowed(method: &Method) -> Refusal {
+    Refusal::new(405, "MethodNotAllowed", format!("the server does not allow {method} on this path"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn route(method: &str, path: &str, query: &str) -> Result<&'static str, u16> {
+        let path = format!("/apis/kube-operations.dev/v1{path}");
+        let route = Route::parse(&method.parse().unwrap(), &path, &Query::parse(query));
+        route.map(|route| route.label()).map_err(|refusal| refusal.code)
+    }
+
+    #[test]
+    fn verbs_are_those_that_the_api_server_authorized() {
+        let cases = [
+            ("GET", "/", "", Ok("discovery")),
+            ("GET", "/operations", "watch=0", Ok("list")),
+            ("GET", "/operations", "watch=False&watch=true", Ok("list")),
+            ("GET", "/operations", "watch", Ok("watch")),
+            ("POST", "/operations", "", Err(405)),
+            ("GET", "/namespaces/a/operations/b", "watch=true", Ok("get")),
+            ("DELETE", "/namespaces/a/operations/", "", Ok("deletecollection")),
+            ("POST", "/namespaces/a/operations/b%2Fcancel", "", Ok("cancel")),
+            ("GET", "/namespaces/a/operations/b/cancel", "", Err(405)),
+            ("GET", "/namespaces/a/operations/b/status", "", Err(404)),
+            ("GET", "/namespaces/../operations", "", Err(400)),
+            ("DELETE", "/watch/namespaces/a/operations/b", "", Err(404)),
+        ];
+        for (method, path, query, expected) in cases {
+            assert_eq!(route(method, path, query), expected, "{method} {path}?{query}");
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! The way of a request: authenticate, parse, authorize, then hand over to `rest`.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::request::Parts;
+use http::{HeaderMap, StatusCode};
+use serde_json::{Value, json};
+use tokio::sync::Semaphore;
+
+use super::front_proxy::Peer;
+use super::query::Query;
+use super::route::Route;
+use super::syntax::fields::{Field, FieldSelector};
+use super::{Server, metrics, respond, rest};
+use crate::api::{GROUP, PLURAL, VERSION};
+use crate::cluster::{Attributes, Call, Identity};
+use crate::refusal::Refusal;
+
+pub fn new(server: Arc<Server>) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok"))
+        .route("/livez", get(async || "ok"))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(scrape))
+        .fallback(api)
+        .with_state(server)
+}
+
+async fn ready(State(server): State<Arc<Server>>) -> (StatusCode, &'static str) {
+    match server.ready.load(Ordering::Relaxed) {
+        true => (StatusCode::OK, "ok"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "stopping"),
+    }
+}
+
+async fn scrape(State(server): State<Arc<Server>>, parts: Parts) -> Response {
+    let answer = async {
+        let identity = match server.authenticate(&parts) {
+            Ok(identity) => identity,
+            Err(_) => server.review_token(&parts.headers).await?,
+        };
+        server.authorize(&identity, &non_resource("/metrics")).await?;
+        let text = server.metrics.render().map_err(|error| Refusal::internal(error.to_string()))?;
+        Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
+    };
+    answer.await.unwrap_or_else(|refusal| respond::refusal(&refusal))
+}
+
+async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
+    let (started, (mut parts, body)) = (Instant::now(), request.into_parts());
+    let mut label = "other";
+    let answer = async {
+        let identity = server.authenticate(&parts)?;
+        let query = Query::parse(parts.uri.query().unwrap_or_default());
+        let route = Route::parse(&parts.method, parts.uri.path(), &query)?;
+        label = route.label();
+        server.authorize(&identity, &attributes(&route, parts.uri.path(), &query)).await?;
+        let headers = std::mem::take(&mut parts.headers);
+        let request = rest::Request { server: server.clone(), identity, query, headers };
+        if parts.method.is_safe() {
+            return rest::answer(route, request, body).await;
+        }
+        // A write goes on to its end even if the client leaves.
+        let answer = server.requests.spawn(rest::answer(route, request, body)).await;
+        answer.unwrap_or_else(|_| Err(Refusal::internal("the request met a bug; see the server's log")))
+    };
+    let response = answer.await.unwrap_or_else(|refusal| {
+        if refusal.code >= 500 {
+            // Not the message, which may come from a target and quote its values.
+            tracing::warn!(
+                path = parts.uri.path(),
+                code = refusal.code,
+                reason = refusal.reason,
+                "a request failed"
+            );
+        }
+        respond::refusal(&refusal)
+    });
+    let (code, took) = (response.status().as_u16(), started.elapsed());
+    server.metrics.answered(label, code, took);
+    tracing::debug!(route = label, path = parts.uri.path(), code, seconds = took.as_secs_f64(), "answered");
+    response
+}
+
+fn non_resource(path: &str) -> Attributes {
+    Attributes { verb: "get".into(), path: Some(path.into()), ..Attributes::default() }
+}
+
+fn attributes(route: &Route, path: &str, query: &Query) -> Attributes {
+    let on = |namespace: &str, name: &str| Attributes {
+        version: VERSION.into(),
+        ..Attributes::resource(route.verb(), GROUP, PLURAL, namespace, name)
+    };
+    match route {
+        Route::Describe(_) => non_resource(path),
+        Route::List(namespace) | Route::Watch(namespace) => {
+            // A right on one name covers a list or a watch that can only ever give that name.
+            let fields =
+                FieldSelector::parse(query.text("fieldSelector").unwrap_or_default()).unwrap_or_default();
+            on(namespace.as_deref().unwrap_or_default(), fields.requires(Field::Name).unwrap_or_default())
+        }
+        Route::Create(namespace) | Route::DeleteCollection(namespace) => on(namespace, ""),
+        Route::Get(key) | Route::Update(key) | Route::Patch(key) | Route::Delete(key) => {
+            on(&key.namespace, &key.name)
+        }
+        Route::Act(key, action) => {
+            Attributes { subresource: action.name().into(), ..on(&key.namespace, &key.name) }
+        }
+    }
+}
+
+fn unauthorized() -> Refusal {
+    Refusal::new(401, "Unauthorized", "Unauthorized")
+}
+
+impl Server {
+    fn authenticate(&self, parts: &Parts) -> Result<Identity, Refusal> {
+        let peer = parts.extensions.get::<Arc<Peer>>().ok_or_else(unauthorized)?;
+        self.front_proxy.authenticate(peer, &parts.headers).ok_or_else(unauthorized)
+    }
+
+    async fn review_token(&self, headers: &HeaderMap) -> Result<Identity, Refusal> {
+        /// Anyone can cause a review, so they must not take all our room at the API server.
+        static IN_FLIGHT: Semaphore = Semaphore::const_new(2);
+        let header = headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.split_once(' '));
+        let bearer =
+            header.filter(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && !token.is_empty());
+        let review = json!({"spec": {"token": bearer.ok_or_else(unauthorized)?.1}});
+        let _turn = IN_FLIGHT.acquire().await;
+        let reply =
+            self.cluster.send(Call::post("/apis/authentication.k8s.io/v1/tokenreviews", &review)).await;
+        let status =
+            &reply.map_err(|_| Refusal::internal("cannot check the token"))?.json::<Value>()?["status"];
+        let user = serde_json::from_value(status["user"].clone()).ok();
+        user.filter(|_| status["authenticated"] == true).ok_or_else(unauthorized)
+    }
+
+    pub(super) async fn authorize(
+        &self,
+        identity: &Identity,
+        attributes: &Attributes,
+    ) -> Result<(), Refusal> {
+        if self.access.allows(identity, attributes).await? {
+            return Ok(());
+        }
+        let Attributes { verb, subresource, namespace, path, .. } = attributes;
+        let resource = format!("{PLURAL}/{subresource}");
+        let resource = format!("resource {:?} in API group {GROUP:?}", resource.trim_end_matches('/'));
+        let what = match path {
+            Some(path) => format!("path {path:?}"),
+            None if namespace.is_empty() => format!("{resource} at the cluster scope"),
+            None => format!("{resource} in the namespace {namespace:?}"),
+        };
+        Err(Refusal::forbidden(format!("User {:?} cannot {verb} {what}", identity.username)))
+    }
+}
