@@ -20,6 +20,7 @@ mod lifecycle;
 mod manifest;
 #[cfg(feature = "server")]
 mod refusal;
+#[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
 mod snapshot;

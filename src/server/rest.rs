@@ -26,6 +26,7 @@ use super::view::View;
 use super::{Server, longrunning, respond};
 use crate::api::{GROUP, Operation, PLURAL};
 use crate::cluster::Identity;
+use crate::engine::Edit;
 use crate::refusal::Refusal;
 use crate::store::Entry;
 use crate::tasks::backoff;
@@ -113,20 +114,19 @@ impl Request {
         &self,
         key: &Key,
         dry_run: bool,
-        mut decide: impl FnMut(&Entry, Operation) -> Result<Outcome, Refusal>,
+        mut decide: impl FnMut(&Entry, Operation) -> Result<Edit, Refusal>,
     ) -> Result<Operation, Refusal> {
         let mut tries = 0;
         loop {
             let entry = self.find(key).await?;
             let mut operation = entry.operation()?;
             let edit = match decide(&entry, operation.clone())? {
-                Outcome::Metadata(metadata) if dry_run || *metadata == operation.metadata => {
+                Edit::Metadata(metadata) if dry_run || *metadata == operation.metadata => {
                     operation.metadata = *metadata;
                     return Ok(operation);
                 }
-                Outcome::Remove if dry_run => return Ok(operation),
-                Outcome::Metadata(metadata) => crate::engine::Edit::Metadata(*metadata),
-                Outcome::Remove => crate::engine::Edit::Remove,
+                Edit::Remove if dry_run => return Ok(operation),
+                edit => edit,
             };
             match self.server.engine.edit(&entry, edit, &self.identity).await {
                 Err(refusal) if refusal.code == 409 && tries < MAX_EDIT_TRIES => tries += 1,
@@ -135,11 +135,6 @@ impl Request {
             tokio::time::sleep(backoff(tries) / 10).await;
         }
     }
-}
-
-enum Outcome {
-    Metadata(Box<k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta>),
-    Remove,
 }
 
 /// Checks the uid and resourceVersion that a client named, if any.

@@ -9,8 +9,9 @@ use serde_json::json;
 use super::decode::{self, Validation};
 use super::metadata::{FOREGROUND, ORPHAN};
 use super::selection::Selection;
-use super::{Answer, Outcome, Request, check_preconditions, list, operation_response};
+use super::{Answer, Request, check_preconditions, list, operation_response};
 use crate::api::{Operation, PropagationPolicy};
+use crate::engine::Edit;
 use crate::refusal::Refusal;
 use crate::server::route::Key;
 use crate::server::view::View;
@@ -58,7 +59,7 @@ async fn delete(request: &Request, key: &Key, options: &Options) -> Result<Opera
 }
 
 /// A policy is carried out by the garbage collector, which looks for its finalizer.
-fn outcome(mut metadata: ObjectMeta, policy: Option<PropagationPolicy>, now: Timestamp) -> Outcome {
+fn outcome(mut metadata: ObjectMeta, policy: Option<PropagationPolicy>, now: Timestamp) -> Edit {
     let finalizers = metadata.finalizers.get_or_insert_default();
     for (finalizer, its_policy) in
         [(FOREGROUND, PropagationPolicy::Foreground), (ORPHAN, PropagationPolicy::Orphan)]
@@ -70,11 +71,11 @@ fn outcome(mut metadata: ObjectMeta, policy: Option<PropagationPolicy>, now: Tim
         }
     }
     if finalizers.is_empty() {
-        return Outcome::Remove;
+        return Edit::Remove;
     }
     metadata.deletion_timestamp.get_or_insert(Time(now));
     metadata.deletion_grace_period_seconds = Some(0);
-    Outcome::Metadata(Box::new(metadata))
+    Edit::Metadata(Box::new(metadata))
 }
 
 impl Options {

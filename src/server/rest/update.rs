@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::decode::{self, Validation};
 use super::{
-    Answer, Outcome, Request, check_preconditions, create, metadata, operation_response, ownership, patch,
+    Answer, Request, check_preconditions, create, metadata, operation_response, ownership, patch,
     unsupported_media_type,
 };
 use crate::api::{GROUP, KIND, Operation, OperationSpec, PLURAL, VERSION};
 use crate::cluster::Attributes;
+use crate::engine::Edit;
 use crate::refusal::Refusal;
 use crate::server::body::Charge;
 use crate::server::respond;
@@ -157,15 +158,15 @@ fn check_spec(
     Err(Refusal::invalid("spec", advice).about(KIND, &entry.name))
 }
 
-fn outcome(old: &ObjectMeta, new: ObjectMeta) -> Result<Outcome, Refusal> {
+fn outcome(old: &ObjectMeta, new: ObjectMeta) -> Result<Edit, Refusal> {
     let new = metadata::edited(old, new);
     metadata::validate(&new)?;
     if old.deletion_timestamp.is_some() {
-        let Some(finalizers) = &new.finalizers else { return Ok(Outcome::Remove) };
+        let Some(finalizers) = &new.finalizers else { return Ok(Edit::Remove) };
         if finalizers.iter().any(|it| !old.finalizers.as_ref().is_some_and(|old| old.contains(it))) {
             let refusal = Refusal::invalid("metadata.finalizers", "none can be added during deletion");
             return Err(refusal.about(KIND, old.name.as_deref().unwrap_or_default()));
         }
     }
-    Ok(Outcome::Metadata(Box::new(new)))
+    Ok(Edit::Metadata(Box::new(new)))
 }
