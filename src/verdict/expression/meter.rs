@@ -120,7 +120,8 @@ fn visit_call(call: &mut CallExpr, variables: &mut Vec<String>) -> Result<i64, S
                 .and_then(|it| literal(it))
                 .ok_or("the pattern of matches must be a string literal")?;
             let size = pattern_size(pattern);
-            charge(first, Price { per_unit: size, fixed: size.saturating_mul(8), ..PLAIN });
+            // The library compiles the pattern anew for each call.
+            charge(first, Price { per_unit: size, fixed: size.saturating_mul(64), ..PLAIN });
         }
         "replace" | "join" | "indexOf" | "lastIndexOf" => {
             let longest =

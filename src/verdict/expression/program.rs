@@ -32,6 +32,9 @@ impl Program {
             let parser = library::environment().parser().enable_ident_escape_syntax(true);
             let parsed = parser.max_recursion_depth(MAX_NESTING).error_recovery_limit(2).parse(source);
             let mut metered = parsed.map_err(|errors| match errors.errors.first() {
+                Some(_) if errors.errors.iter().any(|error| error.msg.contains("Recursion limit")) => {
+                    format!("is nested deeper than the limit of {MAX_NESTING}")
+                }
                 Some(error) => format!("line {}, column {}: {}", error.pos.0, error.pos.1, error.msg),
                 None => "is not a CEL expression".into(),
             })?;
