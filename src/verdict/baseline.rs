@@ -79,6 +79,13 @@ impl Baseline {
         }
     }
 
+    /// For an object that another tool has just written, and that was `previous` before, if known.
+    /// It is read some time after that write, so a controller may have seen it already.
+    pub fn of_arrival(previous: Option<&Value>, object: &Value, has_status_subresource: bool) -> Self {
+        let origin = Origin { before: previous.or(Some(object)), after: object, has_status_subresource };
+        Self { effect: Effect::SameGeneration, ..Self::capture(&origin, &Goal::default(), &Rules::default()) }
+    }
+
     /// For an object that is judged as it was saved, with no write to tell its status from.
     pub fn of_saved(object: &Value) -> Self {
         Self { generation: object.generation(), ..Self::default() }

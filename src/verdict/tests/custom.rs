@@ -129,6 +129,18 @@ fn without_a_subresource_the_status_write_raises_the_generation() {
 }
 
 #[test]
+fn a_tracked_write_may_have_been_observed_by_the_time_that_it_is_read() {
+    let arrived = |status| {
+        let object = merged(&widget(status), json!({"metadata": {"generation": 2}}));
+        Scene { baseline: Baseline::of_arrival(None, &object, true), ..Scene::saved(object) }
+    };
+    arrived(conditions(&["Ready=True@2"])).succeeds(Evidence::Generation);
+    arrived(conditions(&["Stalled=True@2"])).fails();
+    arrived(conditions(&["Ready=True@1"])).after(60).runs();
+    arrived(conditions(&["Ready=True"])).runs();
+}
+
+#[test]
 fn only_a_stall_of_this_change_fails_it() {
     resized(conditions(&["Stalled=True@1"])).after(60).runs();
     resized(conditions(&["Stalled=True"])).after(60).blocked_by("EarlierFailure");
