@@ -5,3 +5,4 @@ mod harness;
 mod node;
 mod orchestrators;
 mod plugin;
+mod verdicts;

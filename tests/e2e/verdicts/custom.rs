@@ -1,0 +1,133 @@
+use super::*;
+
+const KIND: &str = "Gizmo";
+
+/// A definition costs the control plane dearly, so these tests share one.
+fn namespace() -> Namespace {
+    let ns = Namespace::fresh();
+    ns.settle(definition("verdicts.example.com", KIND));
+    ns
+}
+
+fn gizmo(size: u32) -> Value {
+    manifest("verdicts.example.com/v1", KIND, "a").spec(json!({"size": size}))
+}
+
+#[test]
+fn no_status_and_ready_false_are_waited_out() {
+    let ns = namespace();
+    let op = ns.send(gizmo(1));
+    assert_mentions(&ns.blocker(&op, "no status yet")["message"], "until");
+    ns.stays_running(&op);
+    ns.set_status(KIND, "a", condition("Ready", "False", 1));
+    ns.blocker(&op, "Ready is False");
+    ns.stays_running(&op);
+    ns.set_status(KIND, "a", condition("Ready", "True", 1));
+    assert_eq!(evidence(&ns.succeeds(&op)), "Generation");
+}
+
+#[test]
+fn ready_for_an_older_generation_does_not_count() {
+    let ns = namespace();
+    ns.apply(&gizmo(1));
+    ns.set_status(KIND, "a", condition("Ready", "True", 1));
+    let op = ns.send(gizmo(2));
+    // Twice, to outlast the wait for status that names no generation.
+    ns.stays_running(&op);
+    assert_eq!(ns.stays_running(&op)["status"]["targets"][0]["observedGeneration"], 1);
+    ns.set_status(KIND, "a", condition("Ready", "True", 2));
+    ns.succeeds(&op);
+}
+
+#[test]
+fn ready_that_names_no_generation_and_does_not_change_is_unconfirmed() {
+    let ns = namespace();
+    let created = ns.send(gizmo(1));
+    ns.set_status(KIND, "a", json!({"phase": "Ready"}));
+    assert_eq!(evidence(&ns.succeeds(&created)), "Status");
+    let start = std::time::Instant::now();
+    assert_eq!(evidence(&ns.settle(gizmo(2))), "Unconfirmed");
+    assert!(start.elapsed().as_secs() >= 5);
+}
+
+#[test]
+fn stalled_fails() {
+    let ns = namespace();
+    let op = ns.send(gizmo(1));
+    ns.set_status(
+        KIND,
+        "a",
+        json!({"conditions": [{"type": "Stalled", "status": "True", "message": "no such size"}]}),
+    );
+    assert_mentions(&ns.fails(&op, "TargetFailed")["status"]["error"]["message"], "no such size");
+}
+
+#[test]
+fn until_takes_acceptance_or_a_condition() {
+    let ns = namespace();
+    assert_eq!(evidence(&ns.succeeds(&ns.send_until(gizmo(1), milestone("Accepted")))), "Write");
+    let op = ns.send_until(gizmo(2), json!({"condition": "Warm"}));
+    for not_yet in [condition("Ready", "True", 2), condition("Warm", "True", 1)] {
+        ns.set_status(KIND, "a", not_yet);
+        ns.stays_running(&op);
+    }
+    ns.set_status(KIND, "a", condition("Warm", "True", 2));
+    ns.succeeds(&op);
+}
+
+#[test]
+fn expressions_decide_and_their_errors_are_blockers() {
+    let ns = namespace();
+    let until = json!({"current": "status.size == spec.size", "failed": "status.size < 0"});
+    let op = ns.send_until(gizmo(1), until.clone());
+    ns.blocker(&op, "ExpressionError");
+    ns.set_status(KIND, "a", json!({"size": 0}));
+    ns.until(&op, "the error has gone", has_no_blocker);
+    ns.set_status(KIND, "a", json!({"size": 1}));
+    ns.succeeds(&op);
+
+    let op = ns.send_until(gizmo(2), until);
+    ns.set_status(KIND, "a", json!({"size": -1}));
+    ns.fails(&op, "TargetFailed");
+}
+
+#[test]
+fn a_faulty_expression_is_refused_and_a_costly_one_is_stopped() {
+    let ns = Namespace::fresh();
+    let change =
+        json!({"apply": config_map("a", json!({})), "until": {"current": "true", "failed": "data.a =="}});
+    let refusal = ns.try_submit(json!({"changes": [change]})).expect(422);
+    assert_mentions(&refusal["message"], "until.failed");
+    assert_mentions(&refusal["message"], "column 10");
+
+    let costly = format!("{}true{}", "[0,1,2,3,4,5,6,7,8,9].all(x, ".repeat(12), ")".repeat(12));
+    ns.blocker(
+        &ns.send_until(config_map("a", json!({})), json!({"current": costly})),
+        "costs more than the limit",
+    );
+}
+
+#[test]
+fn a_readiness_rule_takes_effect_on_a_running_operation() {
+    let ns = Namespace::fresh();
+    let group = format!("{}.example.com", ns.name);
+    ns.define(definition(&group, "Oven"));
+    let op = ns.send(manifest(&format!("{group}/v1"), "Oven", "a"));
+    ns.set_status(&format!("Oven.{group}"), "a", json!({"degrees": 200}));
+    ns.blocker(&op, "NoReadyStatus");
+    let rule = |current| {
+        let spec = json!({"group": group, "kind": "Oven", "current": current});
+        ns.apply(&ns.owning(manifest("rules.kube-operations.dev/v1", "ReadinessRule", &ns.name).spec(spec)))
+    };
+    rule("status.degrees >=");
+    ns.blocker(&op, "does not compile");
+    rule("status.degrees >= 180");
+    ns.succeeds(&op);
+}
+
+#[test]
+fn well_known_configuration_succeeds_on_write_though_it_could_have_a_status() {
+    let ns = Namespace::fresh();
+    ns.settle(definition("monitoring.coreos.com", "ServiceMonitor"));
+    assert_eq!(evidence(&ns.settle(manifest("monitoring.coreos.com/v1", "ServiceMonitor", "web"))), "Write");
+}
