@@ -76,7 +76,7 @@ Logs are in {dir}."
 
 /// Builds the server and the plugin, and returns their folder.
 fn build() -> Result<PathBuf> {
-    let mut cargo = Command::new(env!("CARGO"));
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // Naming the example keeps the dependencies' features as they are, so none is built again.
     cargo.current_dir(REPOSITORY).args(["build", "--bins", "--example", "demo"]);
     cargo.args((!cfg!(debug_assertions)).then_some("--release"));
