@@ -5,6 +5,7 @@ resources:
 - base
 components:
 - components/impersonation
+- components/atomic-config
 images:
 - name: kube-operations
   newName: kube-operations

@@ -57,6 +57,7 @@ struct Server {
     metrics: Metrics,
     /// Places for `wait` requests that block.
     waits: Semaphore,
+    atomic_config: bool,
     ready: AtomicBool,
     /// Cancelled when connections, watches and waits must end.
     draining: CancellationToken,
@@ -122,6 +123,9 @@ async fn start(options: Options) -> anyhow::Result<Arc<Server>> {
     let engine =
         Engine::start(cluster.clone(), access.clone(), options.namespace, options.engine, &mut registry)
             .await?;
+    if options.atomic_config {
+        crate::snapshot::start(engine.clone());
+    }
     let server = Arc::new(Server {
         cluster,
         access,
@@ -130,6 +134,7 @@ async fn start(options: Options) -> anyhow::Result<Arc<Server>> {
         bodies: Bodies::default(),
         metrics: Metrics::new(registry),
         waits: Semaphore::new(options.max_waits.into()),
+        atomic_config: options.atomic_config,
         ready: AtomicBool::new(true),
         draining: CancellationToken::new(),
         requests: TaskTracker::new(),

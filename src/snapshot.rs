@@ -1,10 +1,36 @@
 //! Atomic config: workloads that opt in refer to immutable copies of their ConfigMaps and Secrets.
+//!
+//! ```text
+//! kube-apiserver -> webhook -> plan (pure) -> admission -> copies
+//! keeper (one for each namespace with copies) -> collector, follower -> an Operation -> webhook
+//! ```
+//!
+//! Content is read when it is needed and never kept. All lasting state is in the cluster: on the
+//! copies, and in one annotation on each workload that follows its sources.
 
+mod admission;
+mod collector;
+mod copies;
+mod follower;
+mod keeper;
+mod mirror;
 mod name;
+mod ownership;
+mod plan;
+mod policy;
+mod webhook;
 mod workload;
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use self::webhook::{REVIEW_PATH, review};
+use crate::{engine::Engine, tasks::spawn_vital};
+
+/// The label with which a workload opts in.
+const LABEL: &str = "kube-operations.dev/config";
 
 /// The key of a user extra whose values, `configmap/NAME` and `secret/NAME`, ask the webhook to
 /// move references from older copies of those sources to a copy of what they hold now.
@@ -30,4 +56,9 @@ pub fn copies_named_by(object: &Value) -> Vec<CopyRef> {
         .into_iter()
         .map(|copy| CopyRef { namespace: namespace.into(), kind: copy.kind, name: copy.name })
         .collect()
+}
+
+/// Starts collecting copies and following sources.
+pub fn start(engine: Arc<Engine>) {
+    spawn_vital("atomic config", keeper::supervise(engine));
 }

@@ -30,6 +30,9 @@ pub struct Options {
     /// How many wait requests may block at once; the rest are answered at once
     #[arg(long, value_name = "COUNT", default_value_t = 32)]
     pub max_waits: u16,
+    /// Serve the config webhook, collect its copies and follow their sources
+    #[arg(long)]
+    pub atomic_config: bool,
     /// One of error, warn, info, debug and trace
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: LevelFilter,

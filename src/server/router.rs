@@ -5,15 +5,17 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::request::Parts;
-use http::{HeaderMap, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
+use super::body::MIB;
 use super::front_proxy::Peer;
 use super::query::Query;
 use super::route::Route;
@@ -22,6 +24,7 @@ use super::{Server, metrics, respond, rest};
 use crate::api::{GROUP, PLURAL, VERSION};
 use crate::cluster::{Attributes, Call, Identity};
 use crate::refusal::Refusal;
+use crate::snapshot;
 
 pub fn new(server: Arc<Server>) -> Router {
     Router::new()
@@ -58,6 +61,10 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
     let mut label = "other";
     let answer = async {
         let identity = server.authenticate(&parts)?;
+        if server.atomic_config && parts.method == Method::POST && parts.uri.path() == snapshot::REVIEW_PATH {
+            label = "webhook";
+            return Box::pin(review_config(&server, &identity, body)).await;
+        }
         let query = Query::parse(parts.uri.query().unwrap_or_default());
         let route = Route::parse(&parts.method, parts.uri.path(), &query)?;
         label = route.label();
@@ -87,6 +94,13 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
     server.metrics.answered(label, code, took);
     tracing::debug!(route = label, path = parts.uri.path(), code, seconds = took.as_secs_f64(), "answered");
     response
+}
+
+/// No right opens it to anyone but kube-apiserver, so it is not a [`Route`].
+async fn review_config(server: &Server, caller: &Identity, body: Body) -> Result<Response, Refusal> {
+    // A workload and its old state, of at most 3 MiB each.
+    let (bytes, _charges) = server.bodies.bytes(body, 8 * MIB).await?;
+    Ok(respond::json(200, respond::encode(&snapshot::review(&server.engine, caller, &bytes).await?)))
 }
 
 fn non_resource(path: &str) -> Attributes {

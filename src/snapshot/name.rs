@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use ring::{digest, hmac};
+use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::cluster::path_segment;
 
 const INFIX: &str = "-snap-";
 /// 80 bits. The hash is keyed, so no one can search for a collision.
@@ -26,6 +28,10 @@ impl Kind {
             Self::ConfigMap => "configmaps",
             Self::Secret => "secrets",
         }
+    }
+
+    pub fn path(self, namespace: &str) -> String {
+        format!("/api/v1/namespaces/{}/{}", path_segment(namespace), self.plural())
     }
 
     fn singular(self) -> &'static str {
@@ -53,7 +59,7 @@ impl Config {
     }
 
     pub fn path(&self, namespace: &str) -> String {
-        format!("/api/v1/namespaces/{namespace}/{}/{}", self.kind.plural(), self.name)
+        format!("{}/{}", self.kind.path(namespace), self.name)
     }
 
     /// The digest in its name, if it is named like a copy.
@@ -120,13 +126,13 @@ impl Key {
                 add(value.as_str().unwrap_or_default());
             }
         }
-        hex(context.sign().as_ref(), DIGEST_LENGTH)
+        context.sign().as_ref().iter().take(DIGEST_LENGTH / 2).map(|byte| format!("{byte:02x}")).collect()
     }
 }
 
 /// Ten characters that tell texts apart. Not for anything secret.
 pub fn fingerprint(text: &str) -> String {
-    hex(digest::digest(&digest::SHA256, text.as_bytes()).as_ref(), 10)
+    crate::digest::hex(&text, 5)
 }
 
 /// `name` if it fits, else its start and its fingerprint.
@@ -137,10 +143,6 @@ pub fn shorten(name: &str, limit: usize) -> String {
     let fingerprint = fingerprint(name);
     let start: String = name.chars().take(limit.saturating_sub(fingerprint.len() + 1)).collect();
     format!("{}-{fingerprint}", start.trim_end_matches(['.', '-']))
-}
-
-fn hex(bytes: &[u8], length: usize) -> String {
-    bytes.iter().take(length / 2).map(|byte| format!("{byte:02x}")).collect()
 }
 
 fn is_object_name(name: &str) -> bool {

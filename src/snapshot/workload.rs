@@ -5,12 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::name::{Config, Kind};
+use crate::cluster::path_segment;
 
 /// A kind of object that holds a pod spec.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holder {
     pub kind: &'static str,
     pub api_version: &'static str,
-    pub plural: &'static str,
+    plural: &'static str,
     pod_spec: &'static [&'static str],
 }
 
@@ -49,11 +51,10 @@ impl Holder {
         HOLDERS.iter().find(|holder| holder.kind == kind)
     }
 
-    /// The path of its collection, in one namespace or in all.
-    pub fn path(&self, namespace: Option<&str>) -> String {
+    /// The path of its collection.
+    pub fn path(&self, namespace: &str) -> String {
         let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let scope = namespace.map(|namespace| format!("namespaces/{namespace}/")).unwrap_or_default();
-        format!("/{root}/{}/{scope}{}", self.api_version, self.plural)
+        format!("/{root}/{}/namespaces/{}/{}", self.api_version, path_segment(namespace), self.plural)
     }
 }
 

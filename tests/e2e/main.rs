@@ -3,6 +3,7 @@
 mod api;
 mod change_types;
 mod first_rollout;
+mod atomic_config;
 mod harness;
 mod install;
 mod node;

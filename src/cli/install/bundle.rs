@@ -23,6 +23,9 @@ const FILES: &[(&str, &str)] = embed![
     "base/server-rbac.yaml",
     "base/service.yaml",
     "base/user-roles.yaml",
+    "components/atomic-config/kustomization.yaml",
+    "components/atomic-config/rbac.yaml",
+    "components/atomic-config/webhook.yaml",
     "components/impersonation/kustomization.yaml",
     "components/impersonation/rbac.yaml",
 ];

@@ -1,0 +1,168 @@
+//! Removes the copies of one namespace that nothing refers to.
+//!
+//! No lock is taken, so several replicas may collect at once. A deletion is safe because:
+//! 1. Admission writes to a copy whenever a workload takes it up, and the deletion has the copy's
+//!    resourceVersion as its precondition.
+//! 2. That version has been known for longer than the API server lets a write take, so each workload
+//!    that was admitted before it has been stored or refused.
+//! 3. Everything that can refer to it was then listed afresh. Watches only say when to look.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+use serde_json::json;
+use tokio::{sync::watch, time::Instant};
+
+use super::{
+    name::Config,
+    workload::{self, HOLDERS},
+};
+use crate::{
+    cluster::{Call, Watch, WatchEvent},
+    engine::Engine,
+    refusal::Refusal,
+};
+
+/// The API server gives a write 34 s.
+const GRACE: Duration = Duration::from_secs(45);
+/// Copies that fall due within this time share one round of lists.
+const BATCH: Duration = Duration::from_secs(5);
+
+/// The resourceVersion of each copy.
+pub type Versions = BTreeMap<Config, String>;
+
+/// The copies that seem unused, each with its version and the end of its grace.
+#[derive(Default)]
+struct Unused(BTreeMap<Config, (String, Instant)>);
+
+impl Unused {
+    fn update(&mut self, copies: &Versions, in_use: &BTreeSet<Config>, now: Instant) {
+        self.0.retain(|copy, (version, _)| copies.get(copy) == Some(version) && !in_use.contains(copy));
+        for (copy, version) in copies.iter().filter(|(copy, _)| !in_use.contains(copy)) {
+            self.0.entry(copy.clone()).or_insert_with(|| (version.clone(), now + GRACE));
+        }
+    }
+
+    fn next_due(&self) -> Option<Instant> {
+        self.0.values().map(|(_, due)| *due).min()
+    }
+
+    /// Those whose grace has ended. Any that is not removed comes up again after another.
+    fn take_due(&mut self, now: Instant) -> Versions {
+        let mut taken = Versions::new();
+        for (copy, (version, due)) in self.0.iter_mut().filter(|(_, (_, due))| *due <= now) {
+            *due = now + GRACE;
+            taken.insert(copy.clone(), version.clone());
+        }
+        taken
+    }
+}
+
+pub async fn run(
+    engine: &Engine,
+    namespace: &str,
+    mut copies: watch::Receiver<Versions>,
+    mut in_use: watch::Receiver<BTreeSet<Config>>,
+) {
+    let mut unused = Unused::default();
+    loop {
+        unused.update(&copies.borrow_and_update(), &in_use.borrow_and_update(), Instant::now());
+        let due = unused.next_due();
+        tokio::select! {
+            Ok(()) = copies.changed() => {}
+            Ok(()) = in_use.changed() => {}
+            () = tokio::time::sleep_until(due.unwrap_or_else(Instant::now) + BATCH), if due.is_some() => {
+                if let Err(refusal) = collect(engine, namespace, unused.take_due(Instant::now())).await {
+                    tracing::warn!(namespace, %refusal, "cannot collect config copies");
+                }
+            }
+            else => return,
+        }
+    }
+}
+
+async fn collect(engine: &Engine, namespace: &str, mut doomed: Versions) -> Result<(), Refusal> {
+    // From memory, so that copies which rollbacks keep for days cost no request.
+    spare_for_rollbacks(engine, namespace, &mut doomed);
+    for holder in &HOLDERS {
+        let mut list = Watch::new(engine.cluster(), Call::get(holder.path(namespace)));
+        while !doomed.is_empty() {
+            match list.next().await {
+                WatchEvent::Listed(raw) => {
+                    let object = serde_json::from_str(raw.get())
+                        .map_err(|_| Refusal::internal(format!("a {} is unreadable", holder.kind)))?;
+                    let used = workload::copies(holder.kind, &object);
+                    doomed.retain(|copy, _| !used.contains(copy));
+                }
+                WatchEvent::Synced => break,
+                WatchEvent::Failed(refusal) => return Err(refusal),
+                _ => {}
+            }
+        }
+    }
+    if doomed.is_empty() {
+        return Ok(());
+    }
+    // An Operation notes a workload's copies before it replaces them, so the store comes last.
+    engine.store().catch_up().await?;
+    spare_for_rollbacks(engine, namespace, &mut doomed);
+    for (copy, version) in doomed {
+        let options = json!({"preconditions": {"resourceVersion": version}});
+        match engine.cluster().send(Call::delete(copy.path(namespace), &options)).await {
+            Ok(_) => tracing::debug!(namespace, %copy, "removed an unused copy"),
+            Err(refusal) if matches!(refusal.code, 404 | 409) => {}
+            Err(refusal) => tracing::warn!(namespace, %copy, %refusal, "cannot remove an unused copy"),
+        }
+    }
+    Ok(())
+}
+
+fn spare_for_rollbacks(engine: &Engine, namespace: &str, doomed: &mut Versions) {
+    // A record in a later release's format may refer to any copy.
+    if engine.store().unreadable() > 0 {
+        doomed.clear();
+    }
+    for entry in engine.store().cached_where(|entry| entry.copies.iter().any(|it| it.namespace == namespace))
+    {
+        for copy in entry.copies.iter().filter(|copy| copy.namespace == namespace) {
+            doomed.remove(&Config { kind: copy.kind, name: copy.name.clone() });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn copy() -> Config {
+        Config::parse("secret/web-snap-aaaaaaaaaaaaaaaaaaaa").unwrap()
+    }
+
+    fn at_version(version: &str) -> Versions {
+        [(copy(), version.to_owned())].into()
+    }
+
+    #[test]
+    fn the_grace_starts_when_the_last_reference_goes() {
+        let (mut unused, start) = (Unused::default(), Instant::now());
+        unused.update(&at_version("1"), &BTreeSet::new(), start);
+        unused.update(&at_version("1"), &[copy()].into(), start + GRACE / 2);
+        assert_eq!(unused.next_due(), None);
+        unused.update(&at_version("1"), &BTreeSet::new(), start + GRACE);
+        unused.update(&at_version("1"), &BTreeSet::new(), start + GRACE * 3 / 2);
+        assert_eq!(unused.take_due(start + GRACE * 3 / 2), Versions::new());
+        assert_eq!(unused.take_due(start + GRACE * 2), at_version("1"));
+        assert_eq!(unused.next_due(), Some(start + GRACE * 3));
+    }
+
+    #[test]
+    fn a_claim_starts_the_grace_anew() {
+        let (mut unused, start) = (Unused::default(), Instant::now());
+        unused.update(&at_version("1"), &BTreeSet::new(), start);
+        unused.update(&at_version("2"), &BTreeSet::new(), start + GRACE / 2);
+        assert_eq!(unused.take_due(start + GRACE), Versions::new());
+        assert_eq!(unused.take_due(start + GRACE * 3 / 2), at_version("2"));
+    }
+}

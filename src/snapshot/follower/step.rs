@@ -1,0 +1,155 @@
+//! Brings one workload up to date with the sources that it follows.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::Workload;
+use crate::{
+    api::{Change, Operation, PatchType, Phase, TargetStatus},
+    cluster::{Call, Format, path_segment},
+    engine::{Engine, Submission},
+    refusal::Refusal,
+    snapshot::{
+        FOLLOWED_ANNOTATION, REPIN_EXTRA,
+        copies::Copies,
+        name::{Config, shorten},
+        policy::Followed,
+        workload,
+    },
+    store::target_key,
+};
+
+pub enum Outcome {
+    Settled,
+    Later,
+}
+
+/// A source that has left the digest that was last seen.
+struct Edit {
+    digest: String,
+    resource_version: Value,
+}
+
+type Edits = BTreeMap<Config, Edit>;
+
+pub async fn follow(engine: &Arc<Engine>, namespace: &str, workload: &Workload) -> Result<Outcome, Refusal> {
+    if is_about_to_be_written(engine, namespace, workload) {
+        return Ok(Outcome::Later);
+    }
+    let (holder, name) = workload;
+    let path = format!("{}/{}", holder.path(namespace), path_segment(name));
+    let Some(object) = engine.cluster().find::<Value>(Call::get(&path)).await? else {
+        return Ok(Outcome::Settled);
+    };
+    let Some(followed) = Followed::in_force(holder.kind, &object) else { return Ok(Outcome::Settled) };
+    let edits = edits(engine, namespace, &followed).await?;
+    if edits.is_empty() {
+        return Ok(Outcome::Settled);
+    }
+    let is_stale = |copy: &Config| {
+        edits.iter().any(|(source, edit)| copy.is_copy_of(source) && copy.digest() != Some(&edit.digest))
+    };
+    if !workload::copies(holder.kind, &object).iter().any(is_stale) {
+        return note(engine, &path, &object, followed, edits).await;
+    }
+    // The edit may be the first write of an Operation that another replica has only just accepted.
+    engine.store().catch_up().await?;
+    if is_about_to_be_written(engine, namespace, workload) {
+        return Ok(Outcome::Later);
+    }
+    if let Err(refusal) = roll_out(engine, namespace, workload, &object, &edits).await {
+        report(engine, namespace, &object, &refusal).await;
+        return Err(refusal);
+    }
+    Ok(Outcome::Settled)
+}
+
+/// A release that changes config in one stage and the workload in a later one must keep its order.
+fn is_about_to_be_written(engine: &Engine, namespace: &str, (holder, name): &Workload) -> bool {
+    let key = target_key(&TargetStatus {
+        api_version: holder.api_version.into(),
+        kind: holder.kind.into(),
+        namespace: Some(namespace.into()),
+        name: name.clone(),
+        ..TargetStatus::default()
+    });
+    let running = engine.store().cached_where(|entry| !entry.is_done() && entry.targets.contains(&key));
+    running.iter().filter_map(|entry| entry.operation().ok()).any(|operation| {
+        // A track writes nothing, and may be waiting for this very rollout.
+        operation.spec.changes.iter().zip(&operation.status.targets).any(|(change, target)| {
+            change.track.is_none() && target.phase == Phase::Pending && target_key(target) == key
+        })
+    })
+}
+
+async fn edits(engine: &Engine, namespace: &str, followed: &Followed) -> Result<Edits, Refusal> {
+    let copies = Copies::open(engine, namespace, false).await?;
+    let mut edits = Edits::new();
+    for (source, seen) in &followed.0 {
+        if let Some(content) = copies.read(source).await?.filter(|it| it.digest != *seen && !it.is_token()) {
+            let resource_version = content.object["metadata"]["resourceVersion"].clone();
+            edits.insert(source.clone(), Edit { digest: content.digest, resource_version });
+        }
+    }
+    Ok(edits)
+}
+
+/// After an undo, the sources were put back too. Nothing rolls out, but their next edit must count.
+async fn note(
+    engine: &Engine,
+    path: &str,
+    object: &Value,
+    mut followed: Followed,
+    edits: Edits,
+) -> Result<Outcome, Refusal> {
+    followed.0.extend(edits.into_iter().map(|(source, edit)| (source, edit.digest)));
+    let patch = json!({"metadata": {
+        "resourceVersion": object["metadata"]["resourceVersion"],
+        "annotations": {FOLLOWED_ANNOTATION: followed.encode()},
+    }});
+    match engine.cluster().send(Call::patch(path, Format::Merge, &patch)).await {
+        Err(refusal) if refusal.code == 409 => Ok(Outcome::Later),
+        sent => sent.map(|_| Outcome::Settled),
+    }
+}
+
+/// The patch is empty and the webhook makes the change, so no field changes hands.
+async fn roll_out(
+    engine: &Arc<Engine>,
+    namespace: &str,
+    (holder, name): &Workload,
+    object: &Value,
+    edits: &Edits,
+) -> Result<(), Refusal> {
+    let change = Change::patch(holder.api_version, holder.kind, name, PatchType::Merge, json!({}));
+    let mut operation = Operation::new(vec![change]);
+    // Two replicas that see the same edits choose the same name, and so start one Operation.
+    let versions: Vec<_> = edits.values().map(|edit| &edit.resource_version).collect();
+    let suffix = crate::digest::hex(&(&object["metadata"]["uid"], versions), 5);
+    operation.metadata.name = Some(format!("{}-config-{suffix}", shorten(name, 45)));
+    operation.metadata.namespace = Some(namespace.into());
+    let mut requester = engine.identity().clone();
+    requester.extra = [(REPIN_EXTRA.into(), edits.keys().map(Config::to_string).collect())].into();
+    let submission = Submission { operation, requester, dry_run: false, warnings: Vec::new() };
+    engine.submit(submission).await.map(drop)
+}
+
+/// A refused Operation is never visible, so an Event tells the workload's owner.
+async fn report(engine: &Engine, namespace: &str, object: &Value, refusal: &Refusal) {
+    let (metadata, now) = (&object["metadata"], format!("{:.0}", Timestamp::now()));
+    let event = json!({
+        "metadata": {"generateName": "config-not-followed-"},
+        "involvedObject": {
+            "apiVersion": object["apiVersion"], "kind": object["kind"],
+            "namespace": namespace, "name": metadata["name"], "uid": metadata["uid"],
+        },
+        "type": "Warning", "reason": "ConfigNotFollowed", "message": refusal.message,
+        "source": {"component": "kube-operations"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
+    });
+    let call = Call::post(format!("/api/v1/namespaces/{}/events", path_segment(namespace)), &event);
+    if let Err(refusal) = engine.cluster().send(call).await {
+        tracing::debug!(namespace, %refusal, "cannot record an Event");
+    }
+}

@@ -1,0 +1,160 @@
+//! Keeps an undo from taking references away from whoever applies the workload.
+//!
+//! `kubectl rollout undo` is a plain update, so it comes to own each field that it changes, and the
+//! next server-side apply conflicts. But the manifest names a source, and a move between copies of
+//! that source does not contradict it. Such a field goes back to the managers who had it.
+
+use serde_json::{Value, json};
+
+use super::workload::{Field, Reference, references};
+
+/// Corrects the `managedFields` of `new`, which admission sees after the write was accounted for.
+pub fn keep_across_undo(kind: &str, old: &Value, new: &mut Value) {
+    let moved = moved_between_copies(kind, old, new);
+    let Some(before) = old["metadata"]["managedFields"].as_array() else { return };
+    let Some(after) = new.pointer_mut("/metadata/managedFields").and_then(Value::as_array_mut) else {
+        return;
+    };
+    for field in moved {
+        let path = &field.managed[..];
+        let owners: Vec<_> = before.iter().filter(|entry| owns(&entry["fieldsV1"], path)).collect();
+        let is_taker = |entry: &Value| {
+            entry["operation"] == "Update"
+                && owns(&entry["fieldsV1"], path)
+                && !owners.iter().any(|owner| same_manager(owner, entry))
+        };
+        let Some(taker) = after.iter().position(is_taker) else { continue };
+        if after.get_mut(taker).and_then(|entry| entry.get_mut("fieldsV1")).is_some_and(|it| remove(it, path))
+        {
+            after.remove(taker);
+        }
+        for owner in owners {
+            match after.iter_mut().find(|entry| same_manager(owner, entry)) {
+                Some(entry) => entry.get_mut("fieldsV1").into_iter().for_each(|fields| insert(fields, path)),
+                None => {
+                    let mut entry = owner.clone();
+                    entry["fieldsV1"] = only(path);
+                    after.push(entry);
+                }
+            }
+        }
+    }
+}
+
+/// The fields that differ in nothing but which copies of the same sources they name.
+fn moved_between_copies(kind: &str, old: &Value, new: &Value) -> Vec<Field> {
+    let (before, after) = (references(kind, old), references(kind, new));
+    let mut moved = Vec::new();
+    for Reference { field, .. } in &after {
+        let Some(was) = before.iter().map(|it| &it.field).find(|was| was.managed == field.managed) else {
+            continue;
+        };
+        if old.pointer(&was.pointer) != new.pointer(&field.pointer)
+            && unpinned(old, was, &before) == unpinned(new, field, &after)
+            && !moved.contains(field)
+        {
+            moved.push(field.clone());
+        }
+    }
+    moved
+}
+
+/// The value of `field` without the digests of the copies in it.
+fn unpinned(object: &Value, field: &Field, references: &[Reference]) -> Option<Value> {
+    let mut value = object.pointer(&field.pointer)?.clone();
+    for reference in references.iter().filter(|it| it.field == *field && it.config.is_copy()) {
+        *value.pointer_mut(reference.pointer.strip_prefix(&field.pointer)?)? =
+            json!([reference.config.stem()]);
+    }
+    Some(value)
+}
+
+fn same_manager(one: &Value, other: &Value) -> bool {
+    ["manager", "operation", "apiVersion", "subresource"].iter().all(|key| one[key] == other[key])
+}
+
+fn owns(fields: &Value, path: &[String]) -> bool {
+    path.iter().try_fold(fields, |node, key| node.get(key)).is_some()
+}
+
+/// Returns whether nothing is left. An empty node means ownership of that node, so none may remain.
+fn remove(fields: &mut Value, path: &[String]) -> bool {
+    let (Some(node), Some((key, rest))) = (fields.as_object_mut(), path.split_first()) else { return true };
+    if node.get_mut(key).is_some_and(|child| remove(child, rest)) {
+        node.remove(key);
+    }
+    node.is_empty()
+}
+
+fn insert(fields: &mut Value, path: &[String]) {
+    let (Some(node), Some((key, rest))) = (fields.as_object_mut(), path.split_first()) else { return };
+    if node.is_empty() {
+        // It was owned itself, which a node with children says with a dot.
+        node.insert(".".into(), json!({}));
+    }
+    match node.get_mut(key) {
+        Some(child) => insert(child, rest),
+        None => drop(node.insert(key.clone(), only(rest))),
+    }
+}
+
+fn only(path: &[String]) -> Value {
+    path.iter().rev().fold(json!({}), |inner, key| json!({key: inner}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const A: &str = "web-snap-aaaaaaaaaaaaaaaaaaaa";
+    const B: &str = "web-snap-bbbbbbbbbbbbbbbbbbbb";
+
+    fn entry(manager: &str, operation: &str, container: Value) -> Value {
+        let containers = json!({"f:containers": {r#"k:{"name":"app"}"#: container}});
+        let fields = json!({"f:spec": {"f:template": {"f:spec": containers}}});
+        json!({"manager": manager, "operation": operation, "fieldsV1": fields})
+    }
+
+    fn deployment(env_from: Value, managed: Value) -> Value {
+        let container = json!({"name": "app", "envFrom": [env_from]});
+        json!({"metadata": {"managedFields": managed}, "spec": {"template": {"spec": {"containers": [container]}}}})
+    }
+
+    fn after_write(env_from: Value, managed: &Value) -> Value {
+        let owner = entry("ci", "Apply", json!({"f:name": {}, "f:envFrom": {}}));
+        let old = deployment(json!({"configMapRef": {"name": B}}), json!([owner]));
+        let mut new = deployment(env_from, managed.clone());
+        keep_across_undo("Deployment", &old, &mut new);
+        new["metadata"]["managedFields"].take()
+    }
+
+    #[test]
+    fn an_undo_leaves_the_reference_with_its_owner() {
+        let (undone, left) =
+            (json!({"configMapRef": {"name": A}}), entry("ci", "Apply", json!({"f:name": {}})));
+        let whole = entry("ci", "Apply", json!({"f:name": {}, "f:envFrom": {}}));
+        let managed = json!([left, entry("undo", "Update", json!({"f:envFrom": {}}))]);
+        assert_eq!(after_write(undone.clone(), &managed), json!([whole]));
+
+        let managed = json!([left, entry("undo", "Update", json!({"f:envFrom": {}, "f:image": {}}))]);
+        assert_eq!(
+            after_write(undone, &managed),
+            json!([whole, entry("undo", "Update", json!({"f:image": {}}))])
+        );
+    }
+
+    #[test]
+    fn any_other_change_takes_the_field_as_usual() {
+        for (operation, env_from) in [
+            ("Update", json!({"configMapRef": {"name": A}, "prefix": "X"})),
+            ("Update", json!({"configMapRef": {"name": "other-snap-aaaaaaaaaaaaaaaaaaaa"}})),
+            ("Update", json!({"configMapRef": {"name": "web"}})),
+            ("Update", json!({"secretRef": {"name": A}})),
+            ("Apply", json!({"configMapRef": {"name": A}})),
+        ] {
+            let taker = entry("other", operation, json!({"f:envFrom": {}}));
+            let managed = json!([entry("ci", "Apply", json!({"f:name": {}})), taker]);
+            assert_eq!(after_write(env_from, &managed), managed);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! What admission must do about one write of a workload, and the workload that results.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::FOLLOWED_ANNOTATION;
+use super::name::Config;
+use super::policy::{Followed, Policy, has_fixed_template};
+use super::workload::{Reference, copies, references};
+
+/// A write that is being admitted.
+pub struct Write<'a> {
+    pub kind: &'a str,
+    pub new: &'a Value,
+    /// `None` for a create.
+    pub old: Option<&'a Value>,
+    /// Sources whose copies are to be replaced too.
+    pub repin: BTreeSet<Config>,
+    /// Whether the server writes on its own behalf, to follow a source.
+    pub by_follower: bool,
+}
+
+/// A source that references are to be pointed at a copy of.
+#[derive(Debug, Default, PartialEq)]
+pub struct Pin {
+    pub pointers: Vec<String>,
+    /// Whether a pod could not start without it.
+    pub required: bool,
+    /// The copy of it that the workload has had so far.
+    pub previous: Option<Config>,
+    /// It was left unpinned before. A write that merely carries it along is not refused for it.
+    pub carried: bool,
+    /// Pin only if its digest is not this one: an undo may have overtaken the follower's write.
+    pub unless_digest: Option<String>,
+}
+
+/// A copy that the write names itself, as an undo does.
+#[derive(Debug, Default, PartialEq)]
+pub struct Named {
+    /// Whether the workload did not refer to it before, so that it must be saved from collection.
+    pub new: bool,
+    pub required: bool,
+    /// Whether to note what its source holds now, so that only a later edit is followed.
+    pub follow: bool,
+}
+
+/// What must be looked up or made before a write is admitted.
+#[derive(Debug)]
+pub struct Plan {
+    pub pins: BTreeMap<Config, Pin>,
+    pub named: BTreeMap<Config, Named>,
+    pub followed: Followed,
+    /// References to rewrite, by pointer.
+    rewrites: BTreeMap<String, Config>,
+    policy: Policy,
+}
+
+impl Plan {
+    /// `None` if the workload has not opted in; an error if it has, but not in a valid way.
+    pub fn new(write: &Write) -> Result<Option<Self>, String> {
+        let Some(policy) = Policy::of(write.kind, write.new)? else { return Ok(None) };
+        let old_policy = write.old.and_then(|old| Policy::of(write.kind, old).ok().flatten());
+        let was_following = old_policy.as_ref().is_some_and(|old| old.follows);
+        // Users cannot write the annotation, and an undo would bring back an old value of it.
+        let trusted = if write.by_follower { Some(write.new) } else { write.old.filter(|_| was_following) };
+        let followed = trusted.filter(|_| policy.follows).map(Followed::of).unwrap_or_default();
+        let (pins, named, rewrites) = Default::default();
+        let mut plan = Self { pins, named, followed, rewrites, policy };
+
+        let before = write.old.map(|old| references(write.kind, old)).unwrap_or_default();
+        for reference in references(write.kind, write.new) {
+            let config = &reference.config;
+            let had_it = before.iter().any(|it| it.config == *config);
+            let previous = previous_copy(&reference, &before);
+            if write.old.is_some() && has_fixed_template(write.kind) {
+                let same_place = previous.filter(|it| it.pointer == reference.pointer && !config.is_copy());
+                plan.rewrites.extend(same_place.map(|it| (it.pointer.clone(), it.config.clone())));
+            } else if config.is_copy() {
+                plan.add_copy(write, &reference, had_it, was_following);
+            } else if !plan.policy.leaves_alone(config) {
+                let carried = had_it && old_policy.as_ref().is_some_and(|old| !old.leaves_alone(config));
+                if !(carried && write.by_follower) {
+                    plan.add_pin(config, &reference, previous.map(|it| &it.config)).carried = carried;
+                }
+            }
+        }
+        Ok(Some(plan))
+    }
+
+    fn add_copy(&mut self, write: &Write, reference: &Reference, had_it: bool, was_following: bool) {
+        let copy = &reference.config;
+        let live = self.policy.leaves_alone(copy);
+        let repin = write.repin.iter().find(|source| !live && copy.is_copy_of(source));
+        if let Some(source) =
+            repin.filter(|source| !write.by_follower || self.followed.0.contains_key(source))
+        {
+            let seen = self.followed.0.get(source).filter(|_| write.by_follower).cloned();
+            self.add_pin(source, reference, Some(copy)).unless_digest = seen;
+            return;
+        }
+        let settled = write.by_follower || (had_it && was_following);
+        let follow = self.policy.follows && !live && !settled;
+        if follow || !had_it {
+            let named = self.named.entry(copy.clone()).or_default();
+            *named = Named { new: !had_it, required: named.required || !reference.optional, follow };
+        }
+    }
+
+    fn add_pin(&mut self, source: &Config, reference: &Reference, previous: Option<&Config>) -> &mut Pin {
+        let pin = self.pins.entry(source.clone()).or_default();
+        pin.pointers.push(reference.pointer.clone());
+        pin.required |= !reference.optional;
+        pin.previous = pin.previous.take().or_else(|| previous.cloned());
+        pin
+    }
+
+    /// Points the references to `source` at `copy`.
+    pub fn pinned(&mut self, source: &Config, copy: &Config) {
+        let pointers = self.pins.get(source).into_iter().flat_map(|pin| &pin.pointers);
+        self.rewrites.extend(pointers.map(|pointer| (pointer.clone(), copy.clone())));
+        self.followed.0.insert(source.clone(), copy.digest().unwrap_or_default().into());
+    }
+
+    /// The workload as it is to be stored.
+    pub fn result(mut self, write: &Write) -> Value {
+        let mut workload = write.new.clone();
+        for (pointer, copy) in self.rewrites {
+            if let Some(name) = workload.pointer_mut(&pointer) {
+                *name = copy.name.into();
+            }
+        }
+        let pinned = copies(write.kind, &workload);
+        self.followed.0.retain(|source, _| {
+            self.policy.follows
+                && !self.policy.leaves_alone(source)
+                && pinned.iter().any(|copy| copy.is_copy_of(source))
+        });
+        let annotation = (!self.followed.0.is_empty()).then(|| self.followed.encode());
+        if annotation.as_deref() != workload["metadata"]["annotations"][FOLLOWED_ANNOTATION].as_str() {
+            json_patch::merge(
+                &mut workload,
+                &json!({"metadata": {"annotations": {FOLLOWED_ANNOTATION: annotation}}}),
+            );
+        }
+        if let Some(old) = write.old {
+            super::ownership::keep_across_undo(write.kind, old, &mut workload);
+        }
+        workload
+    }
+}
+
+/// The old reference to a copy of the same source, at the same place if there is one.
+fn previous_copy<'a>(reference: &Reference, before: &'a [Reference]) -> Option<&'a Reference> {
+    let copies = before.iter().filter(|it| it.config.is_copy_of(&reference.config));
+    copies.min_by_key(|it| it.pointer != reference.pointer)
+}
+
+#[cfg(test)]
+mod tests;
