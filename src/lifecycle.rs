@@ -5,6 +5,8 @@
 
 mod clock;
 mod observe;
+#[cfg(test)]
+mod properties;
 mod record;
 mod status;
 

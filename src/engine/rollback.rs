@@ -203,6 +203,14 @@ impl Engine {
         deleted: bool,
     ) -> Result<(), Refusal> {
         let note = |record: &mut Record| {
+            // Whoever reads only the failed Operation must also learn what was not undone.
+            if !record.is_done() {
+                rollback
+                    .status
+                    .warnings
+                    .iter()
+                    .for_each(|warning| record.warn(&format!("rollback: {warning}")));
+            }
             record.note_rollback(undone.attempt, news(rollback, deleted), Timestamp::now())
         };
         self.amend(rollback.namespace(), &undone.name, &undone.uid, note).await.map(drop)

@@ -11,3 +11,4 @@ mod orchestrators;
 mod plugin;
 mod verdicts;
 mod restart;
+mod releases;

@@ -1,0 +1,139 @@
+//! Whatever a Deployment does and whoever interferes, an Operation keeps its promises.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    api::{Phase, Reason, RollbackStatus},
+    change::Footprint,
+    verdict::{Baseline, Goal, Origin, Rules, Surroundings},
+};
+
+const OUR_GENERATION: i64 = 5;
+
+#[derive(Clone, Debug)]
+enum Event {
+    /// The controller reports on a generation this far behind, with this many of each count missing.
+    Status {
+        lag: i64,
+        missing: [i64; 3],
+    },
+    Scale(i64),
+    NewImage,
+    Deleted,
+    CreatedAnew,
+    Cancel,
+    Deadline,
+    Rollback(Phase),
+    /// The record is stored, and another replica reads it.
+    Takeover,
+}
+
+fn event() -> impl Strategy<Value = Event> {
+    let missing = prop_oneof![Just([0; 3]), [0..3i64, 0..3i64, 0..3i64]];
+    prop_oneof![
+        12 => (0..3i64, missing).prop_map(|(lag, missing)| Event::Status { lag, missing }),
+        4 => (0..5i64).prop_map(Event::Scale),
+        3 => Just(Event::Takeover),
+        2 => prop_oneof![Just(Event::NewImage), Just(Event::Deleted), Just(Event::CreatedAnew), Just(Event::Cancel), Just(Event::Deadline)],
+        1 => prop_oneof![Just(Phase::Running), Just(Phase::Succeeded), Just(Phase::Failed)].prop_map(Event::Rollback),
+    ]
+}
+
+/// Just written, so its status says that the generation before is fully rolled out.
+fn deployment() -> Value {
+    json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web", "uid": "ours", "generation": OUR_GENERATION},
+        "spec": {"replicas": 3, "template": {"image": "ours"}},
+        "status": {"observedGeneration": OUR_GENERATION - 1, "replicas": 3, "updatedReplicas": 3, "availableReplicas": 3, "readyReplicas": 3},
+    })
+}
+
+fn record(written: &Value, on_failure: &str) -> Record {
+    let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "phase": "Pending"});
+    let operation = json!({"apiVersion": "", "kind": "", "spec": {"changes": [{}], "onFailure": on_failure}, "status": {"targets": [target]}});
+    let mut record: Record = serde_json::from_value(json!({
+        "operation": operation, "visible": true, "requester": {}, "specDigest": "", "owner": "",
+        "stamp": Stamp::default(), "ranForMillis": 0, "steps": [{}], "bodies": "",
+    }))
+    .unwrap();
+    let origin = Origin { before: None, after: written, has_status_subresource: true };
+    let baseline = Baseline::capture(&origin, &Goal::default(), &Rules::default());
+    record.aim_at(0, written, Aim::Realized { baseline, footprint: Footprint::of_spec(written) });
+    record
+}
+
+fn happen(event: &Event, object: &mut Value, record: &mut Record) {
+    let (generation, replicas) =
+        (object["metadata"]["generation"].as_i64().unwrap(), object["spec"]["replicas"].as_i64().unwrap());
+    let now = Timestamp::UNIX_EPOCH;
+    let patch = match *event {
+        Event::Status { lag, missing } => {
+            let [total, updated, available] = missing.map(|missing| (replicas - missing).max(0));
+            json!({"status": {"observedGeneration": generation - lag, "replicas": total, "updatedReplicas": updated,
+                "availableReplicas": available, "readyReplicas": available}})
+        }
+        Event::Scale(replicas) => {
+            json!({"metadata": {"generation": generation + 1}, "spec": {"replicas": replicas}})
+        }
+        Event::NewImage => {
+            json!({"metadata": {"generation": generation + 1}, "spec": {"template": {"image": "theirs"}}})
+        }
+        Event::CreatedAnew => json!({"metadata": {"uid": "theirs"}}),
+        Event::Deleted | Event::Cancel | Event::Deadline | Event::Rollback(_) | Event::Takeover => json!({}),
+    };
+    json_patch::merge(object, &patch);
+    match *event {
+        Event::Cancel => _ = record.request_cancel("cancelled", now),
+        Event::Deadline => record.fail(error(Reason::Timeout, "late", None)),
+        Event::Rollback(phase) if !record.is_open() => {
+            record.note_rollback(
+                0,
+                RollbackStatus { name: Some("undo".into()), phase, message: String::new() },
+                now,
+            );
+        }
+        Event::Takeover => *record = serde_json::from_value(json!(record)).unwrap(),
+        _ => {}
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn success_is_earned_a_verdict_is_final_and_percent_never_falls(events in vec(event(), 1..25), on_failure in "Keep|Rollback") {
+        let (mut object, mut clock) = (deployment(), Clock::default());
+        let mut record = record(&object, &on_failure);
+        let (goal, rules, surroundings) = (&Goal::default(), &Rules::default(), &Surroundings::new());
+        for (second, event) in (0..).zip(&events) {
+            let (before, watched_for) = (record.operation.status.clone(), Duration::from_secs(second));
+            happen(event, &mut object, &mut record);
+            let deleted = matches!(event, Event::Deleted);
+            let sight = Sight { object: Some(&object), deleted, previous: None, expect: None, goal, rules, surroundings, watched_for };
+            if let Observation::Assessed(assessment) = record.observe(0, &sight) {
+                clock.note(watched_for, &assessment, None);
+                record.take(0, &assessment, "");
+            }
+            record.report(clock.fraction, clock.blockers());
+            record.sum_up(Timestamp::UNIX_EPOCH);
+
+            let after = &record.operation.status;
+            prop_assert!(after.progress.percent >= before.progress.percent);
+            prop_assert_eq!(after.progress.percent == 100, after.phase == Phase::Succeeded);
+            prop_assert_eq!(after.done, after.phase != Phase::Running);
+            if before.done {
+                prop_assert_eq!((after.phase, &after.error, &after.targets), (before.phase, &before.error, &before.targets));
+            } else if after.phase == Phase::Succeeded {
+                let (spec, status) = (&object["spec"], &object["status"]);
+                prop_assert!(status["observedGeneration"].as_i64() >= Some(OUR_GENERATION));
+                prop_assert!(object["metadata"]["uid"] == "ours" && spec["template"]["image"] == "ours" && spec["replicas"] != 0);
+                prop_assert!(["replicas", "updatedReplicas", "availableReplicas"].iter().all(|count| status[count] == spec["replicas"]));
+            }
+        }
+    }
+}
