@@ -16,6 +16,12 @@ pub fn spawn_vital(name: &'static str, task: impl Future<Output = ()> + Send + '
     }))
 }
 
+/// Runs `work`, and if it is heavy, lets other tasks have this thread's place meanwhile. A Lease
+/// must be renewed even while every core is busy with a large request.
+pub fn compute<T>(is_heavy: bool, work: impl FnOnce() -> T) -> T {
+    if is_heavy { tokio::task::block_in_place(work) } else { work() }
+}
+
 /// The pause before the next try, after this many failures: 50 ms doubling to 3 s, with jitter.
 pub fn backoff(failures: u32) -> Duration {
     let pause = Duration::from_millis(50 << failures.min(6));

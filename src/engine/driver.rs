@@ -32,7 +32,7 @@ use crate::{
 /// How long a submit waits out writes that are being retried, to answer with their generations.
 const HOLD_ANSWER_FOR: Duration = Duration::from_secs(5);
 /// When it answers even though writes are in flight.
-const ANSWER_AFTER: Duration = Duration::from_secs(17);
+const ANSWER_AFTER: Duration = Duration::from_secs(15);
 
 pub enum Answer {
     Accepted(Box<Operation>),

@@ -6,8 +6,8 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp
 
 use super::{Engine, Submitted, submit::Proposal};
 use crate::{
-    api::{Operation, OperationSpec, Phase, RollbackOptions, RollbackStatus, TargetStatus},
-    change::{Action, Plan, Undo, display_name},
+    api::{Milestone, Operation, OperationSpec, Phase, RollbackOptions, RollbackStatus, TargetStatus, Until},
+    change::{Action, Plan, Undo, display_name, earlier_on_same_target},
     cluster::Identity,
     digest,
     lifecycle::{Record, RollbackOf},
@@ -77,6 +77,14 @@ fn plan(undone: &Record, writes: Vec<(usize, Undo)>, options: &RollbackOptions) 
             ..TargetStatus::default()
         });
         plan.actions.push(Action::Undo { undo: Box::new(undo), force: options.force });
+    }
+    // Only the last change of a target counts: the states on the way back may never have worked.
+    let order: Vec<_> = (0..plan.targets.len()).collect();
+    for earlier in earlier_on_same_target(&plan.targets, &order).into_values() {
+        let change = &mut plan.spec.changes[earlier];
+        if change.delete.is_none() {
+            change.until = Some(Until { milestone: Some(Milestone::Accepted), ..Until::default() });
+        }
     }
     (plan, warnings)
 }

@@ -10,7 +10,7 @@ use super::Engine;
 use crate::{
     api::ReadinessRuleSpec,
     cluster::{Call, Watch, WatchEvent},
-    tasks::spawn_vital,
+    tasks::{compute, spawn_vital},
     verdict::Rules,
 };
 
@@ -48,7 +48,8 @@ impl Engine {
                     WatchEvent::Synced | WatchEvent::Bookmark => {}
                 }
                 if matches!(event, WatchEvent::Synced | WatchEvent::Applied(_) | WatchEvent::Deleted(_)) {
-                    *self.rules.write() = Arc::new(Rules::new(specs.clone()));
+                    let rules = compute(!specs.is_empty(), || Rules::new(specs.clone()));
+                    *self.rules.write() = Arc::new(rules);
                     self.drivers.lock().values().for_each(|mailbox| mailbox.wake());
                     loaded.take().map(|loaded| loaded.send(()));
                 }

@@ -22,11 +22,14 @@ use crate::{
     lifecycle::{Record, RollbackOf, Stamp, Step},
     refusal::Refusal,
     store::{Draft, Entry},
-    tasks::backoff,
+    tasks::{backoff, compute},
     tracker::Source,
 };
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(20);
+
+/// Up to here, checking and storing a spec is quicker than handing it to another thread.
+const FEW_CHANGES: usize = 4;
 
 pub struct Submission {
     /// With its namespace, and a name or a generateName.
@@ -138,8 +141,12 @@ impl Engine {
         let Submission { operation: Operation { metadata, spec, .. }, requester, dry_run, warnings } =
             submission;
         let (spec, namespace) = (self.with_defaults(spec), metadata.namespace.clone().unwrap_or_default());
-        let spec_digest = digest::hex(&spec, 32);
-        let plan = Plan::new(spec, &namespace, self.settings.max_timeout_seconds)?;
+        let is_heavy =
+            spec.changes.len() > FEW_CHANGES || spec.changes.iter().any(|change| change.until.is_some());
+        let (spec_digest, plan) = compute(is_heavy, || {
+            (digest::hex(&spec, 32), Plan::new(spec, &namespace, self.settings.max_timeout_seconds))
+        });
+        let plan = plan?;
         let mut proposal = Proposal::new(metadata, plan, requester, dry_run);
         proposal.record.spec_digest = salted(proposal.record.uid(), &spec_digest);
         proposal.spec_digest = Some(spec_digest);
@@ -265,7 +272,8 @@ impl Engine {
             .zip(&*proposal.actions)
             .any(|(target, action)| is_secret(target) && action.has_body());
         let mut draft = Draft::new(record);
-        draft.record.bodies = draft.attach(&proposal.actions, holds_secret)?;
+        draft.record.bodies =
+            compute(proposal.actions.len() > FEW_CHANGES, || draft.attach(&proposal.actions, holds_secret))?;
         let most = self.settings.max_stored_bytes_per_namespace;
         // A full namespace must not stand in the way of undoing a bad release.
         let allowance = if draft.record.rollback_of.is_some() { most.saturating_mul(2) } else { most };

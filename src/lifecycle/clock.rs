@@ -67,9 +67,8 @@ impl Clock {
 
     /// When the next deadline fires if nothing changes, and as what.
     pub fn next_deadline(&self, spec: &OperationSpec) -> Option<(Duration, Reason)> {
-        let left = self.progress_deadline(spec).saturating_sub(self.stalled);
-        let stalled =
-            (!self.held).then(|| (self.noted_at.saturating_add(left), Reason::ProgressDeadlineExceeded));
+        let due = self.noted_at.saturating_add(self.progress_deadline(spec)).saturating_sub(self.stalled);
+        let stalled = (!self.held).then_some((due, Reason::ProgressDeadlineExceeded));
         let blocked = self.oldest().zip(spec.fail_after_blocked_seconds);
         let blocked = blocked
             .map(|((_, seen), seconds)| (*seen + Duration::from_secs(seconds.into()), Reason::Blocked));
@@ -134,6 +133,7 @@ mod tests {
         note(&mut clock, 3, 0.5, false);
         note(&mut clock, 5, 0.2, false);
         note(&mut clock, 7, 0.5, false);
+        note(&mut clock, 20, 0.5, false);
         assert_eq!(deadline(&clock), Some((13, Reason::ProgressDeadlineExceeded)));
     }
 

@@ -158,26 +158,18 @@ impl Record {
         if let Some(path) = sight.expect.and_then(|expect| first_mismatch(expect, object)) {
             return waiting("ExpectationNotMet", format!("waiting for {path} to match expect"));
         }
-        // Another tool may have written it a moment ago, so its status may be from before.
-        let just_written = (wanted.is_some() || sight.expect.is_some()).then(|| as_before_a_write(object));
         let previous = sight.previous.filter(|previous| change::uid(previous) == change::uid(object));
-        let origin = Origin {
-            before: previous.or(just_written.as_ref()).or(Some(object)),
-            after: object,
-            has_status_subresource: has_status,
+        // Another tool may have written it a moment ago, so its status may be from before.
+        let baseline = if wanted.is_some() || sight.expect.is_some() {
+            Baseline::of_arrival(previous, object, has_status)
+        } else {
+            Baseline::capture(&Origin {
+                before: Some(object),
+                after: object,
+                has_status_subresource: has_status,
+            })
         };
-        let baseline = Baseline::capture(&origin, sight.goal, sight.rules);
         self.aim_at(index, object, Aim::Realized { baseline, footprint: Footprint::of_spec(object) });
         Observation::Arrived
     }
-}
-
-fn as_before_a_write(object: &Value) -> Value {
-    let mut before = object.clone();
-    let generation = change::generation(object).map(|generation| generation.saturating_sub(1));
-    json_patch::merge(
-        &mut before,
-        &serde_json::json!({"metadata": {"generation": generation, "resourceVersion": ""}, "spec": null}),
-    );
-    before
 }

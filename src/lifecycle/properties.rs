@@ -62,7 +62,7 @@ fn record(written: &Value, on_failure: &str) -> Record {
     }))
     .unwrap();
     let origin = Origin { before: None, after: written, has_status_subresource: true };
-    let baseline = Baseline::capture(&origin, &Goal::default(), &Rules::default());
+    let baseline = Baseline::capture(&origin);
     record.aim_at(0, written, Aim::Realized { baseline, footprint: Footprint::of_spec(written) });
     record
 }

@@ -59,7 +59,7 @@ pub struct Origin<'a> {
 
 impl Baseline {
     /// It holds for any goal and rules, since a rule can change while an Operation runs.
-    pub fn capture(origin: &Origin, _goal: &Goal, _rules: &Rules) -> Self {
+    pub fn capture(origin: &Origin) -> Self {
         let Origin { before, after, has_status_subresource } = *origin;
         let generation = after.generation();
         let effect = match before {
@@ -83,7 +83,7 @@ impl Baseline {
     /// It is read some time after that write, so a controller may have seen it already.
     pub fn of_arrival(previous: Option<&Value>, object: &Value, has_status_subresource: bool) -> Self {
         let origin = Origin { before: previous.or(Some(object)), after: object, has_status_subresource };
-        Self { effect: Effect::SameGeneration, ..Self::capture(&origin, &Goal::default(), &Rules::default()) }
+        Self { effect: Effect::SameGeneration, ..Self::capture(&origin) }
     }
 
     /// For an object that is judged as it was saved, with no write to tell its status from.

@@ -35,7 +35,7 @@ impl Scene {
 
     fn written(before: Option<&Value>, after: Value, has_status_subresource: bool) -> Self {
         let origin = Origin { before, after: &after, has_status_subresource };
-        let baseline = Baseline::capture(&origin, &Goal::default(), &Rules::default());
+        let baseline = Baseline::capture(&origin);
         // It goes through the store.
         let baseline = serde_json::from_value(json!(baseline)).unwrap();
         Self { baseline, ..Self::saved(after) }

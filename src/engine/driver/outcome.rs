@@ -87,10 +87,7 @@ impl Driver {
                 self.note_undo(index, undo);
                 follows.inspect(|(earlier, _)| self.extend_earlier(*earlier, before.as_ref(), after));
                 let origin = Origin { before: before.as_ref(), after, has_status_subresource: has_status };
-                let baseline = self
-                    .goal(index)
-                    .map(|goal| Baseline::capture(&origin, &goal, &self.rules))
-                    .unwrap_or_default();
+                let baseline = Baseline::capture(&origin);
                 self.draft.record.aim_at(index, after, Aim::Realized { baseline, footprint });
                 self.draft.record.operation.status.targets[index].changed_fields = changed_fields;
             }

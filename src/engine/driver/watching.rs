@@ -45,7 +45,7 @@ impl Watching {
 }
 
 impl Driver {
-    pub(super) fn goal(&self, index: usize) -> Result<Goal, verdict::InvalidGoal> {
+    fn goal(&self, index: usize) -> Result<Goal, verdict::InvalidGoal> {
         Goal::compile(
             self.record().operation.spec.changes[index].until.as_ref(),
             kind_of(&self.record().targets()[index]),
