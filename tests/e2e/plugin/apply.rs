@@ -63,9 +63,10 @@ fn a_timeout_or_an_interrupt_ends_only_the_waiting() {
 #[test]
 fn a_rollback_that_fails_too_exits_4() {
     let ns = Namespace::fresh();
-    ns.apply(&deployment("web").image("localhost/missing:0"));
-    ns.manifest_file("app.yaml", &[deployment("web").image(MISSING_IMAGE)]);
-    let output = op(&ns, "apply -f app.yaml --on-failure rollback --progress-deadline 2s").exits(4).stdout;
+    let web = deployment("web").spec(json!({"progressDeadlineSeconds": 3}));
+    ns.apply(&web.clone().image("localhost/missing:0"));
+    ns.manifest_file("app.yaml", &[web.image(MISSING_IMAGE)]);
+    let output = op(&ns, "apply -f app.yaml --on-failure rollback --timeout 3m").exits(4).stdout;
     assert_has(&output, "  rollback operation/");
 }
 

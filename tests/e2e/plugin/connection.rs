@@ -109,7 +109,7 @@ fn connection_flags_choose_the_user_and_the_cluster() {
 fn someone_who_may_not_watch_can_still_wait() {
     let ns = Namespace::fresh();
     let reader = ns.user("reader");
-    ns.grant(&reader, &["get"], &["operations"]);
+    ns.grant(&reader, &["get"], &["operations.kube-operations.dev"]);
     let handle = ns.submit_change(json!({"apply": deployment("web").gated()}));
     let mut wait = Background::op(&reader, &format!("wait {}", name_of(&handle)));
     wait.prints("Running");

@@ -33,6 +33,13 @@ fn the_embedded_manifests_are_those_of_kustomize() {
 }
 
 #[test]
+fn uninstall_begins_with_what_points_at_the_server() {
+    let output = offline(&["uninstall", "--dry-run"]).ok();
+    let kinds: Vec<_> = output.lines().filter_map(|line| line.split('/').next()).take(3).collect();
+    assert_eq!(kinds, ["mutatingwebhookconfiguration", "apiservice", "deployment"]);
+}
+
+#[test]
 fn uninstall_leaves_workloads_and_install_brings_the_server_back() {
     let cluster = Cluster::private(Setup::default());
     let ns = cluster.namespace();
@@ -41,12 +48,7 @@ fn uninstall_leaves_workloads_and_install_brings_the_server_back() {
     // In a sandbox the server is no pod, so nothing else would stop it.
     cluster.server().replicas().iter().for_each(|replica| replica.kill());
 
-    let output = op(&ns, "uninstall").ok();
-    let position = |kind| output.find(kind).unwrap_or_else(|| panic!("no {kind} in {output}"));
-    assert!(
-        position("apiservice/") < position("deployment/")
-            && position("deployment/") < position("customresource")
-    );
+    op(&ns, "uninstall").ok();
     assert_eq!(cluster.admin.get("/api/v1/namespaces/kube-operations").code, 404);
     assert_eq!(ns.get("Deployment", "web")["status"]["availableReplicas"], 1);
     assert_has(&op(&ns, "apply -f web.yaml").exits(2).stderr, "kubectl op install");
