@@ -63,11 +63,15 @@ fn a_timeout_or_an_interrupt_ends_only_the_waiting() {
 #[test]
 fn a_rollback_that_fails_too_exits_4() {
     let ns = Namespace::fresh();
-    let web = deployment("web").spec(json!({"progressDeadlineSeconds": 3}));
-    ns.apply(&web.clone().image("localhost/missing:0"));
-    ns.manifest_file("app.yaml", &[web.image(MISSING_IMAGE)]);
-    let output = op(&ns, "apply -f app.yaml --on-failure rollback --timeout 3m").exits(4).stdout;
-    assert_has(&output, "  rollback operation/");
+    ns.apply(&config_map("a", json!({"key": "first"})));
+    ns.manifest_file("app.yaml", &[config_map("a", json!({"key": "second"})), deployment("web").gated()]);
+    let mut apply = Background::op(&ns, "apply -f app.yaml --on-failure rollback");
+    apply.prints("configmap/a Succeeded");
+    apply.prints("deployment/web Running");
+    // An automatic rollback never goes over a later write.
+    ns.patch("ConfigMap", "a", json!({"data": {"key": "third"}}));
+    ns.delete("Deployment", "web");
+    assert_has(&apply.exits(4), "  rollback Failed");
 }
 
 #[test]
