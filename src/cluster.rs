@@ -21,7 +21,7 @@ use serde::de::DeserializeOwned;
 pub use self::{
     access::{Access, Attributes},
     call::{Call, Format, path_segment},
-    discovery::{Discovery, Resource},
+    discovery::{Discovery, Resource, is_built_in},
     identity::Identity,
     watch::{Watch, WatchEvent, parse_version},
 };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Action, kind_of};
-use crate::api::TargetStatus;
+use crate::{api::TargetStatus, cluster::is_built_in};
 
 /// Lower waves go first, and the writes of one wave go together.
 pub fn wave(action: &Action, target: &TargetStatus) -> u8 {
@@ -24,29 +24,6 @@ pub fn wave(action: &Action, target: &TargetStatus) -> u8 {
         _ if action.deletes() => 11 - rank,
         _ => rank,
     }
-}
-
-/// Whether Kubernetes itself serves the group, so that waiting cannot make a kind in it appear.
-pub fn is_built_in(group: &str) -> bool {
-    const SERVED: [&str; 16] = [
-        "admissionregistration",
-        "apiextensions",
-        "apiregistration",
-        "authentication",
-        "authorization",
-        "certificates",
-        "coordination",
-        "discovery",
-        "events",
-        "flowcontrol.apiserver",
-        "networking",
-        "node",
-        "rbac.authorization",
-        "resource",
-        "scheduling",
-        "storage",
-    ];
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| SERVED.contains(&name))
 }
 
 /// For each of these changes, the one before it that has the same target.

@@ -6,7 +6,6 @@ use serde_json::{Value, json};
 
 use super::{
     Action, Json, PATCH_MANAGER, ROLLBACK_MANAGER, Undo, fields, generation, is_terminating, kind_of,
-    order::is_built_in,
     ownership,
     recovery::{self, Fence, Finding},
     request::{self, Request, is_about_immutability, is_outdated, ours},
@@ -15,7 +14,9 @@ use super::{
 };
 use crate::{
     api::{Recreate, TargetStatus},
-    cluster::{Access, Attributes, Call, Cluster, Discovery, Format, Identity, Resource, path_segment},
+    cluster::{
+        Access, Attributes, Call, Cluster, Discovery, Format, Identity, Resource, is_built_in, path_segment,
+    },
     refusal::Refusal,
 };
 

@@ -36,6 +36,29 @@ impl Resource {
     }
 }
 
+/// Whether Kubernetes itself serves the group, so that waiting cannot make a kind in it appear.
+pub fn is_built_in(group: &str) -> bool {
+    const SERVED: [&str; 16] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "authentication",
+        "authorization",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+    ];
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| SERVED.contains(&name))
+}
+
 fn root(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", path_segment(group), path_segment(version)),
@@ -74,8 +97,12 @@ impl Discovery {
             known.entry(api_version.into()).or_default().clone()
         };
         let mut slot = slot.lock().await;
+        // A custom kind without status succeeds on write, so that is never taken from an old answer.
+        let is_stable = |it: &Resource| {
+            it.has_status || is_built_in(api_version.split_once('/').map_or("", |(group, _)| group))
+        };
         let trusted = |asked: Instant| {
-            asked >= since || (asked.elapsed() < TRUSTED_FOR && slot.kinds.contains_key(kind))
+            asked >= since || (asked.elapsed() < TRUSTED_FOR && slot.kinds.get(kind).is_some_and(is_stable))
         };
         if !slot.asked.is_some_and(trusted) {
             let asked = Some(Instant::now());

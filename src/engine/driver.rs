@@ -80,6 +80,8 @@ pub struct Driver {
     replaced: Vec<(usize, Json)>,
     undo: Vec<(usize, Undo)>,
     has_written: bool,
+    /// Each `GROUP/VERSION/PLURAL` that one of its own CRDs serves with a status.
+    given_status: Vec<String>,
     /// Held from the submit until the first stage is open.
     actions: Option<Arc<[Action]>>,
     dry_run: bool,
@@ -103,6 +105,7 @@ impl Driver {
             undo: Vec::new(),
             has_written: !record.undo.is_empty()
                 || record.targets().iter().any(|target| target.phase != Phase::Pending),
+            given_status: Vec::new(),
             actions: None,
             dry_run: false,
             refusal: None,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Assessment, Case, Goal, GroupKind, Kind, Outcome, Rules,
+    Assessment, Case, GroupKind, Kind, Outcome,
     read::{Condition, Read, digest, is_empty},
 };
 use crate::api::Evidence;

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::{Driver, Slot, save::Urgency, stage::Writing};
 use crate::{
     api::{Evidence, Milestone, Phase, Reason},
-    change::{self, Action, Done, Effect, Setback, Undo, is_secret},
+    change::{self, Action, Done, Effect, Reading, Setback, Undo, is_secret},
     lifecycle::{Aim, Clock, clip},
     tasks::backoff,
     tracker::Source,
@@ -61,7 +61,10 @@ impl Driver {
         adopted: bool,
     ) {
         let Writing { action, reading, subscription, follows, .. } = writing;
-        let has_status = reading.is_some_and(|reading| reading.resource.has_status);
+        let has_status = reading.is_some_and(|Reading { resource, .. }| {
+            resource.has_status
+                || self.given_status.contains(&format!("{}/{}", resource.api_version, resource.plural))
+        });
         self.saving.raise(Urgency::Now);
         match (&action, &after) {
             (Action::Track { generation, expect }, _) => {
@@ -86,8 +89,19 @@ impl Driver {
                     Effect::new(&action, before.as_ref(), after, adopted, most_paths);
                 self.note_undo(index, undo);
                 follows.inspect(|(earlier, _)| self.extend_earlier(*earlier, before.as_ref(), after));
-                let origin = Origin { before: before.as_ref(), after, has_status_subresource: has_status };
-                let baseline = Baseline::capture(&origin);
+                self.note_definition(after);
+                // These were read some time after the write, so a controller may have seen it.
+                let baseline = if adopted
+                    || matches!(action, Action::Patch { scale: true, .. }) && before.as_ref() != Some(after)
+                {
+                    Baseline::of_arrival(before.as_ref(), after, has_status)
+                } else {
+                    Baseline::capture(&Origin {
+                        before: before.as_ref(),
+                        after,
+                        has_status_subresource: has_status,
+                    })
+                };
                 self.draft.record.aim_at(index, after, Aim::Realized { baseline, footprint });
                 self.draft.record.operation.status.targets[index].changed_fields = changed_fields;
             }
@@ -128,6 +142,21 @@ impl Driver {
                 footprint.extend_to(after);
                 step.version = change::version(after);
                 watching.skip_to(after);
+            }
+        }
+    }
+
+    /// Discovery lags behind a CRD that this Operation has just given a status.
+    fn note_definition(&mut self, object: &Value) {
+        let spec = &object["spec"];
+        let (Some(group), Some(plural)) = (spec["group"].as_str(), spec["names"]["plural"].as_str()) else {
+            return;
+        };
+        for version in spec["versions"].as_array().into_iter().flatten() {
+            if let Some(name) =
+                version["name"].as_str().filter(|_| version["subresources"]["status"].is_object())
+            {
+                self.given_status.push(format!("{group}/{name}/{plural}"));
             }
         }
     }

@@ -21,6 +21,7 @@ struct Webhook {
 }
 
 impl Webhook {
+    #[expect(deprecated, reason = "ring is the provider that the server is built with")]
     fn listen() -> anyhow::Result<Self> {
         let issued = rcgen::generate_simple_self_signed(["127.0.0.1".into()])?;
         let key = PrivateKeyDer::Pkcs8(issued.signing_key.serialize_der().into());

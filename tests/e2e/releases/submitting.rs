@@ -195,3 +195,25 @@ fn two_changes_of_one_target_go_in_order_and_do_not_supersede_each_other() {
     ns.succeeds(&post(&ns, &op, "rollback", Value::Null).expect(201));
     assert_eq!(ns.find("Deployment", "web"), None);
 }
+
+#[test]
+fn an_object_whose_crd_gains_a_status_in_the_same_release_is_waited_for() {
+    let ns = Namespace::fresh();
+    let (group, schema) = (
+        format!("{}.example.com", ns.name),
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}),
+    );
+    let definition = |subresources: Value| {
+        let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}, "subresources": subresources});
+        json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("valves.{group}")},
+            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Valve", "plural": "valves"}, "versions": [version]},
+        })
+    };
+    let valve = |size: u8| json!({"apiVersion": format!("{group}/v1"), "kind": "Valve", "metadata": {"name": "main"}, "spec": {"size": size}});
+    ns.succeeds(&ns.post_manifests("", &[valve(1), definition(json!({}))]).expect(201));
+    let op = ns.post_manifests("", &[valve(2), definition(json!({"status": {}}))]).expect(201);
+    ns.blocker(&op, "no status yet");
+    ns.delete("CustomResourceDefinition", &format!("valves.{group}"));
+    ns.fails(&op, "TargetDeleted");
+}
