@@ -1,7 +1,8 @@
 //! What a change is, how it is written as the caller, and how it is undone.
 //!
-//! Only [`writer`] does I/O.
+//! Only [`writer`] and [`attempt`] do I/O.
 
+mod attempt;
 mod expect;
 mod fields;
 mod footprint;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 pub use self::{
+    attempt::{Attempt, Done},
     expect::first_mismatch,
     fields::Path,
     footprint::Footprint,
@@ -32,7 +34,7 @@ pub use self::{
     request::ours,
     setback::Setback,
     undo::{Effect, Undo, blocks_the_way_back},
-    writer::{Attempt, Done, Reading, Writer},
+    writer::{Reading, Writer},
 };
 use crate::{
     api::{PatchType, PropagationPolicy, Recreate, TargetStatus},

@@ -8,10 +8,12 @@
 //!   └─ supervisor <──────┘
 //! ```
 
+mod admission;
 mod amend;
 mod blame;
 mod driver;
 mod metrics;
+mod proposal;
 mod replicas;
 mod retention;
 mod rollback;

@@ -4,12 +4,16 @@
 //! that has been replaced without knowing it learns so before it can do harm.
 
 mod deadlines;
+mod dependents;
 mod finish;
 mod outcome;
 mod preflight;
+mod repin;
 mod save;
 mod stage;
+mod stuck_pods;
 mod watching;
+mod writes;
 
 use std::{sync::Arc, time::Duration};
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
-use super::{Engine, Submitted, submit::Proposal};
+use super::{Engine, Submitted, proposal::Proposal};
 use crate::{
     api::{Milestone, Operation, OperationSpec, Phase, RollbackOptions, RollbackStatus, TargetStatus, Until},
     change::{Action, Plan, Undo, display_name, earlier_on_same_target},

@@ -2,34 +2,24 @@
 
 use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
-    jiff::Timestamp,
-};
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{
     Engine,
-    amend::without_last_applied,
     driver::{Answer, Driver},
+    proposal::{FEW_CHANGES, Proposal, is_from, salted},
 };
 use crate::{
-    api::{Operation, OperationSpec, OperationStatus},
-    change::{self, Action, Plan, is_secret},
-    cluster::{Call, Identity, path_segment},
+    api::{Operation, OperationSpec},
+    change::{self, Plan},
+    cluster::Identity,
     digest,
-    lifecycle::{Record, RollbackOf, Stamp, Step},
     refusal::Refusal,
     store::{Draft, Entry},
     tasks::{backoff, compute},
-    tracker::Source,
 };
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(20);
-
-/// Up to here, checking and storing a spec is quicker than handing it to another thread.
-const FEW_CHANGES: usize = 4;
 
 pub struct Submission {
     /// With its namespace, and a name or a generateName.
@@ -43,97 +33,6 @@ pub struct Submitted {
     pub operation: Operation,
     /// False if the name found an existing handle.
     pub created: bool,
-}
-
-/// A checked Operation that is about to be stored.
-pub(super) struct Proposal {
-    pub record: Record,
-    pub actions: Arc<[Action]>,
-    pub dry_run: bool,
-    /// The spec as submitted, unless it is a rollback, which is known by what it undoes.
-    pub spec_digest: Option<String>,
-}
-
-impl Proposal {
-    pub fn new(metadata: ObjectMeta, plan: Plan, requester: Identity, dry_run: bool) -> Self {
-        let now = Timestamp::from_second(Timestamp::now().as_second()).ok().map(Time);
-        let ObjectMeta {
-            name,
-            generate_name,
-            namespace,
-            labels,
-            annotations,
-            owner_references,
-            finalizers,
-            managed_fields,
-            ..
-        } = without_last_applied(metadata);
-        let mut operation = Operation::new(Vec::new());
-        operation.metadata = ObjectMeta {
-            uid: Some(random_uid()),
-            generation: Some(1),
-            creation_timestamp: now.clone(),
-            name,
-            generate_name,
-            namespace,
-            labels,
-            annotations,
-            owner_references,
-            finalizers,
-            managed_fields,
-            ..ObjectMeta::default()
-        };
-        let steps = vec![Step::default(); plan.targets.len()];
-        operation.spec = plan.spec;
-        operation.status = OperationStatus {
-            requester: requester.username.clone(),
-            start_time: now,
-            targets: plan.targets,
-            ..OperationStatus::default()
-        };
-        let record = Record {
-            operation,
-            requester,
-            steps,
-            visible: false,
-            account_uid: None,
-            spec_digest: String::new(),
-            owner: String::new(),
-            stamp: Stamp::default(),
-            ran_for_millis: 0,
-            bodies: String::new(),
-            undo: Vec::new(),
-            copies: Default::default(),
-            cancel: None,
-            failure: None,
-            rollback_attempt: 0,
-            rollback_of: None,
-        };
-        Self { record, actions: plan.actions.into(), dry_run, spec_digest: None }
-    }
-
-    fn is_repeat_of(&self, stored: &Record) -> bool {
-        let undone = |record: &Record| {
-            record.rollback_of.clone().map(|RollbackOf { uid, attempt, .. }| (uid, attempt))
-        };
-        match &self.spec_digest {
-            Some(digest) => is_from(stored, &self.record.requester, digest),
-            None => undone(stored) == undone(&self.record),
-        }
-    }
-}
-
-fn random_uid() -> String {
-    let hex = format!("{:032x}", rand::random::<u128>() & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62);
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
-}
-
-fn salted(uid: &str, spec_digest: &str) -> String {
-    digest::hex(&(uid, spec_digest), 16)
-}
-
-fn is_from(stored: &Record, requester: &Identity, spec_digest: &str) -> bool {
-    stored.requester.username == requester.username && stored.spec_digest == salted(stored.uid(), spec_digest)
 }
 
 impl Engine {
@@ -249,85 +148,5 @@ impl Engine {
         self.drivers.lock().insert(uid, driver.mailbox());
         driver.spawn();
         answer.await.unwrap_or(Answer::TakenOver)
-    }
-
-    /// The checks that the cluster makes for its own kinds but not for ours.
-    async fn admit(&self, proposal: &Proposal) -> Result<Draft, Refusal> {
-        let mut record = proposal.record.clone();
-        let namespace = proposal.record.operation.namespace();
-        if !self.may_impersonate && proposal.actions.iter().any(Action::writes) {
-            return Err(Refusal::forbidden(
-                "this is a track-only install: it writes no target, so only track changes are allowed",
-            ));
-        }
-        self.check_namespace(namespace).await?;
-        if record.account_uid.is_none() && record.requester.service_account().is_some() {
-            let known = record.requester.uid.clone().filter(|uid| !uid.is_empty());
-            record.account_uid =
-                if known.is_some() { known } else { self.account_uid(&record.requester).await? };
-        }
-        let holds_secret = record
-            .targets()
-            .iter()
-            .zip(&*proposal.actions)
-            .any(|(target, action)| is_secret(target) && action.has_body());
-        let mut draft = Draft::new(record);
-        draft.record.bodies =
-            compute(proposal.actions.len() > FEW_CHANGES, || draft.attach(&proposal.actions, holds_secret))?;
-        let most = self.settings.max_stored_bytes_per_namespace;
-        // A full namespace must not stand in the way of undoing a bad release.
-        let allowance = if draft.record.rollback_of.is_some() { most.saturating_mul(2) } else { most };
-        if self.store.stored_bytes(namespace) + draft.blob_bytes() > allowance {
-            let advice = "delete finished Operations, or raise --max-stored-bytes-per-namespace";
-            return Err(Refusal::too_many(format!(
-                "namespace {namespace:?} is at its limit of {most} stored bytes; {advice}"
-            )));
-        }
-        Ok(draft)
-    }
-
-    async fn check_namespace(&self, name: &str) -> Result<(), Refusal> {
-        let cached =
-            self.tracker.peek(&Source::namespaces(), name).and_then(|json| serde_json::from_str(&json).ok());
-        if cached.is_some_and(|namespace| !change::is_terminating(&namespace)) {
-            return Ok(());
-        }
-        let namespace: Value = self
-            .cluster
-            .send(Call::get(format!("/api/v1/namespaces/{}", path_segment(name))))
-            .await?
-            .json()?;
-        if change::is_terminating(&namespace) {
-            let message =
-                format!("unable to create new content in namespace {name} because it is being terminated");
-            return Err(Refusal::forbidden(&message).caused_by(
-                "NamespaceTerminating",
-                "metadata.namespace",
-                message,
-            ));
-        }
-        Ok(())
-    }
-
-    /// The UID that the identity's ServiceAccount has now.
-    pub(super) async fn account_uid(&self, identity: &Identity) -> Result<Option<String>, Refusal> {
-        let Some((namespace, name)) = identity.service_account() else { return Ok(None) };
-        let path =
-            format!("/api/v1/namespaces/{}/serviceaccounts/{}", path_segment(namespace), path_segment(name));
-        let account: Option<Value> = self.cluster.find(Call::get(path).metadata_only()).await?;
-        Ok(account.map(|account| change::uid(&account).into()))
-    }
-
-    /// Refuses to act for a ServiceAccount that has been deleted since the submit.
-    pub(super) async fn check_account(&self, record: &Record) -> Result<(), Refusal> {
-        if record.account_uid.is_some() && self.account_uid(&record.requester).await? != record.account_uid {
-            let who = &record.requester.username;
-            return Err(change::ours(
-                403,
-                "Forbidden",
-                format!("the ServiceAccount of the requester {who:?} has been deleted"),
-            ));
-        }
-        Ok(())
     }
 }

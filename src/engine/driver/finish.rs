@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::{Answer, Driver, Slot, Stop, stage::Mode};
+use super::{Answer, Driver, Slot, Stop, writes::Mode};
 use crate::{
     api::{Phase, Reason, RollbackOptions, RollbackStatus},
     engine::rollback::NOTHING_TO_UNDO,

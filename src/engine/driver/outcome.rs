@@ -8,7 +8,7 @@ use super::{Driver, Slot, save::Urgency, stage::Writing};
 use crate::{
     api::{Evidence, Milestone, Phase, Reason},
     change::{self, Action, Done, Effect, Reading, Setback, Undo, is_secret},
-    lifecycle::{Aim, Clock, clip},
+    lifecycle::{Aim, Clock, clip, rpc_code},
     tasks::backoff,
     tracker::Source,
     verdict::{self, Baseline, Key, Obstacle, Origin},
@@ -250,5 +250,23 @@ impl Driver {
             .iter()
             .filter(|it| it.target_index == index && self.saving.confirmed.is_none());
         Clock::start(self.started.elapsed(), stored.cloned())
+    }
+
+    pub(super) fn refuse(&mut self, index: usize, setback: &Setback) {
+        let refusal = setback.explain(index, &self.record().targets()[index]);
+        let record = &mut self.draft.record;
+        if record.is_open() {
+            record.fail_target(
+                index,
+                Reason::WriteRejected,
+                refusal.message.split_once("): ").map_or("", |(_, cause)| cause),
+            );
+            record
+                .failure
+                .iter_mut()
+                .for_each(|failure| failure.code = rpc_code(refusal.code, &refusal.reason));
+            self.refusal = Some(Box::new(refusal));
+        }
+        self.saving.raise(Urgency::Now);
     }
 }

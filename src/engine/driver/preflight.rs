@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::atomic::AtomicBool, time::Instant};
 
 use futures::future::BoxFuture;
 
-use super::{Driver, Stop};
+use super::{Answer, Driver, Stop};
 use crate::{
     api::TargetStatus,
     change::{self, Action, Attempt, Bundle, Done, Effect, Reading, Setback, Writer},
@@ -81,6 +81,16 @@ impl Driver {
             }
         }
         if self.dry_run { Err(self.answer_dry_run()) } else { Ok(readings) }
+    }
+
+    fn answer_dry_run(&mut self) -> Stop {
+        self.sum_up();
+        let answer = match self.refusal.take() {
+            Some(refusal) => Answer::Refused(*refusal),
+            None => Answer::Accepted(Box::new(self.draft.operation())),
+        };
+        self.reply(answer);
+        Stop
     }
 }
 

@@ -1,19 +1,18 @@
 //! Feeds what the watches see of a target, and of its dependents, to the lifecycle.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{Driver, Slot, save::Urgency};
 use crate::{
     api::{Phase, Reason},
-    change::{self, Action, Json, Path, blocks_the_way_back, kind_of},
-    cluster::{Attributes, Call, path_segment},
+    change::{self, Action, Json, Path, kind_of},
     lifecycle::{Aim, Clock, Observation, Sight},
     tracker::{Sighting, Source, Subscription},
-    verdict::{self, Assessment, Case, Goal, GroupKind, Key, Obstacle, Outcome, Related, Surroundings},
+    verdict::{self, Assessment, Goal, Key, Obstacle, Outcome, Related, Surroundings},
 };
 
 /// How long a failure waits for the watches that would show its cause.
@@ -21,7 +20,7 @@ const CAUSE_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Watching {
     pub clock: Clock,
-    goal: Goal,
+    pub goal: Goal,
     expect: Option<Json>,
     /// The latest state seen, and its version.
     object: Option<Arc<str>>,
@@ -29,13 +28,13 @@ pub struct Watching {
     /// The latest generation that was still this change.
     generation: Option<i64>,
     target: Option<Subscription>,
-    related: Vec<(Related, Key, Subscription)>,
-    since: Instant,
-    look_again: Option<Instant>,
+    pub related: Vec<(Related, Key, Subscription)>,
+    pub since: Instant,
+    pub look_again: Option<Instant>,
     /// By which field it was superseded, and at which generation, until the writer has been looked for.
     superseded: Option<(Option<Path>, Option<i64>)>,
     /// The UIDs of the pods that a rollback has deleted.
-    evicted: Vec<String>,
+    pub evicted: Vec<String>,
 }
 
 impl Watching {
@@ -271,135 +270,6 @@ impl Driver {
                 }
                 Observation::Settled => return None,
             }
-        }
-    }
-
-    /// Subscribes to what the verdict asks for. Also returns whether all of it has arrived.
-    fn surroundings(&self, index: usize, watching: &mut Watching, object: &Value) -> (Surroundings, bool) {
-        let (mut surroundings, mut behind, mut asked) =
-            (Surroundings::new(), BTreeSet::new(), BTreeSet::new());
-        let Some(Aim::Realized { baseline, .. }) = self.record().steps[index].aim.as_deref() else {
-            return (surroundings, true);
-        };
-        let namespace = self.record().targets()[index].namespace.as_deref().unwrap_or_default();
-        let mut unused: std::collections::BTreeMap<_, _> =
-            watching.related.drain(..).map(|(related, key, it)| ((related, key), it)).collect();
-        let mut seen = BTreeSet::new();
-        loop {
-            let case = Case {
-                object,
-                baseline,
-                goal: &watching.goal,
-                rules: &self.rules,
-                surroundings: &surroundings,
-                watched_for: watching.since.elapsed(),
-            };
-            let mut needs = verdict::needs(&case);
-            needs.extend(
-                self.rolls_back_a_stateful_set(index)
-                    .then(|| (Related::Pod, Key::Uid(change::uid(object).into()))),
-            );
-            needs.retain(|need| asked.insert(need.clone()));
-            if needs.is_empty() {
-                surroundings.retain(|related, _| !behind.contains(related));
-                watching.related.shrink_to_fit();
-                return (surroundings, behind.is_empty());
-            }
-            for (related, key) in needs {
-                let subscribe = || {
-                    self.engine.tracker.subscribe(
-                        &Source::of_related(related, namespace),
-                        key.clone(),
-                        &self.mailbox,
-                        index,
-                    )
-                };
-                let subscription = unused.remove(&(related, key.clone())).unwrap_or_else(subscribe);
-                match subscription.found() {
-                    // Two keys can find one object.
-                    Some(found) => surroundings.entry(related).or_default().extend(
-                        found
-                            .iter()
-                            .filter(|json| seen.insert(Arc::as_ptr(json).addr()))
-                            .filter_map(|json| serde_json::from_str(json).ok()),
-                    ),
-                    None => drop(behind.insert(related)),
-                }
-                watching.related.push((related, key, subscription));
-            }
-        }
-    }
-
-    /// The watches run with the server's rights, so what they show is checked against the requester's.
-    async fn visible_to_requester(&mut self, index: usize, assessment: &mut Assessment) -> Vec<Obstacle> {
-        let mut visible = Vec::new();
-        for obstacle in std::mem::take(&mut assessment.obstacles) {
-            if let Some((api_version, kind, plural, namespaced)) = obstacle.source.map(Related::resource) {
-                let namespace = self.record().targets()[index].namespace.as_deref().unwrap_or("default");
-                let wanted = Attributes::resource(
-                    "list",
-                    GroupKind::new(api_version, kind).group,
-                    plural,
-                    if namespaced { namespace } else { "" },
-                    "",
-                );
-                match self.engine.access.allows(&self.record().requester, &wanted).await {
-                    Ok(true) => {}
-                    Ok(false) => {
-                        self.draft.record.warn_about(
-                            index,
-                            &format!(
-                                "blockers from {plural} are left out, since the requester may not list them"
-                            ),
-                        );
-                        continue;
-                    }
-                    Err(_) => continue,
-                }
-            }
-            visible.push(obstacle);
-        }
-        visible
-    }
-
-    fn rolls_back_a_stateful_set(&self, index: usize) -> bool {
-        let (record, set) = (self.record(), GroupKind { group: "apps", kind: "StatefulSet" });
-        record.rollback_of.is_some()
-            && kind_of(&record.targets()[index]) == set
-            && record.operation.spec.changes[index].patch.is_some()
-    }
-
-    /// Deletes, as the caller, the broken pods that a StatefulSet would otherwise wait on for ever.
-    async fn clear_the_way(&mut self, index: usize, watching: &mut Watching, set: &Value, pods: &[Value]) {
-        let namespace = path_segment(self.record().targets()[index].namespace.as_deref().unwrap_or_default());
-        for pod in pods.iter().filter(|pod| blocks_the_way_back(set, pod)) {
-            let (name, uid) = (pod["metadata"]["name"].as_str().unwrap_or_default(), change::uid(pod));
-            if watching.evicted.iter().any(|evicted| evicted == uid) {
-                continue;
-            }
-            let path = format!("/api/v1/namespaces/{namespace}/pods/{}", path_segment(name));
-            let call = Call::delete(path, &json!({"preconditions": {"uid": uid}}))
-                .acting_as(&self.record().requester);
-            let delete = async {
-                self.engine.check_account(self.record()).await?;
-                self.engine.cluster.send(call).await
-            };
-            match delete.await {
-                Ok(_) => self.draft.record.warn_about(
-                    index,
-                    &format!("pod/{name} was deleted, since it was not ready and blocked the way back"),
-                ),
-                Err(refusal) if refusal.is_transient() => {
-                    watching.look_again = Some(Instant::now() + Duration::from_secs(1));
-                    continue;
-                }
-                Err(refusal) if matches!(refusal.code, 404 | 409) => {}
-                Err(refusal) => self
-                    .draft
-                    .record
-                    .warn_about(index, &format!("pod/{name} blocks the way back; delete it: {refusal}")),
-            }
-            watching.evicted.push(uid.into());
         }
     }
 }
