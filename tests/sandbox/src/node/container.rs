@@ -199,9 +199,7 @@ impl Container {
                 return State::Waiting { reason: "ErrImageNeverPull", message, until };
             }
             self.failed_pulls += 1;
-            let message = format!(
-                "failed to pull and unpack image {image:?}: failed to resolve reference {image:?}: not found"
-            );
+            let message = format!("{image}: not found");
             self.report(turn, "Warning", "Failed", format!("Failed to pull image {image:?}: {message}"));
             self.report(turn, "Warning", "Failed", "Error: ErrImagePull".into());
             return State::Waiting { reason: "ErrImagePull", message, until };
