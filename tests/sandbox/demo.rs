@@ -16,7 +16,7 @@ metadata:
   name: web
 spec:
   replicas: 3
-  progressDeadlineSeconds: 10
+  progressDeadlineSeconds: DEADLINE
   selector:
     matchLabels: {app: web}
   template:
@@ -45,8 +45,13 @@ fn main() -> Result<()> {
     std::fs::create_dir(&bin)?;
     std::os::unix::fs::symlink(Tool::Kubectl.path()?, bin.join("kubectl"))?;
     std::os::unix::fs::symlink(built.join("kubectl-op"), bin.join("kubectl-op"))?;
-    for (file, image) in [("good.yaml", "nginx:1.27"), ("bad.yaml", "nginx:does-not-exist")] {
-        std::fs::write(sandbox.dir().join(file), DEPLOYMENT.replace("IMAGE", image))?;
+    for (file, image, deadline) in
+        [("good.yaml", "nginx:1.27", "600"), ("bad.yaml", "nginx:does-not-exist", "10")]
+    {
+        std::fs::write(
+            sandbox.dir().join(file),
+            DEPLOYMENT.replace("IMAGE", image).replace("DEADLINE", deadline),
+        )?;
     }
 
     show(&sandbox, "A good rollout", "op apply -f good.yaml --name good", 0)?;
