@@ -119,17 +119,20 @@ impl Bodies {
         if bytes.trim_ascii().is_empty() {
             return Ok(Default::default());
         }
-        let (budget, mut charge, parsed) = if bytes.len() <= SMALL {
-            (&self.small, Charge::default(), parse(&bytes))
+        let (mut charge, parsed) = if bytes.len() <= SMALL {
+            (Charge::default(), parse(&bytes))
         } else {
             let charge = self.large_parsed.wait_for(bytes.len() * WORST_EXPANSION).await?;
-            (&self.large_parsed, charge, tokio::task::block_in_place(|| parse(&bytes)))
+            (charge, tokio::task::block_in_place(|| parse(&bytes)))
         };
         let documents = parsed.map_err(|error| match error {
             manifest::Error::OverLimit(message) => Refusal::too_large(message),
             manifest::Error::Malformed(message) => Refusal::bad_request(message),
         })?;
-        budget.resize(&mut charge, documents.iter().map(weight).sum())?;
+        // YAML aliases can make much of a few bytes.
+        let size = documents.iter().map(weight).sum();
+        let budget = if bytes.len() <= SMALL && size <= MIB { &self.small } else { &self.large_parsed };
+        budget.resize(&mut charge, size)?;
         Ok((documents, charge))
     }
 
@@ -183,5 +186,14 @@ mod tests {
         for budget in [&bodies.small, &bodies.large_bytes] {
             assert_eq!(budget.free.available_permits(), budget.size);
         }
+    }
+
+    #[tokio::test]
+    async fn a_small_body_that_expands_leaves_room_for_other_small_ones() {
+        let bodies = Bodies::default();
+        let yaml = format!("a: &a {}\nb: [{}]", "x".repeat(10_000), "*a,".repeat(1000));
+        let _held = bodies.value(Body::from(yaml)).await.unwrap();
+        assert_eq!(bodies.small.free.available_permits(), bodies.small.size);
+        assert!(bodies.large_parsed.free.available_permits() < bodies.large_parsed.size - 9 * MIB);
     }
 }

@@ -30,8 +30,11 @@ fn get_shows_tables() {
         get(&format!("-A --no-headers -l tier=web --field-selector metadata.namespace={}", ns.name));
     assert_eq!((selected.lines().count(), &words(&selected)[..2]), (1, &[&ns.name, "a"][..]));
 
+    let has_event = || ns.list("Event", "").iter().any(|event| event["involvedObject"]["name"] == "b");
+    eventually("the failure has an Event", has_event);
     let described = ns.kubectl(&["describe", "op", "b"]).ok();
-    assert!(described.contains("Cancelled") && !described.contains("write-only"), "{described}");
+    assert!(described.lines().any(|line| words(line).starts_with(&["Warning", "Cancelled"])), "{described}");
+    assert!(!described.contains("write-only"), "{described}");
 }
 
 #[test]

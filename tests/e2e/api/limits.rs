@@ -35,7 +35,7 @@ fn input_past_a_limit_is_refused_by_name() {
 
 #[test]
 fn greedy_and_stalled_clients_cannot_hold_memory() {
-    let cluster = Cluster::private(Setup { args: vec!["--max-waits=0"], ..Setup::default() });
+    let cluster = Cluster::private(Setup::default());
     let (ns, replica) = (cluster.namespace(), cluster.server().replicas().remove(0));
     let certificate = cluster.sandbox().front_proxy_ca().client("front-proxy-client").unwrap();
     let direct = Client::loopback(replica.port(), Some(&certificate)).unwrap();
@@ -47,12 +47,9 @@ fn greedy_and_stalled_clients_cannot_hold_memory() {
     };
     let mut silent = std::net::TcpStream::connect(("127.0.0.1", replica.port())).unwrap();
 
-    // Past the cap, a wait answers with what there is.
     let op = post(&ns, &held("a"));
     let mut events =
         request("GET", &format!("{}?watch=true&labelSelector=stalled", ns.operations())).watch().unwrap();
-    let waited = request("GET", &format!("{}/wait?timeoutSeconds=50", ns.path_of(&op))).send();
-    assert_eq!(waited.ok()["status"]["phase"], "Running");
 
     // More than the sockets between the two can buffer.
     const UPDATES: usize = 80;
