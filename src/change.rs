@@ -26,14 +26,14 @@ pub use self::{
     fields::Path,
     footprint::Footprint,
     manifests::from_manifests,
-    order::{earlier_on_same_target, wave},
+    order::{earlier_on_same_target, has_redefined, last_wave_while_deleting, wave, waves_needed_for},
     ownership::manager_of,
     plan::{Plan, random_name, with_defaults},
     preflight::Bundle,
     recovery::Fence,
     request::ours,
     setback::Setback,
-    undo::{Effect, Undo, blocks_the_way_back},
+    undo::{Effect, Undo, stuck_pod},
     writer::{Reading, Writer},
 };
 use crate::{
@@ -51,11 +51,29 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Action {
-    Apply { manifest: Json, recreate: Recreate },
-    Patch { patch_type: PatchType, scale: bool, body: Json },
-    Delete { policy: Option<PropagationPolicy> },
-    Track { generation: Option<i64>, expect: Option<Json> },
-    Undo { undo: Box<Undo>, force: bool },
+    Apply {
+        manifest: Json,
+        recreate: Recreate,
+    },
+    Patch {
+        patch_type: PatchType,
+        scale: bool,
+        body: Json,
+    },
+    Delete {
+        policy: Option<PropagationPolicy>,
+    },
+    Track {
+        generation: Option<i64>,
+        expect: Option<Json>,
+    },
+    /// `is_alone` says that it is the whole of its rollback.
+    Undo {
+        undo: Box<Undo>,
+        force: bool,
+        #[serde(default)]
+        is_alone: bool,
+    },
 }
 
 impl Action {
@@ -106,6 +124,14 @@ pub fn kind_of(target: &TargetStatus) -> GroupKind<'_> {
 
 pub fn is_secret(target: &TargetStatus) -> bool {
     kind_of(target) == GroupKind { group: "", kind: "Secret" }
+}
+
+/// Whether deleting such an object also deletes what others have stored.
+pub fn holds_data(kind: GroupKind) -> bool {
+    matches!(
+        (kind.group, kind.kind),
+        ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume") | ("apiextensions.k8s.io", _)
+    )
 }
 
 /// How messages name a target: `deployment/web`.

@@ -94,6 +94,10 @@ impl Refusal {
         self.details.as_ref().and_then(|details| details.causes.as_deref()).unwrap_or_default()
     }
 
+    pub fn has_cause(&self, reason: &str) -> bool {
+        self.causes().iter().any(|cause| cause.reason.as_deref() == Some(reason))
+    }
+
     /// Whether the same request may work later.
     pub fn is_transient(&self) -> bool {
         self.code == 429 || self.code >= 500

@@ -167,6 +167,12 @@ impl<'a> Attempt<'a> {
 
     async fn send(&mut self, call: Call, manager: &str, dry_run: bool) -> Result<Value, Refusal> {
         let call = call.acting_as(&self.writer.identity).param("fieldManager", manager);
+        // A misspelt field would be dropped, and the write that is left would succeed.
+        let call = if matches!(self.action, Action::Undo { .. }) {
+            call
+        } else {
+            call.param("fieldValidation", "Strict")
+        };
         let reply =
             self.writer.cluster.send(if dry_run { call.param("dryRun", "All") } else { call }).await?;
         self.warnings.extend_from_slice(&reply.warnings);
@@ -194,8 +200,7 @@ impl<'a> Attempt<'a> {
         current: Option<&Value>,
         dry_run: bool,
     ) -> Result<Value, Refusal> {
-        let call =
-            Call::patch(self.reading.path(), Format::Apply, manifest).param("fieldValidation", "Strict");
+        let call = Call::patch(self.reading.path(), Format::Apply, manifest);
         if !self.writer.force_conflicts {
             match self.send(call.clone(), self.manager(), dry_run).await {
                 Err(refusal) if current.is_some_and(|current| ownership::may_force(&refusal, current)) => {}
@@ -223,8 +228,7 @@ impl<'a> Attempt<'a> {
 
     /// Deletes the target, but only once its successor is known to be acceptable.
     async fn clear(&mut self, old: &Value, manifest: Value) -> Result<Done, Refusal> {
-        let create = Call::post(self.reading.collection(), &request::as_new(manifest))
-            .param("fieldValidation", "Strict");
+        let create = Call::post(self.reading.collection(), &request::as_new(manifest));
         match self.send(create, self.manager(), true).await {
             // The name is checked last. A quota, or a port, that the old one fills comes free with it.
             Err(refusal)

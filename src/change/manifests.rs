@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::holds_data;
 use crate::{
     api::{Change, GROUP, KIND, Milestone, Recreate, Until},
     manifest,
@@ -30,7 +31,7 @@ struct Hook {
 pub fn from_manifests(manifests: Vec<Value>) -> Result<(Vec<Change>, Vec<String>), Refusal> {
     let (mut changes, mut warnings) = (Vec::new(), Vec::new());
     let (mut before, mut after) = (BTreeSet::new(), BTreeSet::new());
-    let mut has_own_stage = Vec::new();
+    let (mut has_own_stage, mut foundations) = (Vec::new(), Vec::new());
     for (index, mut manifest) in manifests.into_iter().enumerate() {
         let kind = GroupKind::of(&manifest);
         let name = manifest["metadata"]["name"].as_str().unwrap_or_default().to_string();
@@ -69,10 +70,11 @@ pub fn from_manifests(manifests: Vec<Value>) -> Result<(Vec<Change>, Vec<String>
                 warnings
                     .push(format!("{shown} is both a pre and a post hook; it runs once, before the release"));
             }
-            // Helm reads a weight that is no number as 0, and never deletes a CRD.
+            // Helm reads a weight that is no number as 0.
             let (weight, is_workload) =
                 (integer(HOOK_WEIGHT).ok().flatten().unwrap_or(0), matches!(kind.kind, "Job" | "Pod"));
-            if kind.kind != "CustomResourceDefinition" {
+            // We cannot tell an install from an upgrade, so a hook must never cost data.
+            if !holds_data(kind) {
                 change.recreate = Recreate::Always;
             }
             if stage.is_none() {
@@ -94,6 +96,9 @@ pub fn from_manifests(manifests: Vec<Value>) -> Result<(Vec<Change>, Vec<String>
             change.until = Some(until(text).ok_or_else(|| invalid(UNTIL, why))?);
         }
         has_own_stage.extend(stage);
+        if stage.is_none() && matches!(kind.kind, "Namespace" | "CustomResourceDefinition") {
+            foundations.push(changes.len());
+        }
         // They are instructions to us, and no part of the target.
         if let Some(Value::Object(annotations)) = manifest.pointer_mut("/metadata/annotations") {
             annotations.retain(|key, _| ![STAGE, UNTIL, RECREATE].contains(&key.as_str()));
@@ -109,6 +114,10 @@ pub fn from_manifests(manifests: Vec<Value>) -> Result<(Vec<Change>, Vec<String>
     }
     for (distance, hook) in (1..).zip(&after) {
         changes[hook.position].stage = last.saturating_add(distance);
+    }
+    // Hooks may live in the bundle's namespaces, and be of its kinds.
+    if let Some(earliest) = before.first().map(|hook| changes[hook.position].stage) {
+        foundations.into_iter().for_each(|position| changes[position].stage = earliest.saturating_sub(1));
     }
     Ok((changes, warnings))
 }
@@ -153,6 +162,14 @@ mod tests {
             [(-3, Recreate::Never), (-4, Recreate::Always), (-5, Recreate::Always), (1, Recreate::Always)]
         );
         assert_eq!(warnings, ["pod/smoke is left out: it is a Helm test hook"]);
+    }
+
+    #[test]
+    fn namespaces_come_before_hooks_and_a_claim_is_never_recreated() {
+        let claim = object("PersistentVolumeClaim", "data", json!({HOOK: "pre-install"}));
+        let (changes, _) = from_manifests(vec![claim, object("Namespace", "shop", json!({}))]).unwrap();
+        let plan: Vec<_> = changes.iter().map(|change| (change.stage, change.recreate)).collect();
+        assert_eq!(plan, [(-1, Recreate::Never), (-2, Recreate::Never)]);
     }
 
     #[test]

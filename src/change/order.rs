@@ -3,7 +3,15 @@
 use std::collections::HashMap;
 
 use super::{Action, kind_of};
-use crate::{api::TargetStatus, cluster::is_built_in};
+use crate::{
+    api::{Phase, TargetStatus},
+    cluster::is_built_in,
+    refusal::Refusal,
+};
+
+const CUSTOM: u8 = 5;
+/// Deletes follow all other writes, in the opposite order.
+const LAST_DELETE: u8 = 2 * CUSTOM + 1;
 
 /// Lower waves go first, and the writes of one wave go together.
 pub fn wave(action: &Action, target: &TargetStatus) -> u8 {
@@ -17,13 +25,42 @@ pub fn wave(action: &Action, target: &TargetStatus) -> u8 {
         // After their servers, which they could lock out, and before the objects that they guard.
         ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => 4,
         (group, _) if is_built_in(group) => 3,
-        _ => 5,
+        _ => CUSTOM,
     };
     match action {
-        Action::Track { .. } => 12,
-        _ if action.deletes() => 11 - rank,
+        Action::Track { .. } => LAST_DELETE + 1,
+        _ if action.deletes() => LAST_DELETE - rank,
         _ => rank,
     }
+}
+
+/// The last wave that may go ahead of a write that met this refusal: those that bring up a webhook,
+/// if this Operation has that webhook's Service or configuration. Deletes never go ahead.
+pub fn waves_needed_for(refusal: &Refusal, targets: &[TargetStatus]) -> u8 {
+    let serves_it = |target: &TargetStatus| match &*target.kind {
+        "Service" => refusal.message.contains(&format!(
+            "//{}.{}.svc",
+            target.name,
+            target.namespace.as_deref().unwrap_or_default()
+        )),
+        kind => kind.ends_with("WebhookConfiguration") && target.phase == Phase::Pending,
+    };
+    if refusal.message.contains("webhook") && targets.iter().any(serves_it) { CUSTOM } else { 0 }
+}
+
+/// A custom object's finalizer needs its operator, so the other deletes wait until it is gone.
+pub fn last_wave_while_deleting(target: &TargetStatus) -> Option<u8> {
+    (!is_built_in(kind_of(target).group)).then_some(LAST_DELETE - CUSTOM)
+}
+
+/// Whether another of these changes has altered a CRD in the group of the one at `index`.
+pub fn has_redefined(targets: &[TargetStatus], index: usize) -> bool {
+    let defines = |it: &TargetStatus| {
+        it.name.split_once('.').is_some_and(|(_, group)| group == kind_of(&targets[index]).group)
+    };
+    targets
+        .iter()
+        .any(|it| it.kind == "CustomResourceDefinition" && defines(it) && !it.changed_fields.is_empty())
 }
 
 /// For each of these changes, the one before it that has the same target.

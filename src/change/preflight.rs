@@ -10,7 +10,7 @@ pub struct Bundle {
     namespaces: HashSet<String>,
     groups: HashSet<String>,
     names: HashSet<String>,
-    grants_rights: bool,
+    deleted_kinds: HashSet<String>,
 }
 
 impl Bundle {
@@ -30,7 +30,12 @@ impl Bundle {
             namespaces: named("Namespace").map(String::from).collect(),
             groups: defined.filter_map(|name| Some(name.split_once('.')?.1.into())).collect(),
             names: made().map(|target| target.name.clone()).collect(),
-            grants_rights: named("RoleBinding").next().is_some(),
+            deleted_kinds: targets
+                .iter()
+                .zip(actions)
+                .filter(|(_, action)| action.deletes())
+                .map(|(it, _)| it.kind.clone())
+                .collect(),
         }
     }
 
@@ -45,12 +50,30 @@ impl Bundle {
         target.namespace.as_ref().is_some_and(|namespace| self.namespaces.contains(namespace))
     }
 
-    /// `schemas_change` says that one of its CRDs differs from what is served now.
-    pub fn excuses(&self, target: &TargetStatus, refusal: &Refusal, schemas_change: bool) -> bool {
-        if self.groups.contains(kind_of(target).group) && schemas_change && refusal.code != 403 {
+    /// Whether it brings the CRD or APIService of the target's group.
+    pub fn defines(&self, target: &TargetStatus) -> bool {
+        self.groups.contains(kind_of(target).group)
+    }
+
+    /// `schemas_change` says that one of its CRDs differs from what is served now, and `is_later`
+    /// that the change is not in the first stage.
+    pub fn excuses(
+        &self,
+        target: &TargetStatus,
+        refusal: &Refusal,
+        schemas_change: bool,
+        is_later: bool,
+    ) -> bool {
+        if self.defines(target) && schemas_change && refusal.code != 403 {
             return true;
         }
-        if refusal.code == 403 && self.grants_rights && self.creates_namespace_of(target) {
+        // An earlier stage may have a controller make the target, grant a right in a new namespace,
+        // or free a port or a host name.
+        let is_itself_missing = refusal.has_cause(super::setback::OURS);
+        let may_come = refusal.code == 404 && is_itself_missing && refusal.message.ends_with("not found");
+        let may_be_granted = refusal.code == 403 && self.creates_namespace_of(target);
+        let may_be_freed = self.deleted_kinds.contains(&target.kind) && refusal.message.contains("already");
+        if is_later && (may_come || may_be_granted || may_be_freed) {
             return true;
         }
         // Admission names the account, role, class or source that it misses.
@@ -61,8 +84,6 @@ impl Bundle {
             self.names.contains(word)
                 && (word != target.name || refusal.message.contains(&format!("{word}\" not found")))
         });
-        let is_itself_missing =
-            refusal.causes().iter().any(|cause| cause.reason.as_deref() == Some(super::setback::OURS));
         matches!(refusal.code, 400 | 403 | 404) && misses_something && names_ours && !is_itself_missing
     }
 }

@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Action, Json, Undo, expect::first_mismatch, fields, generation, is_terminating, uid, undo::restore,
+    Action, Json, Undo,
+    expect::first_mismatch,
+    fields, generation, is_terminating, uid,
+    undo::{Conflicts, restore},
 };
 use crate::{
     api::{PatchType, Recreate},
@@ -87,7 +90,7 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
         Action::Apply { .. } | Action::Patch { .. } => Finding::WrittenIfNoOp,
         Action::Undo { undo, .. } => match &**undo {
             Undo::Restore { fields, .. } => {
-                written_if(restore(now, fields, false).is_ok_and(|it| it.object == *now))
+                written_if(restore(now, fields, Conflicts::Refuse).is_ok_and(|it| it.object == *now))
             }
             Undo::Revive { object } => {
                 written_if(first_mismatch(&fields::content(&object.parse()), now).is_none())

@@ -10,7 +10,7 @@ use super::{
     is_terminating, kind_of,
     setback::OURS,
     uid,
-    undo::restore,
+    undo::{Conflicts, restore},
 };
 use crate::{
     api::{PatchType, PropagationPolicy, Recreate, TargetStatus},
@@ -92,12 +92,17 @@ pub fn decide(
         }
         (Action::Delete { .. }, _) => Request::Delete,
         (Action::Track { .. }, _) => Request::Nothing,
-        (Action::Undo { undo, force }, _) => return decide_undo(undo, *force, current),
+        (Action::Undo { undo, force, is_alone }, _) => return decide_undo(undo, *force, *is_alone, current),
     };
     Ok((request, Vec::new()))
 }
 
-fn decide_undo(undo: &Undo, force: bool, current: Option<&Value>) -> Result<(Request, Vec<String>), Refusal> {
+fn decide_undo(
+    undo: &Undo,
+    force: bool,
+    is_alone: bool,
+    current: Option<&Value>,
+) -> Result<(Request, Vec<String>), Refusal> {
     let changed = |path: &Path| conflict(format!("{path} was changed"));
     let mut warnings = Vec::new();
     let request = match (undo, current) {
@@ -118,7 +123,10 @@ fn decide_undo(undo: &Undo, force: bool, current: Option<&Value>) -> Result<(Req
             if !changes.is_empty() && !force {
                 return Err(conflict("it was created anew"));
             }
-            patch_to(current, &restore(current, &changes, true).map_err(|path| changed(&path))?.object)?
+            patch_to(
+                current,
+                &restore(current, &changes, Conflicts::Overwrite).map_err(|path| changed(&path))?.object,
+            )?
         }
         (Undo::Restore { .. }, None) if force => {
             warnings.push("it has been deleted, so nothing is restored".into());
@@ -126,7 +134,12 @@ fn decide_undo(undo: &Undo, force: bool, current: Option<&Value>) -> Result<(Req
         }
         (Undo::Restore { .. }, None) => return Err(conflict("it was deleted")),
         (Undo::Restore { fields, scale, .. }, Some(current)) => {
-            let restored = restore(current, fields, force).map_err(|path| changed(&path))?;
+            let conflicts = match (force, is_alone) {
+                (true, _) => Conflicts::Overwrite,
+                (false, true) => Conflicts::Refuse,
+                (false, false) => Conflicts::RefuseButForDials,
+            };
+            let restored = restore(current, fields, conflicts).map_err(|path| changed(&path))?;
             warnings.extend(
                 restored.kept.iter().map(|path| format!("{path} is kept, since someone has changed it")),
             );

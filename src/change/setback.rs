@@ -90,7 +90,7 @@ pub const OURS: &str = "OperationRefused";
 
 /// Errors echo the values that they reject, so only reasons and field paths are kept.
 fn without_values(refusal: &Refusal) -> Refusal {
-    let is_ours = refusal.causes().iter().any(|cause| cause.reason.as_deref() == Some(OURS));
+    let is_ours = refusal.has_cause(OURS);
     let is_about_rights = refusal.code == 403
         && refusal.message.starts_with("secrets \"")
         && refusal.message.contains("\" is forbidden: User \"");

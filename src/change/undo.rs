@@ -1,11 +1,17 @@
 //! What a write did, and the change that takes it back.
 
 mod restore;
+mod stuck_pod;
+
+use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::restore::restore;
+pub use self::{
+    restore::{Conflicts, restore},
+    stuck_pod::stuck_pod,
+};
 use super::{
     Action, Footprint, Json,
     fields::{self, FieldChange, Path},
@@ -140,13 +146,36 @@ impl Undo {
         (!runs && !is_terminating(deleted)).then(|| Self::Revive { object: Json::of(deleted) })
     }
 
-    /// Whether deleting the target also deletes what others have stored.
-    pub fn holds_data(target: &TargetStatus) -> bool {
-        let kind = kind_of(target);
-        matches!(
-            (kind.group, kind.kind),
-            ("", "Namespace" | "PersistentVolumeClaim" | "PersistentVolume") | ("apiextensions.k8s.io", _)
-        )
+    /// The writes of one Operation, last first. An object that it wrote and then deleted comes back
+    /// under a new UID, so it is brought back at once as it first was, or not at all.
+    pub fn in_reverse(writes: Vec<(usize, Self)>) -> Vec<(usize, Self)> {
+        let (mut undos, mut revived) = (Vec::<Option<(usize, Self)>>::new(), HashMap::new());
+        for (index, undo) in writes.into_iter().rev() {
+            match &undo {
+                Self::Revive { object } => {
+                    revived.insert(uid(&object.parse()).to_string(), undos.len());
+                }
+                Self::Remove { uid, .. } if let Some(at) = revived.get(uid) => {
+                    undos[*at] = None;
+                    continue;
+                }
+                Self::Restore { uid, fields, owners_before, .. }
+                    if let Some((_, Self::Revive { object })) =
+                        revived.get(uid).and_then(|at| undos[*at].as_mut())
+                        && let Ok(mut restored) = restore(&object.parse(), fields, Conflicts::Overwrite) =>
+                {
+                    json_patch::merge(
+                        &mut restored.object,
+                        &serde_json::json!({"metadata": {"managedFields": owners_before}}),
+                    );
+                    *object = Json::of(&restored.object);
+                    continue;
+                }
+                _ => {}
+            }
+            undos.push(Some((index, undo)));
+        }
+        undos.into_iter().flatten().collect()
     }
 
     /// Whether it holds values of its target, not only digests.
@@ -170,29 +199,4 @@ impl Undo {
         }
         change
     }
-}
-
-/// Whether a StatefulSet would wait for ever on this pod instead of replacing it: it is not ready,
-/// and runs another revision than the one that the set now wants for it.
-pub fn blocks_the_way_back(set: &Value, pod: &Value) -> bool {
-    let (status, metadata) = (&set["status"], &pod["metadata"]);
-    let is_observed = status["observedGeneration"].as_i64() >= super::generation(set);
-    let is_ready = pod["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .any(|it| it["type"] == "Ready" && it["status"] == "True");
-    let ordinal =
-        metadata["name"].as_str().and_then(|name| name.rsplit_once('-')?.1.parse::<i64>().ok()).unwrap_or(0);
-    let partition = set["spec"]["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
-    let start = set["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);
-    let wanted = &status
-        [if ordinal.saturating_sub(start) >= partition { "updateRevision" } else { "currentRevision" }];
-    let revision = &metadata["labels"]["controller-revision-hash"];
-    is_observed
-        && !is_ready
-        && !is_terminating(pod)
-        && wanted.is_string()
-        && revision.is_string()
-        && revision != wanted
 }

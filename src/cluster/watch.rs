@@ -127,10 +127,7 @@ impl Watch {
                 Ok(Some(event)) => return event,
                 Ok(None) => {}
                 Err(refusal) => {
-                    let too_new = refusal
-                        .causes()
-                        .iter()
-                        .any(|it| it.reason.as_deref() == Some("ResourceVersionTooLarge"));
+                    let too_new = refusal.has_cause("ResourceVersionTooLarge");
                     let must_list =
                         refusal.code == 410 || too_new || matches!(self.state, State::Listing { .. });
                     self.state = if must_list { State::Unlisted } else { State::Closed };

@@ -16,6 +16,9 @@ use crate::{
     tracker::Source,
 };
 
+/// The reason of the cause in our own 429.
+pub const NAMESPACE_FULL: &str = "NamespaceFull";
+
 impl Engine {
     /// The checks that the cluster makes for its own kinds but not for ours.
     pub(super) async fn admit(&self, proposal: &Proposal) -> Result<Draft, Refusal> {
@@ -45,9 +48,8 @@ impl Engine {
         let allowance = if draft.record.rollback_of.is_some() { most.saturating_mul(2) } else { most };
         if self.store.stored_bytes(namespace) + draft.blob_bytes() > allowance {
             let advice = "delete finished Operations, or raise --max-stored-bytes-per-namespace";
-            return Err(Refusal::too_many(format!(
-                "namespace {namespace:?} is at its limit of {most} stored bytes; {advice}"
-            )));
+            let message = format!("namespace {namespace:?} is at its limit of {most} stored bytes; {advice}");
+            return Err(Refusal::too_many(&message).caused_by(NAMESPACE_FULL, "metadata.namespace", message));
         }
         Ok(draft)
     }

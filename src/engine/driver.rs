@@ -167,8 +167,12 @@ impl Driver {
             if !self.record().is_open() || self.record().cancel.is_some() {
                 return self.finish().await;
             }
+            let is_stopping = self.engine.is_stopping();
+            if is_stopping {
+                self.withdraw_intents();
+            }
             self.save_if_due().await?;
-            if self.engine.is_stopping() || self.record().is_done() {
+            if is_stopping || self.record().is_done() {
                 return Err(Stop);
             }
             let times = [self.next_write(), self.next_look(), self.next_save()];

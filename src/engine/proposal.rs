@@ -80,6 +80,8 @@ impl Proposal {
             copies: Default::default(),
             cancel: None,
             failure: None,
+            unsettled: Default::default(),
+            shortfall: None,
             rollback_attempt: 0,
             rollback_of: None,
         };

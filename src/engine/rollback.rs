@@ -1,16 +1,19 @@
 //! Starts the Operation that undoes another, and reports back how it went.
 
+mod plan;
+
 use std::sync::Arc;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
+use self::plan::plan;
 use super::{Engine, Submitted, proposal::Proposal};
 use crate::{
-    api::{Milestone, Operation, OperationSpec, Phase, RollbackOptions, RollbackStatus, TargetStatus, Until},
-    change::{Action, Plan, Undo, display_name, earlier_on_same_target},
+    api::{Operation, Phase, Reason, RollbackOptions, RollbackStatus},
+    change::{Undo, display_name},
     cluster::Identity,
     digest,
-    lifecycle::{Record, RollbackOf},
+    lifecycle::{Record, RollbackOf, error},
     refusal::Refusal,
     store::{Draft, Entry},
     tasks::backoff,
@@ -32,61 +35,6 @@ fn nothing_to_undo(name: &str, why: &str) -> Refusal {
         "status.targets",
         message,
     )
-}
-
-/// The changes that undo these writes, last first, and warnings about what stays.
-fn plan(undone: &Record, writes: Vec<(usize, Undo)>, options: &RollbackOptions) -> (Plan, Vec<String>) {
-    let old = &undone.operation.spec;
-    let spec = OperationSpec {
-        field_manager: old.field_manager.clone(),
-        // A short deadline is there to fail a release fast, not to give up on the way back.
-        progress_deadline_seconds: old.progress_deadline_seconds.filter(|seconds| *seconds > 600),
-        rollback_of: Some(undone.operation.name().into()),
-        redacted: true,
-        ..OperationSpec::default()
-    };
-    let (mut plan, mut warnings) = (Plan { spec, targets: Vec::new(), actions: Vec::new() }, Vec::new());
-    for (index, undo) in writes.into_iter().rev() {
-        let Some((old_target, old_change)) = undone.targets().get(index).zip(old.changes.get(index)) else {
-            continue;
-        };
-        if matches!(undo, Undo::Remove { .. }) && Undo::holds_data(old_target) && !options.delete_data {
-            warnings.push(format!(
-                "{} is kept, since it may hold data; roll back with deleteData to delete it",
-                display_name(old_target)
-            ));
-            continue;
-        }
-        if matches!(undo, Undo::Revive { .. }) && Undo::holds_data(old_target) {
-            warnings.push(format!(
-                "{} is created anew, but what it held is not restored",
-                display_name(old_target)
-            ));
-        }
-        let mut change = undo.redacted(old_target);
-        change.stage = old_change.stage.saturating_neg();
-        change.until = old_change.until.clone().filter(|_| change.delete.is_none());
-        let TargetStatus { api_version, kind, namespace, name, .. } = old_target.clone();
-        plan.spec.changes.push(change);
-        plan.targets.push(TargetStatus {
-            api_version,
-            kind,
-            namespace,
-            name,
-            phase: Phase::Pending,
-            ..TargetStatus::default()
-        });
-        plan.actions.push(Action::Undo { undo: Box::new(undo), force: options.force });
-    }
-    // Only the last change of a target counts: the states on the way back may never have worked.
-    let order: Vec<_> = (0..plan.targets.len()).collect();
-    for earlier in earlier_on_same_target(&plan.targets, &order).into_values() {
-        let change = &mut plan.spec.changes[earlier];
-        if change.delete.is_none() {
-            change.until = Some(Until { milestone: Some(Milestone::Accepted), ..Until::default() });
-        }
-    }
-    (plan, warnings)
 }
 
 fn news(rollback: &Operation, deleted: bool) -> RollbackStatus {
@@ -159,7 +107,17 @@ impl Engine {
             writes.extend(self.store.load::<Vec<(usize, Undo)>>(undone, key).await?);
         }
         let (mut plan, warnings) = plan(record, writes, options);
+        let unsettled =
+            record.unsettled.iter().find_map(|index| record.targets().get(*index)).map(|target| {
+                format!(
+                    "{} is not rolled back, since it is unknown whether it was written",
+                    display_name(target)
+                )
+            });
         if plan.actions.is_empty() {
+            if let Some(message) = unsettled {
+                return Err(Refusal::conflict(message));
+            }
             return Err(nothing_to_undo(
                 name,
                 warnings.first().map_or("it changed nothing that can be restored", String::as_str),
@@ -173,6 +131,7 @@ impl Engine {
         let undone = RollbackOf { name: name.into(), uid: record.uid().into(), attempt };
         proposal.record.rollback_of = Some(undone.clone());
         proposal.record.copies.clone_from(&record.copies);
+        proposal.record.shortfall = unsettled.map(|message| error(Reason::OutcomeUnknown, &message, None));
         warnings.iter().for_each(|warning| proposal.record.warn(warning));
         let submitted = self.propose(proposal).await?;
         if !dry_run {

@@ -45,6 +45,12 @@ pub struct Record {
     /// A failure that is certain but not yet the verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<OperationError>,
+    /// The changes of which it is unknown whether they were written, and which no rollback can undo.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unsettled: BTreeSet<usize>,
+    /// Why a rollback will fail once it has undone all that it can.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<OperationError>,
     /// Which attempt `status.rollback` describes.
     #[serde(default)]
     pub rollback_attempt: u32,
@@ -128,9 +134,13 @@ impl Record {
         self.operation.spec.changes.iter().map(|change| change.stage).min()
     }
 
-    /// The lowest stage that has not succeeded; `None` once all have.
+    /// The lowest stage with a target that has no verdict; `None` once all have one.
     pub fn current_stage(&self) -> Option<i64> {
-        let open = self.targets().iter().enumerate().filter(|(_, target)| target.phase != Phase::Succeeded);
+        let open = self
+            .targets()
+            .iter()
+            .enumerate()
+            .filter(|(_, target)| matches!(target.phase, Phase::Pending | Phase::Running));
         open.map(|(index, _)| self.stage_of(index)).min()
     }
 

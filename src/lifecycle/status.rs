@@ -78,6 +78,12 @@ impl Record {
         self.fail(error(reason, &message, Some(index)));
     }
 
+    /// Lets the rest of a rollback go on after the failure just recorded.
+    pub fn put_off_failure(&mut self) {
+        let failure = self.failure.take();
+        self.shortfall = self.shortfall.take().or(failure);
+    }
+
     pub fn note_superseder(&mut self, index: usize, by: Option<SupersededBy>) {
         let Some((failure, by)) = self.failure.as_mut().filter(|it| it.target_index == Some(index)).zip(by)
         else {
@@ -130,12 +136,15 @@ impl Record {
             return;
         }
         let now = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+        if self.failure.is_none() && self.current_stage().is_none() {
+            self.failure = self.shortfall.take();
+        }
         let is_rolling_back = self.awaits_rollback()
             && self.operation.status.rollback.as_ref().is_none_or(|it| it.phase == Phase::Running);
         let phase = match &self.failure {
             Some(_) if is_rolling_back || self.has_write_in_flight() => Phase::Running,
             Some(_) => Phase::Failed,
-            None if self.current_stage().is_none() => Phase::Succeeded,
+            None if self.targets().iter().all(|target| target.phase == Phase::Succeeded) => Phase::Succeeded,
             None => Phase::Running,
         };
         self.operation.status.message = match &self.failure {

@@ -56,7 +56,7 @@ pub fn from_text(text: &str) -> Result<Vec<u8>, Refusal> {
 }
 
 fn damaged() -> Refusal {
-    Refusal::internal("the stored data is damaged")
+    Refusal::expired("the stored data is damaged")
 }
 
 pub enum Decoded {

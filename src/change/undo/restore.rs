@@ -13,8 +13,17 @@ pub struct Restored {
     pub kept: Vec<Path>,
 }
 
-/// Fails with the first field that a later write changed, unless `force`.
-pub fn restore(current: &Value, changes: &[FieldChange], force: bool) -> Result<Restored, Path> {
+/// What to do about a field that a later write has changed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Conflicts {
+    Refuse,
+    /// The same, but a dial is kept even if it is all that there is to restore here.
+    RefuseButForDials,
+    Overwrite,
+}
+
+/// Fails with the first field that a later write has changed.
+pub fn restore(current: &Value, changes: &[FieldChange], conflicts: Conflicts) -> Result<Restored, Path> {
     let content = fields::content(current);
     let only_dials = changes.iter().all(|change| is_dial(&change.path) || is_last_applied(&change.path));
     let (mut due, mut kept) = (Vec::new(), Vec::new());
@@ -26,9 +35,9 @@ pub fn restore(current: &Value, changes: &[FieldChange], force: bool) -> Result<
         let fits = change.before.is_none() || has_its_items(&change.path, &content);
         if now == change.after.as_ref() && fits {
             due.push(change);
-        } else if is_dial(&change.path) && !only_dials {
+        } else if is_dial(&change.path) && (!only_dials || conflicts == Conflicts::RefuseButForDials) {
             kept.push(change.path.clone());
-        } else if force {
+        } else if conflicts == Conflicts::Overwrite {
             due.extend(fits.then_some(change));
         } else if !is_last_applied(&change.path) {
             return Err(change.path.clone());
@@ -110,9 +119,13 @@ mod tests {
     use super::*;
 
     fn undone(before: &Value, after: &Value, current: &Value, force: bool) -> Result<Value, String> {
-        restore(current, &fields::diff(before, after), force)
-            .map(|it| it.object)
-            .map_err(|path| path.to_string())
+        restore(
+            current,
+            &fields::diff(before, after),
+            if force { Conflicts::Overwrite } else { Conflicts::Refuse },
+        )
+        .map(|it| it.object)
+        .map_err(|path| path.to_string())
     }
 
     fn web(image: &str, replicas: i64) -> Value {

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{Answer, Driver, Slot, Stop, writes::Mode};
 use crate::{
     api::{Phase, Reason, RollbackOptions, RollbackStatus},
-    engine::rollback::NOTHING_TO_UNDO,
+    engine::{admission::NAMESPACE_FULL, rollback::NOTHING_TO_UNDO},
     lifecycle::{clip, error},
     refusal::Refusal,
     tasks::backoff,
@@ -44,7 +44,9 @@ impl Driver {
         }
         let pause = match self.roll_back().await {
             Ok(()) => Duration::from_secs(3600),
-            Err(refusal) if refusal.is_transient() && refusal.code != 429 => Duration::from_secs(1),
+            Err(refusal) if refusal.is_transient() && !refusal.has_cause(NAMESPACE_FULL) => {
+                Duration::from_secs(1)
+            }
             Err(refusal) => return self.give_up_rollback(&refusal).await,
         };
         Ok(Instant::now() + pause)
@@ -93,6 +95,7 @@ impl Driver {
         for index in 0..self.slots.len() {
             if self.draft.record.steps[index].intent.take().is_some() {
                 self.has_written = true;
+                self.draft.record.unsettled.insert(index);
                 self.draft.record.warn_about(index, "its write got no answer, and may have landed");
             }
         }
@@ -131,8 +134,7 @@ impl Driver {
     }
 
     async fn give_up_rollback(&mut self, refusal: &Refusal) -> Result<Instant, Stop> {
-        let is_needless =
-            refusal.causes().iter().any(|cause| cause.reason.as_deref() == Some(NOTHING_TO_UNDO));
+        let is_needless = refusal.has_cause(NOTHING_TO_UNDO);
         let record = &mut self.draft.record;
         let name = record.operation.status.rollback.take().and_then(|rollback| rollback.name);
         let news = RollbackStatus {

@@ -16,6 +16,8 @@ use crate::{
 
 /// How often a write that lost a race is tried again at once.
 const FREE_RETRIES: u32 = 8;
+/// How often a refusal is put down to a schema that the API server has yet to load.
+const SCHEMA_RETRIES: u32 = 5;
 /// How many paths the footprints of one Operation may hold between them.
 const FOOTPRINT_BUDGET: usize = 20_000;
 
@@ -30,6 +32,7 @@ impl Driver {
                 return self.conclude_written(index, *writing, before, after, adopted);
             }
             Done::Unknown(why) => {
+                self.draft.record.unsettled.insert(index);
                 let message = format!("its write got no answer, and {why}");
                 return self.draft.record.fail_target(index, Reason::OutcomeUnknown, &message);
             }
@@ -189,10 +192,12 @@ impl Driver {
     fn await_deletion(&mut self, index: usize, writing: &mut Writing) {
         let target = &self.record().targets()[index];
         writing.due = None;
-        if writing.subscription.is_none() {
-            let (source, key) = (Source::of_target(target), Key::Name(target.name.clone()));
-            writing.subscription = Some(self.engine.tracker.subscribe(&source, key, &self.mailbox, index));
-            // It may have gone since the read.
+        let (source, key) = (Source::of_target(target), Key::Name(target.name.clone()));
+        writing
+            .subscription
+            .get_or_insert_with(|| self.engine.tracker.subscribe(&source, key, &self.mailbox, index));
+        // It may have gone between the read and the subscription, so read once more.
+        if !std::mem::replace(&mut writing.has_waited, true) {
             self.mailbox.mark(index);
         }
         let old = writing.reading.as_ref().and_then(|reading| reading.parsed()).unwrap_or_default();
@@ -204,17 +209,33 @@ impl Driver {
         );
     }
 
-    pub(super) fn set_back(&mut self, index: usize, setback: Setback) {
+    pub(super) fn set_back(&mut self, index: usize, mut setback: Setback) {
         let Slot::Writing(mut writing) = std::mem::take(&mut self.slots[index]) else { return };
+        if let Setback::Refused(refusal) = &setback
+            && writing.failures < SCHEMA_RETRIES
+            && matches!(refusal.code, 400 | 422)
+            && change::has_redefined(self.record().targets(), index)
+        {
+            setback = Setback::NotReady(refusal.clone());
+        }
         if let Setback::Refused(_) = setback {
-            self.has_written |= writing.in_doubt && self.answer.is_some();
+            // Without a reading it could not even be examined.
+            if writing.in_doubt && writing.reading.is_none() {
+                self.draft.record.unsettled.insert(index);
+            }
+            self.has_written |= writing.in_doubt && (self.answer.is_some() || writing.reading.is_none());
             self.draft.record.steps[index].intent = None;
             return self.refuse(index, &setback);
         }
         writing.in_doubt |= matches!(setback, Setback::Unanswered(_))
             && writing.reading.is_some()
             && self.record().steps[index].intent.is_some();
-        writing.holds_up = !matches!(setback, Setback::NotReady(_));
+        writing.lets_pass = match &setback {
+            Setback::NotReady(refusal) => {
+                change::waves_needed_for(refusal, self.record().targets()).max(writing.wave)
+            }
+            _ => writing.wave,
+        };
         writing.due = Some(Instant::now() + backoff(writing.failures));
         writing.failures += 1;
         let message = setback.explain(index, &self.record().targets()[index]).message;
@@ -265,7 +286,12 @@ impl Driver {
                 .failure
                 .iter_mut()
                 .for_each(|failure| failure.code = rpc_code(refusal.code, &refusal.reason));
-            self.refusal = Some(Box::new(refusal));
+            // What cannot be reversed, such as a grown volume, must not keep the rest from being undone.
+            if record.rollback_of.is_some() && record.steps.len() > 1 && refusal.code == 422 {
+                record.put_off_failure();
+            } else {
+                self.refusal = Some(Box::new(refusal));
+            }
         }
         self.saving.raise(Urgency::Now);
     }

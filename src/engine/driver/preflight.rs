@@ -59,7 +59,8 @@ impl Driver {
                 && !trial.changed_fields.is_empty()
         };
         let (schemas_change, mut readings) = (trials.iter().any(is_new_schema), HashMap::new());
-        for (index, Trial { reading, changed_fields, mut warnings, setback }) in trials {
+        for (index, Trial { reading, changed_fields, warnings, setback }) in trials {
+            let is_later = Some(self.record().stage_of(index)) != first_stage;
             let target = &mut self.draft.record.operation.status.targets[index];
             if let Some(reading) = reading {
                 (target.namespace, target.link) =
@@ -68,11 +69,15 @@ impl Driver {
             }
             match &setback {
                 Some(setback @ Setback::Refused(refusal))
-                    if !bundle.excuses(target, refusal, schemas_change) =>
+                    if !bundle.excuses(target, refusal, schemas_change, is_later) =>
                 {
                     self.refuse(index, setback)
                 }
-                Some(setback) => warnings.push(format!("not checked: {}", setback.explain(index, target))),
+                Some(setback) if self.dry_run || !bundle.defines(target) => {
+                    let warning = format!("not checked beforehand: {}", setback.explain(index, target));
+                    self.draft.record.warn(&warning);
+                }
+                Some(_) => {}
                 None if self.dry_run => target.changed_fields = changed_fields,
                 None => {}
             }

@@ -31,8 +31,10 @@ pub struct Writing {
     /// `None` while it waits for its target to go.
     pub due: Option<Instant>,
     pub failures: u32,
-    /// Whether later waves wait for it.
-    pub holds_up: bool,
+    /// The last wave that need not wait for it.
+    pub lets_pass: u8,
+    /// Whether it has waited for its target to go.
+    pub has_waited: bool,
     pub subscription: Option<Subscription>,
     /// Runs from its first setback.
     pub clock: Option<Clock>,
@@ -92,7 +94,8 @@ impl Driver {
                 reading: readings.remove(&index).filter(|_| follows.is_none()),
                 due: Some(self.started),
                 failures: 0,
-                holds_up: true,
+                lets_pass: wave,
+                has_waited: false,
                 subscription: None,
                 clock: None,
                 in_doubt,

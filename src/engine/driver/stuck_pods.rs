@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{Driver, watching::Watching};
 use crate::{
-    change::{self, blocks_the_way_back, kind_of},
+    change::{self, kind_of, stuck_pod},
     cluster::{Call, path_segment},
     verdict::GroupKind,
 };
@@ -20,7 +20,7 @@ impl Driver {
             && record.operation.spec.changes[index].patch.is_some()
     }
 
-    /// Deletes, as the caller, the broken pods that a StatefulSet would otherwise wait on for ever.
+    /// Deletes, as the caller, the broken pod that a StatefulSet would otherwise wait on for ever.
     pub(super) async fn clear_the_way(
         &mut self,
         index: usize,
@@ -29,34 +29,31 @@ impl Driver {
         pods: &[Value],
     ) {
         let namespace = path_segment(self.record().targets()[index].namespace.as_deref().unwrap_or_default());
-        for pod in pods.iter().filter(|pod| blocks_the_way_back(set, pod)) {
-            let (name, uid) = (pod["metadata"]["name"].as_str().unwrap_or_default(), change::uid(pod));
-            if watching.evicted.iter().any(|evicted| evicted == uid) {
-                continue;
+        let is_new = |pod: &&Value| watching.evicted.as_deref() != Some(change::uid(pod));
+        let Some(pod) = stuck_pod(set, pods).filter(is_new) else { return };
+        let (name, uid) = (pod["metadata"]["name"].as_str().unwrap_or_default(), change::uid(pod));
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{}", path_segment(name));
+        let call =
+            Call::delete(path, &json!({"preconditions": {"uid": uid}})).acting_as(&self.record().requester);
+        let delete = async {
+            self.engine.check_account(self.record()).await?;
+            self.engine.cluster.send(call).await
+        };
+        match delete.await {
+            Ok(_) => self.draft.record.warn_about(
+                index,
+                &format!("pod/{name} was deleted, since it was not ready and blocked the way back"),
+            ),
+            Err(refusal) if refusal.is_transient() => {
+                watching.look_again = Some(Instant::now() + Duration::from_secs(1));
+                return;
             }
-            let path = format!("/api/v1/namespaces/{namespace}/pods/{}", path_segment(name));
-            let call = Call::delete(path, &json!({"preconditions": {"uid": uid}}))
-                .acting_as(&self.record().requester);
-            let delete = async {
-                self.engine.check_account(self.record()).await?;
-                self.engine.cluster.send(call).await
-            };
-            match delete.await {
-                Ok(_) => self.draft.record.warn_about(
-                    index,
-                    &format!("pod/{name} was deleted, since it was not ready and blocked the way back"),
-                ),
-                Err(refusal) if refusal.is_transient() => {
-                    watching.look_again = Some(Instant::now() + Duration::from_secs(1));
-                    continue;
-                }
-                Err(refusal) if matches!(refusal.code, 404 | 409) => {}
-                Err(refusal) => self
-                    .draft
-                    .record
-                    .warn_about(index, &format!("pod/{name} blocks the way back; delete it: {refusal}")),
-            }
-            watching.evicted.push(uid.into());
+            Err(refusal) if matches!(refusal.code, 404 | 409) => {}
+            Err(refusal) => self
+                .draft
+                .record
+                .warn_about(index, &format!("pod/{name} blocks the way back; delete it: {refusal}")),
         }
+        watching.evicted = Some(uid.into());
     }
 }

@@ -33,8 +33,8 @@ pub struct Watching {
     pub look_again: Option<Instant>,
     /// By which field it was superseded, and at which generation, until the writer has been looked for.
     superseded: Option<(Option<Path>, Option<i64>)>,
-    /// The UIDs of the pods that a rollback has deleted.
-    pub evicted: Vec<String>,
+    /// The UID of the last pod that a rollback has deleted.
+    pub evicted: Option<String>,
 }
 
 impl Watching {
@@ -79,7 +79,7 @@ impl Driver {
             since: Instant::now(),
             look_again: None,
             superseded: None,
-            evicted: Vec::new(),
+            evicted: None,
             goal,
             target,
         });

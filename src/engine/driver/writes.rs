@@ -11,11 +11,11 @@ use std::{
 use futures::{StreamExt, future::BoxFuture};
 use tokio::time::Instant;
 
-use super::{Driver, Slot, Stop, repin::repinning, stage::Writing};
+use super::{Driver, Slot, Stop, repin::repinning, save::Urgency, stage::Writing};
 use crate::{
     api::Phase,
-    change::{Attempt, Done, Fence, Reading, Setback, Writer},
-    lifecycle::Intent,
+    change::{self, Attempt, Done, Fence, Reading, Setback, Writer},
+    lifecycle::{Aim, Intent},
     tracker::Source,
     verdict::Key,
 };
@@ -46,10 +46,16 @@ impl Driver {
 
     /// The changes that nothing but time keeps from being read, or written.
     fn unhindered(&self) -> impl Iterator<Item = (usize, &Writing)> {
-        let open_wave =
-            self.writings().filter(|(_, it)| it.holds_up).map(|(_, it)| it.wave).min().unwrap_or(u8::MAX);
+        let record = self.record();
+        let deleting = record
+            .steps
+            .iter()
+            .zip(record.targets())
+            .filter(|(step, _)| matches!(step.aim.as_deref(), Some(Aim::Gone)));
+        let limits = deleting.filter_map(|(_, target)| change::last_wave_while_deleting(target));
+        let open_wave = self.writings().map(|(_, it)| it.lets_pass).chain(limits).min().unwrap_or(u8::MAX);
         let is_past = |(earlier, deletes): (usize, bool)| match self.record().targets()[earlier].phase {
-            Phase::Succeeded => true,
+            Phase::Succeeded | Phase::Failed => true,
             phase => phase == Phase::Running && !deletes,
         };
         self.writings().filter(move |(_, it)| {
@@ -59,6 +65,16 @@ impl Driver {
 
     pub(super) fn next_write(&self) -> Option<Instant> {
         self.unhindered().filter_map(|(_, writing)| writing.due).min()
+    }
+
+    /// Before a handover: a write that is known not to be in flight must not leave the next driver in doubt.
+    pub(super) fn withdraw_intents(&mut self) {
+        let unsent: Vec<_> = self.writings().filter(|(_, it)| !it.in_doubt).map(|(index, _)| index).collect();
+        for index in unsent {
+            if self.draft.record.steps[index].intent.take().is_some() {
+                self.saving.raise(Urgency::Now);
+            }
+        }
     }
 
     fn is_halted(&self) -> bool {

@@ -111,7 +111,14 @@ fn a_large_bundle_with_crds_and_a_late_webhook_installs_in_one_request() {
     let admitted = webhook.admitted.lock().unwrap().clone().unwrap();
     assert!(admitted.contains(&"gears".into()) && admitted.contains(&"levers".into()), "{admitted:?}");
 
-    ns.succeeds(&post(&ns, &op, "rollback", json!({"deleteData": true})).expect(201));
+    // The operator has to outlive the objects whose finalizers it removes.
+    let gear = format!("Gear.{group}");
+    ns.patch(&gear, "gears", json!({"metadata": {"finalizers": ["example.com/operator"]}}));
+    let rollback = post(&ns, &op, "rollback", json!({"deleteData": true})).expect(201);
+    ns.blocker(&rollback, "example.com/operator");
+    assert_eq!(ns.get("Deployment", "operator")["metadata"]["deletionTimestamp"], Value::Null);
+    ns.patch(&gear, "gears", json!({"metadata": {"finalizers": null}}));
+    ns.succeeds(&rollback);
     assert_eq!(
         (ns.find("CustomResourceDefinition", &format!("gears.{group}")), ns.find("ConfigMap", "dashboard-0")),
         (None, None)

@@ -217,3 +217,37 @@ fn an_object_whose_crd_gains_a_status_in_the_same_release_is_waited_for() {
     ns.delete("CustomResourceDefinition", &format!("valves.{group}"));
     ns.fails(&op, "TargetDeleted");
 }
+
+#[test]
+fn a_patch_with_a_misspelt_field_is_refused() {
+    let ns = Namespace::fresh();
+    let web = ns.apply(&deployment("web").replicas(0));
+    let refusal = ns.try_submit(json!({"changes": [patch(&web, json!({"spec": {"replica": 5}}))]}));
+    assert!(
+        matches!(refusal.code, 400 | 422) && message_of(&refusal.body).contains("spec.replica"),
+        "{}",
+        refusal.text
+    );
+}
+
+#[test]
+fn a_workload_waits_for_config_that_a_webhook_of_someone_else_holds_up() {
+    let ns = Namespace::fresh();
+    let name = format!("{}.example.com", ns.name);
+    ns.apply(&json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": name},
+        "webhooks": [{"name": name, "sideEffects": "None", "admissionReviewVersions": ["v1"],
+            "clientConfig": {"service": {"namespace": ns.name, "name": "absent"}},
+            "objectSelector": {"matchLabels": {"guarded-by": ns.name}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["configmaps"]}]}],
+    }));
+    let guarded = settings("a").label("guarded-by", &ns.name);
+    eventually("the webhook is in force", || {
+        ns.call("POST", &format!("{}?dryRun=All", ns.collection("ConfigMap")), &guarded).code == 500
+    });
+    let op = ns.post_manifests("", &[deployment("web"), guarded]).expect(201);
+    ns.blocker(&op, "WriteRetrying");
+    assert_eq!(ns.find("Deployment", "web"), None);
+    ns.delete("ValidatingWebhookConfiguration", &name);
+    ns.succeeds(&op);
+}

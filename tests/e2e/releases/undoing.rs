@@ -105,3 +105,46 @@ fn patches_of_every_type_and_deletes_are_undone() {
     );
     assert_eq!(ns.get("Service", "web")["spec"]["selector"], json!({"app": "web"}));
 }
+
+#[test]
+fn what_was_written_and_then_deleted_comes_back_as_it_first_was() {
+    let ns = Namespace::fresh();
+    let (old, temporary) = (settings(json!({"a": "0"})), config_map("temporary", json!({})));
+    ns.apply(&old);
+    let op = ns.succeeds(&ns.submit(json!({"changes": [
+        patch(&old, json!({"data": {"a": "1"}})),
+        {"apply": temporary},
+        {"stage": 1, "delete": reference(&old)},
+        {"stage": 1, "delete": reference(&temporary)},
+    ]})));
+    ns.succeeds(&post(&ns, &op, "rollback", Value::Null).expect(201));
+    assert_eq!(
+        (&ns.get("ConfigMap", "settings")["data"], ns.find("ConfigMap", "temporary")),
+        (&old["data"], None)
+    );
+}
+
+#[test]
+fn what_cannot_be_reversed_fails_the_rollback_but_does_not_stop_it() {
+    let ns = Namespace::fresh();
+    let (frozen, web) = (config_map("frozen", json!({})), deployment("web").replicas(0));
+    for object in [&frozen, &web, &settings(json!({"a": "0"}))] {
+        ns.apply(object);
+    }
+    let op = ns.succeeds(&ns.submit(json!({"changes": [
+        {"apply": settings(json!({"a": "1"}))},
+        patch(&web, json!({"spec": {"replicas": 1}})),
+        {"stage": 1, "apply": frozen.with(json!({"immutable": true}))},
+    ]})));
+    ns.patch("Deployment", "web", json!({"spec": {"replicas": 2}}));
+    let rollback = ns.fails(&post(&ns, &op, "rollback", Value::Null).expect(201), "WriteRejected");
+    assert!(
+        message_of(&rollback["status"]["error"]).contains("configmap/frozen")
+            && warns(&rollback, "spec.replicas is kept"),
+        "{rollback}"
+    );
+    assert_eq!(
+        (&ns.get("ConfigMap", "settings")["data"]["a"], &ns.get("Deployment", "web")["spec"]["replicas"]),
+        (&json!("0"), &json!(2))
+    );
+}
