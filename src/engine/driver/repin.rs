@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::StreamExt;
-
 use super::{Driver, stage::Writing};
 use crate::{
     change::{self, Writer},

@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use futures::StreamExt;
 use tokio::time::Instant;
 
 use super::{Driver, Slot, Stop};
