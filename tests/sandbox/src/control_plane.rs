@@ -45,6 +45,15 @@ struct Ports {
 impl Sandbox {
     /// Fetches the programs if it must, and returns once pods can be scheduled.
     pub fn start() -> Result<Self> {
+        Self::launch(false)
+    }
+
+    /// The same, but etcd waits for the disk as a real cluster's does. It is for measuring.
+    pub fn start_durable() -> Result<Self> {
+        Self::launch(true)
+    }
+
+    fn launch(durable: bool) -> Result<Self> {
         for tool in [Tool::ApiServer, Tool::Etcd] {
             tool.path()?;
         }
@@ -56,7 +65,7 @@ impl Sandbox {
         let front_proxy_ca = Authority::create(dir, "front-proxy-ca")?;
         let admin = Client::new(write_credentials(dir, &ports.api_server)?)?;
 
-        let mut etcd = workspace.start("etcd", etcd(&ports)?)?;
+        let mut etcd = workspace.start("etcd", etcd(&ports, durable)?)?;
         wait_until("etcd listens", || {
             etcd.check()?;
             Ok(std::net::TcpStream::connect(("127.0.0.1", ports.etcd.number)).is_ok())
@@ -187,7 +196,7 @@ fn write_kubeconfig(path: &Path, api_server: &Port, tokens: &[(&str, String)]) -
     Ok(std::fs::write(path, format!("{config:#}\n"))?)
 }
 
-fn etcd(ports: &Ports) -> Result<Command> {
+fn etcd(ports: &Ports, durable: bool) -> Result<Command> {
     let program = Tool::Etcd.path()?;
     let (client, peer) = (ports.etcd.url("http"), ports.etcd_peer.url("http"));
     let mut command = Command::new(&program);
@@ -201,7 +210,8 @@ fn etcd(ports: &Ports) -> Result<Command> {
     }
     // etcd 3.4 cannot report progress on request. Without the interval, a watch that names no
     // resourceVersion fails with "Too large resource version".
-    for flag in ["--unsafe-no-fsync", "--experimental-watch-progress-notify-interval=1s"] {
+    let progress = "--experimental-watch-progress-notify-interval=1s";
+    for flag in [progress].into_iter().chain((!durable).then_some("--unsafe-no-fsync")) {
         if Command::new(&program).args([flag, "--version"]).output()?.status.success() {
             command.arg(flag);
         }

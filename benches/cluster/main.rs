@@ -1,0 +1,105 @@
+//! Measures the server beside kubectl and Helm, on a real control plane. See docs/performance.md.
+
+mod api;
+mod change;
+mod lab;
+mod manifests;
+mod neighbours;
+mod process;
+mod rate;
+mod release;
+mod report;
+mod requests;
+mod verdicts;
+mod waiting;
+
+use std::{process::ExitCode, time::Instant};
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use self::{lab::Lab, report::Report};
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Measure {
+    /// Idle memory, and the time and store writes of one change
+    Change,
+    /// Operations a second, with one replica and with two
+    Rate,
+    /// Many objects in one Operation
+    Release,
+    /// Many Running Operations: memory, silence, time to a verdict, and a restart
+    Waiting,
+    /// Operations in many namespaces
+    Namespaces,
+    /// Unrelated pods in a watched namespace
+    Pods,
+}
+
+/// Each measure gets a control plane of its own. The bounds are meant for the default sizes.
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --bench cluster --")]
+struct Options {
+    /// What to measure [default: all]
+    measures: Vec<Measure>,
+    /// How often each tool makes the one change
+    #[arg(long, default_value_t = 20, value_parser = at_least::<1>)]
+    samples: usize,
+    /// How many turns each side gets at the rate and at the release
+    #[arg(long, default_value_t = 3, value_parser = at_least::<1>)]
+    rounds: usize,
+    /// Objects in the release. Half and five times as many show how its cost grows
+    #[arg(long, default_value_t = 200, value_parser = at_least::<8>)]
+    objects: usize,
+    /// Running Operations. A tenth as many show how their cost grows
+    #[arg(long, default_value_t = 10_000, value_parser = at_least::<10>)]
+    operations: usize,
+    /// Watchers of Operations
+    #[arg(long, default_value_t = 1000, value_parser = at_least::<10>)]
+    watchers: usize,
+    /// Namespaces with an Operation each
+    #[arg(long, default_value_t = 1000, value_parser = at_least::<1>)]
+    namespaces: usize,
+    /// Unrelated pods
+    #[arg(long, default_value_t = 10_000, value_parser = at_least::<1>)]
+    pods: usize,
+    /// `cargo bench` passes this, and `cargo test` does not.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn at_least<const LEAST: usize>(text: &str) -> Result<usize, String> {
+    text.parse().ok().filter(|count| *count >= LEAST).ok_or(format!("expected a number from {LEAST} up"))
+}
+
+fn main() -> Result<ExitCode> {
+    if !std::env::args().any(|argument| argument == "--bench") {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let options = Options::parse();
+    let measures = if options.measures.is_empty() { Measure::value_variants() } else { &options.measures };
+    let (runtime, mut report) = (tokio::runtime::Runtime::new()?, Report::start()?);
+    for &measure in measures {
+        let began = Instant::now();
+        println!("\n{measure:?}");
+        let outcome =
+            Lab::start().and_then(|lab| runtime.block_on(run(measure, &lab, &options, &mut report)));
+        if let Err(error) = outcome {
+            report.broken(&error);
+        }
+        println!("  ({} s)", began.elapsed().as_secs());
+    }
+    Ok(report.finish())
+}
+
+async fn run(measure: Measure, lab: &Lab, options: &Options, report: &mut Report) -> Result<()> {
+    lab.prepare().await?;
+    match measure {
+        Measure::Change => change::measure(lab, options.samples, report).await,
+        Measure::Rate => rate::measure(lab, options.rounds, report).await,
+        Measure::Release => release::measure(lab, options.objects, options.rounds, report).await,
+        Measure::Waiting => waiting::measure(lab, options.operations, options.watchers, report).await,
+        Measure::Namespaces => neighbours::namespaces(lab, options.namespaces, report).await,
+        Measure::Pods => neighbours::pods(lab, options.pods, report).await,
+    }
+}

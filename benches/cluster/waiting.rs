@@ -1,0 +1,134 @@
+//! What many Running Operations cost. Each applies a Deployment of its own that cannot finish.
+
+use std::{
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+
+use crate::{
+    api::for_each,
+    lab::Lab,
+    manifests::{gated_deployment, path, paused_deployment, widget_ready},
+    report::{Bound, LINEAR, Report, median, milliseconds, percentile},
+    requests::Class,
+    verdicts,
+};
+
+const NAMESPACES: usize = 10;
+/// Longer than anything that the server remembers of a caller's rights, or than its Lease.
+const SILENCE: Duration = Duration::from_secs(15);
+const MOST_MEMORY: Bound = Bound::AtMost(128.0);
+
+pub async fn measure(lab: &Lab, count: usize, watchers: usize, report: &mut Report) -> Result<()> {
+    for_each(0..NAMESPACES, async |index| lab.add_namespace(&format!("waiting-{index}")).await).await?;
+    let (few, idle) = (count / 10, lab.server().resident()?);
+    let first = fill(lab, 0..few).await?;
+    let memory_of_few = lab.server().resident()?;
+    report.note(&format!("memory with {few} Running"), memory_of_few, "MiB");
+    let among_few = verdicts::one_each(lab, "among-few", watchers / 10).await?;
+
+    let rest = fill(lab, few..count).await?;
+    let memory = lab.server().resident()?;
+    report.check(&format!("memory with {count} Running"), memory, "MiB", MOST_MEMORY);
+    report.note("time to submit them", (first.time + rest.time) / 1000.0, "s");
+    report.note("CPU in the replica for each", (first.cpu + rest.cpu) / count as f64, "ms");
+    for (what, small, large) in [
+        ("time", first.time, first.time + rest.time),
+        ("the replica's CPU", first.cpu, first.cpu + rest.cpu),
+        ("memory", memory_of_few - idle, memory - idle),
+    ] {
+        let growth = (large / count as f64) / (small / few as f64);
+        report.check(&format!("{what} per Operation, at {count} against {few}"), growth, "times", LINEAR);
+    }
+    silence(lab, report).await?;
+
+    let among_many = verdicts::one_each(lab, "among-many", watchers).await?;
+    let what = format!("status write to verdict, {watchers} watchers of one Operation each");
+    report.note(&format!("{what}: median"), median(&among_many.delays), "ms");
+    report.check(&format!("{what}: p99"), percentile(&among_many.delays, 99), "ms", Bound::AtMost(100.0));
+    report.note("  memory with those watchers and their Operations", among_many.memory, "MiB");
+    report.note("  CPU in the replica for each verdict", among_many.cpu, "ms");
+    let what = format!("  that CPU, at {count} Running against {few}");
+    report.check(&what, among_many.cpu / among_few.cpu, "times", LINEAR);
+    let delays = verdicts::all_at_once(lab, "crowd", watchers, 10).await?;
+    let what = format!("status write to verdict, sent to all {watchers} watchers");
+    report.note(&format!("{what}: median"), median(&delays), "ms");
+    report.note(&format!("{what}: p99"), percentile(&delays, 99), "ms");
+    report.note("memory at the peak", lab.server().peak()?, "MiB");
+    restart(lab, count, report).await
+}
+
+/// In milliseconds.
+struct Cost {
+    time: f64,
+    cpu: f64,
+}
+
+async fn fill(lab: &Lab, indices: Range<usize>) -> Result<Cost> {
+    let (total, began, cpu) = (indices.end, Instant::now(), lab.server().cpu()?);
+    let submit = async |index: usize| {
+        let (namespace, name) = (format!("waiting-{}", index / 10 % NAMESPACES), format!("app-{index}"));
+        // A pod for every one would take the control plane several minutes.
+        let target = if index.is_multiple_of(10) { gated_deployment } else { paused_deployment };
+        lab.user.submit(&target(&namespace, &name)).await.map(drop)
+    };
+    for_each(indices, submit).await?;
+    let time = milliseconds(began.elapsed());
+    lab.until_blocked(total).await?;
+    Ok(Cost { time, cpu: milliseconds(lab.server().cpu()? - cpu) })
+}
+
+async fn silence(lab: &Lab, report: &mut Report) -> Result<()> {
+    // Progress is stored up to 2 s after it is seen.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    let (before, cpu) = (lab.requests().await?, lab.server().cpu()?);
+    tokio::time::sleep(SILENCE).await;
+    let (cpu, made) = (lab.server().cpu()? - cpu, before.since(&lab.admin).await?);
+    let [leases, watches] = [Class::Lease, Class::Watch].map(|class| made.of_server(class));
+    let what = format!("in {} s without a change", SILENCE.as_secs());
+    report.note(&format!("{what}: Lease renewals"), leases, "");
+    report.note(&format!("{what}: watch renewals"), watches, "");
+    report.check(&format!("{what}: other requests"), made.total() - watches, "", Bound::AtMost(0.0));
+    report.note("  of which access reviews", made.access_reviews(), "");
+    report.note(&format!("{what}: CPU in the replica"), milliseconds(cpu), "ms");
+    Ok(())
+}
+
+async fn restart(lab: &Lab, count: usize, report: &mut Report) -> Result<()> {
+    let witness = verdicts::submit(lab, "witness", 1).await?;
+    lab.settle().await?;
+    let (before, began) = (lab.requests().await?, Instant::now());
+    let ready = lab.restart_replica()?;
+    report.check(
+        "from SIGKILL until the new process is ready",
+        ready.as_secs_f64(),
+        "s",
+        Bound::AtMost(10.0),
+    );
+    for (target, handle) in &witness {
+        lab.admin.set_status(target, &widget_ready()).await?;
+        let operation = lab.admin.get(&format!("{}/wait", path(handle))).await?;
+        ensure!(operation["status"]["phase"] == "Succeeded", "not Succeeded: {}", operation["status"]);
+    }
+    report.note(
+        "  until it has given a verdict on an Operation from before",
+        began.elapsed().as_secs_f64(),
+        "s",
+    );
+    lab.settle().await?;
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    let made = before.since(&lab.admin).await?;
+    report.check(
+        "  requests, up to when it is calm again",
+        made.total(),
+        "",
+        Bound::AtMost((count / 20).max(200) as f64),
+    );
+    report.note("  of which lists", made.of_server(Class::List), "");
+    report.note("  of which store writes", made.store_writes(), "");
+    report.check("  memory afterwards", lab.server().resident()?, "MiB", MOST_MEMORY);
+    report.note("  memory at the peak", lab.server().peak()?, "MiB");
+    lab.until_blocked(count).await
+}
