@@ -68,6 +68,7 @@ pub struct Engine {
     /// By the Operation's UID.
     drivers: Mutex<HashMap<String, Arc<Mailbox>>>,
     running: TaskTracker,
+    waking: driver::Waking,
     is_stopping: AtomicBool,
 }
 
@@ -95,6 +96,7 @@ impl Engine {
             rules: RwLock::default(),
             drivers: Mutex::default(),
             running: TaskTracker::new(),
+            waking: driver::Waking::default(),
             is_stopping: AtomicBool::new(false),
             cluster,
             access,

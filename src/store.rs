@@ -11,6 +11,7 @@ mod draft;
 mod entry;
 mod feed;
 mod read;
+mod shelf;
 
 use std::sync::{Arc, atomic::AtomicU64};
 
@@ -95,7 +96,11 @@ impl Store {
                     continue;
                 }
                 WatchEvent::Listed(raw) => {
-                    listed.push(codec::decode(raw.get().as_bytes()));
+                    let decoded = codec::decode(raw.get().as_bytes());
+                    if let codec::Decoded::Operation(entry) = &decoded {
+                        entry.forget_json();
+                    }
+                    listed.push(decoded);
                     continue;
                 }
                 WatchEvent::Failed(refusal) => {

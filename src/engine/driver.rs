@@ -9,6 +9,7 @@ mod finish;
 mod outcome;
 mod preflight;
 mod repin;
+mod rest;
 mod save;
 mod stage;
 mod stuck_pods;
@@ -18,8 +19,12 @@ mod writes;
 use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
-use tokio::{sync::oneshot, time::Instant};
+use tokio::{
+    sync::{OwnedSemaphorePermit, oneshot},
+    time::Instant,
+};
 
+pub use self::rest::Waking;
 use self::{stage::Writing, watching::Watching};
 use super::Engine;
 use crate::{
@@ -27,7 +32,7 @@ use crate::{
     change::{Action, Json, Undo},
     lifecycle::{Clock, Record},
     refusal::Refusal,
-    store::Draft,
+    store::{Draft, Entry},
     tasks::spawn_vital,
     tracker::Mailbox,
     verdict::Rules,
@@ -95,10 +100,9 @@ pub struct Driver {
 }
 
 impl Driver {
-    pub fn adopt(engine: Arc<Engine>, draft: Draft) -> Box<Self> {
+    fn new(engine: Arc<Engine>, draft: Draft, mailbox: Arc<Mailbox>) -> Box<Self> {
         let record = &draft.record;
         Box::new(Self {
-            mailbox: Arc::default(),
             slots: record.steps.iter().map(|_| Slot::Idle).collect(),
             stage: None,
             rules: engine.rules(),
@@ -115,6 +119,7 @@ impl Driver {
             refusal: None,
             answer: None,
             engine,
+            mailbox,
             draft,
         })
     }
@@ -127,7 +132,7 @@ impl Driver {
         received: Instant,
     ) -> (Box<Self>, oneshot::Receiver<Answer>) {
         let (sender, receiver) = oneshot::channel();
-        let mut driver = Self::adopt(engine, draft);
+        let mut driver = Self::new(engine, draft, Arc::default());
         (driver.actions, driver.answer, driver.dry_run, driver.started) =
             (Some(actions), Some(sender), dry_run, received);
         (driver, receiver)
@@ -137,18 +142,36 @@ impl Driver {
         self.mailbox.clone()
     }
 
-    pub fn spawn(mut self: Box<Self>) {
+    pub fn spawn(self: Box<Self>) {
         let running = self.engine.running.clone();
-        spawn_vital(
-            "driver",
-            running.track_future(async move {
-                // Only the sleep is inline, so a waiting Operation holds no memory for the rest.
-                while let Ok(wake_at) = self.turn().await {
-                    let _ = tokio::time::timeout_at(wake_at, self.mailbox.wait()).await;
-                }
-                self.leave().await;
-            }),
-        );
+        spawn_vital("driver", running.track_future(self.run(None)));
+    }
+
+    /// Starts a driver for a stored Operation. It opens the record only when its turn comes.
+    pub fn adopt(engine: Arc<Engine>, entry: Arc<Entry>) -> Arc<Mailbox> {
+        let (running, mailbox) = (engine.running.clone(), Arc::<Mailbox>::default());
+        let its_mailbox = mailbox.clone();
+        let open = async move {
+            let place = engine.waking.place().await;
+            // It was decoded once to enter the cache.
+            let draft = Draft::open(&entry).ok()?;
+            Some((Self::new(engine, draft, its_mailbox), place))
+        };
+        let run = async {
+            if let Some((driver, place)) = open.await {
+                driver.run(place).await;
+            }
+        };
+        spawn_vital("driver", running.track_future(run));
+        mailbox
+    }
+
+    /// Only the rest is inline, so a waiting Operation holds no memory for a turn.
+    async fn run(mut self: Box<Self>, mut place: Option<OwnedSemaphorePermit>) {
+        while let Ok(wake_at) = self.turn_in(place).await {
+            place = self.rest(wake_at).await;
+        }
+        self.leave().await;
     }
 
     /// Does all that is due, and returns when more will be.

@@ -13,7 +13,7 @@ use crate::{
     change::{Action, Plan},
     cluster::Identity,
     digest,
-    lifecycle::{Record, RollbackOf, Stamp, Step},
+    lifecycle::{Record, RollbackOf, Step},
 };
 
 /// Up to here, checking and storing a spec is quicker than handing it to another thread.
@@ -65,26 +65,7 @@ impl Proposal {
             targets: plan.targets,
             ..OperationStatus::default()
         };
-        let record = Record {
-            operation,
-            requester,
-            steps,
-            visible: false,
-            account_uid: None,
-            spec_digest: String::new(),
-            owner: String::new(),
-            stamp: Stamp::default(),
-            ran_for_millis: 0,
-            bodies: String::new(),
-            undo: Vec::new(),
-            copies: Default::default(),
-            cancel: None,
-            failure: None,
-            unsettled: Default::default(),
-            shortfall: None,
-            rollback_attempt: 0,
-            rollback_of: None,
-        };
+        let record = Record { operation, requester, steps, ..Record::empty() };
         Self { record, actions: plan.actions.into(), dry_run, spec_digest: None }
     }
 

@@ -9,7 +9,7 @@ use tokio::sync::mpsc;
 
 use super::{Engine, driver::Driver};
 use crate::{
-    store::{Draft, Entry, Notice},
+    store::{Entry, Notice},
     tasks::spawn_vital,
 };
 
@@ -42,13 +42,8 @@ impl Engine {
         if drivers.contains_key(&entry.uid) || !self.is_ours(&entry) {
             return;
         }
-        // It was decoded once to enter the cache.
-        if let Ok(draft) = Draft::open(&entry) {
-            self.metrics.adoptions.inc();
-            let driver = Driver::adopt(self.clone(), draft);
-            drivers.insert(entry.uid.clone(), driver.mailbox());
-            driver.spawn();
-        }
+        self.metrics.adoptions.inc();
+        drivers.insert(entry.uid.clone(), Driver::adopt(self.clone(), entry));
     }
 
     fn is_ours(&self, entry: &Entry) -> bool {

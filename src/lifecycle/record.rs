@@ -12,7 +12,7 @@ use crate::{
     verdict::Baseline,
 };
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     /// As clients read it, less its resourceVersion.
@@ -73,7 +73,7 @@ pub struct RollbackOf {
     pub attempt: u32,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Step {
     /// Stored before a write and cleared after it: while it is set, the write may have landed.
@@ -97,7 +97,7 @@ pub enum Intent {
     },
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Aim {
     /// A `track` whose target has yet to appear, reach a generation, or match `expect`.
@@ -114,6 +114,29 @@ pub enum Aim {
 }
 
 impl Record {
+    pub fn empty() -> Self {
+        Self {
+            operation: Operation::new(Vec::new()),
+            visible: false,
+            requester: Identity::default(),
+            account_uid: None,
+            spec_digest: String::new(),
+            owner: String::new(),
+            stamp: Stamp::default(),
+            ran_for_millis: 0,
+            steps: Vec::new(),
+            bodies: String::new(),
+            undo: Vec::new(),
+            copies: BTreeSet::new(),
+            cancel: None,
+            failure: None,
+            unsettled: BTreeSet::new(),
+            shortfall: None,
+            rollback_attempt: 0,
+            rollback_of: None,
+        }
+    }
+
     pub fn uid(&self) -> &str {
         self.operation.metadata.uid.as_deref().unwrap_or_default()
     }

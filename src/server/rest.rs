@@ -157,7 +157,7 @@ fn unsupported_media_type(given: &str, accepted: &str) -> Refusal {
 }
 
 fn entry_response(view: View, entry: &Entry) -> Response {
-    respond::json(200, view.one(&entry.json, &entry.resource_version.to_string()))
+    respond::json(200, view.one(&entry.json(), &entry.resource_version.to_string()))
 }
 
 fn operation_response(code: u16, view: View, operation: &Operation) -> Response {

@@ -205,7 +205,8 @@ impl Cache {
     fn publish(&mut self, event: Event, replaced: Option<Arc<Entry>>) {
         while self.history_bytes > HISTORY_BYTES {
             let Some((oldest, _)) = self.history.pop_front() else { break };
-            self.history_bytes -= oldest.entry.json.len();
+            self.history_bytes -= oldest.entry.json_bytes;
+            oldest.entry.forget_json();
             self.history_after = oldest.entry.resource_version;
             for scope in Scope::around(&oldest.entry) {
                 if let Some(channel) = self.channels.get_mut(&scope) {
@@ -220,7 +221,7 @@ impl Cache {
                 channel.changed.send_replace(());
             }
         }
-        self.history_bytes += event.entry.json.len();
+        self.history_bytes += event.entry.json_bytes;
         self.history.push_back((event, replaced));
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::codec;
@@ -61,8 +62,9 @@ pub struct Entry {
     /// The Operation's UID, which is not its record's.
     pub uid: String,
     pub resource_version: u64,
-    /// The redacted Operation.
-    pub json: Bytes,
+    /// Kept only while the change is recent: it is twice the size of `state`, which also holds it.
+    json: Mutex<Option<Bytes>>,
+    pub(super) json_bytes: usize,
     pub selectable: Selectable,
     pub requester: String,
     /// The [`target_key`] of each target.
@@ -91,19 +93,24 @@ pub fn target_key(target: &TargetStatus) -> String {
     format!("{}{group}/{namespace}{}", target.kind, target.name)
 }
 
+fn to_json(operation: &mut Operation, version: u64) -> Result<Bytes, Refusal> {
+    operation.metadata.resource_version = Some(version.to_string());
+    let json = serde_json::to_vec(operation).map_err(|error| Refusal::internal(error.to_string()))?;
+    Ok(json.into_boxed_slice().into())
+}
+
 impl Entry {
     pub(super) fn new(state: Vec<u8>, version: Version) -> Result<Self, Refusal> {
         let State::<Record> { mut record, blobs, was } = codec::decompress(&state)?;
-        record.operation.metadata.resource_version = Some(version.number.to_string());
-        let json =
-            serde_json::to_vec(&record.operation).map_err(|error| Refusal::internal(error.to_string()))?;
+        let json = to_json(&mut record.operation, version.number)?;
         let Operation { metadata, spec, status, .. } = record.operation;
         Ok(Self {
             namespace: metadata.namespace.unwrap_or_default(),
             name: metadata.name.unwrap_or_default(),
             uid: metadata.uid.unwrap_or_default(),
             resource_version: version.number,
-            json: json.into_boxed_slice().into(),
+            json_bytes: json.len(),
+            json: Mutex::new(Some(json)),
             selectable: Selectable { phase: status.phase, labels: metadata.labels.unwrap_or_default() },
             targets: status.targets.iter().map(target_key).collect(),
             requester: status.requester,
@@ -121,8 +128,26 @@ impl Entry {
         })
     }
 
+    /// The redacted Operation.
+    pub fn json(&self) -> Bytes {
+        #[derive(Deserialize)]
+        struct Shown {
+            operation: Operation,
+        }
+        let kept = self.json.lock().clone();
+        kept.unwrap_or_else(|| {
+            codec::decompress::<State<Shown>>(&self.state)
+                .and_then(|mut state| to_json(&mut state.record.operation, self.resource_version))
+                .expect("these bytes were read when the entry was made")
+        })
+    }
+
+    pub(super) fn forget_json(&self) {
+        self.json.lock().take();
+    }
+
     pub fn operation(&self) -> Result<Operation, Refusal> {
-        serde_json::from_slice(&self.json).map_err(|error| Refusal::internal(error.to_string()))
+        serde_json::from_slice(&self.json()).map_err(|error| Refusal::internal(error.to_string()))
     }
 
     pub fn is_done(&self) -> bool {
@@ -131,5 +156,22 @@ impl Entry {
 
     pub(super) fn state(&self) -> Result<State<Record>, Refusal> {
         codec::decompress(&self.state)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn forgotten_json_comes_back_the_same() {
+        let mut record = Record::empty();
+        record.operation.status.message = "deployment/web: 1 of 3 replicas updated".into();
+        let state = codec::compress(&State { record, blobs: BTreeMap::new(), was: None }).unwrap();
+        let entry = Entry::new(state, Version { record_uid: "r".into(), number: 7 }).unwrap();
+        let json = entry.json();
+        entry.forget_json();
+        assert_eq!(entry.json(), json);
+        assert_eq!(entry.operation().unwrap().metadata.resource_version.as_deref(), Some("7"));
     }
 }

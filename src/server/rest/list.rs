@@ -44,7 +44,7 @@ pub async fn list(request: &Request, namespace: Option<String>, view: View) -> A
         metadata["remainingItemCount"] = (entries.len() - limit).into();
         entries.truncate(limit);
     }
-    Ok(response(view, &metadata, entries.into_iter().map(|entry| entry.json.clone())))
+    Ok(response(view, &metadata, entries.into_iter().map(|entry| entry.json())))
 }
 
 fn freshness(

@@ -103,7 +103,7 @@ impl Stream {
     }
 
     async fn send_entry(&mut self, kind: &str, entry: &Entry) -> Result<(), Gone> {
-        self.send(kind, &self.view.one(&entry.json, &entry.resource_version.to_string())).await
+        self.send(kind, &self.view.one(&entry.json(), &entry.resource_version.to_string())).await
     }
 
     async fn send_bookmark(&mut self) -> Result<(), Gone> {
