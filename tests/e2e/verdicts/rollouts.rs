@@ -140,7 +140,7 @@ fn old_pods_gone_waits_for_a_pod_whose_replica_set_is_gone() {
     let web = deployment("web").spec(json!({"revisionHistoryLimit": 0}));
     // It ignores the request to stop.
     ns.settle(
-        web.clone().script("sleep 3000; exit 0").pod_spec(json!({"terminationGracePeriodSeconds": 3000})),
+        web.clone().script("sleep 600; exit 0").pod_spec(json!({"terminationGracePeriodSeconds": 600})),
     );
     let old = name_of(&ns.list("Pod", "app=web")[0]);
     let op = ns.send_until(web.clone(), milestone("OldPodsGone"));
@@ -148,7 +148,8 @@ fn old_pods_gone_waits_for_a_pod_whose_replica_set_is_gone() {
     eventually("the old ReplicaSet is gone", || ns.list("ReplicaSet", "").len() == 1);
     ns.blocker(&op, &old);
     ns.stays_running(&op);
-    ns.call("DELETE", &ns.path("Pod", &old), &json!({"gracePeriodSeconds": 1})).ok();
+    // A kubelet does not shorten a stop that it has begun.
+    ns.call("DELETE", &ns.path("Pod", &old), &json!({"gracePeriodSeconds": 0})).ok();
     ns.succeeds(&op);
 }
 
