@@ -12,6 +12,7 @@ mod generic;
 mod goal;
 mod kinds;
 mod milestone;
+mod probation;
 mod read;
 mod related;
 mod rules;
@@ -28,6 +29,7 @@ pub use self::{
     baseline::{Baseline, Origin},
     deletion::assess_deletion,
     goal::{Goal, InvalidGoal},
+    probation::Probation,
     related::{Key, Related, Surroundings},
     rules::Rules,
 };
@@ -88,7 +90,11 @@ pub fn assess(case: &Case) -> Assessment {
         Aim::Milestone(Milestone::Accepted) => {
             return Assessment::succeeded(Evidence::Write, "accepted").finish(case);
         }
-        Aim::Milestone(Milestone::Ready) => ready(case),
+        Aim::Milestone(Milestone::Ready) => Assessment { must_last: probation::length(case), ..ready(case) },
+        Aim::Milestone(Milestone::OldPodsGone) => Assessment {
+            must_last: probation::length(case),
+            ..milestone::reached(case, Milestone::OldPodsGone).over(ready(case))
+        },
         Aim::Milestone(milestone) => milestone::reached(case, *milestone).over(ready(case)),
         Aim::Condition(name) => milestone::condition(case, name).over(ready(case)),
         Aim::Expressions(expressions) => expressions.assess(case).beside(case.kind().assess(case), case),

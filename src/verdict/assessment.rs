@@ -45,6 +45,8 @@ pub struct Assessment {
     pub own_deadline: Option<Duration>,
     /// Ask again after this long even if nothing changes.
     pub recheck_after: Option<Duration>,
+    /// A success counts only once it has lasted this long. [`super::Probation`] sees to that.
+    pub must_last: Duration,
 }
 
 impl Obstacle {

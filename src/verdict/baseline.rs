@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Assessment, Case, GroupKind, Kind, Outcome,
+    Assessment, Case, GroupKind, Kind, Outcome, probation,
     read::{Condition, Read, digest, is_empty},
 };
 use crate::api::Evidence;
@@ -28,6 +28,8 @@ pub struct Baseline {
     /// Then writing status raises the generation, and a manifest can carry any status it likes.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) no_status_subresource: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) starts_containers: bool,
     /// Digests of what must not count for this change. Each kind says what they are of.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     leftovers: Vec<String>,
@@ -75,6 +77,7 @@ impl Baseline {
             inherited_status: (!only_spec && !is_empty(status)).then(|| digest(status)),
             effect,
             no_status_subresource: !has_status_subresource,
+            starts_containers: probation::starts_containers(origin),
             leftovers: Kind::of(GroupKind::of(after)).leftovers(origin),
         }
     }

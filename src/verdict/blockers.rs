@@ -65,6 +65,10 @@ pub(super) fn has_stuck_container(pod: &Value) -> bool {
         .any(|it| !it["state"]["running"].is_object() && container::trouble(pod, it, false).is_some())
 }
 
+pub(super) fn is_crash(obstacle: &Obstacle) -> bool {
+    matches!(obstacle.reason.as_str(), "CrashLoopBackOff" | "OOMKilled")
+}
+
 pub(super) fn runs_once(pod: &Value) -> bool {
     matches!(pod["spec"]["restartPolicy"].text(), "Never" | "OnFailure")
 }

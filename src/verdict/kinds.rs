@@ -2,7 +2,7 @@
 
 mod autoscaler;
 mod cluster;
-mod daemon_set;
+pub(super) mod daemon_set;
 mod deployment;
 mod gateway;
 pub(super) mod job;

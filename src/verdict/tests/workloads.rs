@@ -49,8 +49,41 @@ fn a_deployment_succeeds_only_at_the_end_and_each_step_is_progress() {
 
 #[test]
 fn an_unchanged_healthy_deployment_succeeds_with_no_surroundings() {
-    Scene::written(Some(&workload("Deployment")), workload("Deployment"), true)
-        .succeeds(Evidence::Generation);
+    let scene = Scene::written(Some(&workload("Deployment")), workload("Deployment"), true);
+    assert_eq!(scene.succeeds(Evidence::Generation).must_last, Duration::ZERO);
+}
+
+#[test]
+fn a_success_must_last_only_where_new_containers_have_no_probe() {
+    let must_last = |scene: Scene, pods| {
+        scene.status(counts(2, [pods; 3])).succeeds(Evidence::Generation).must_last.as_secs()
+    };
+    let edited = |spec: Value| Scene::edited(&workload("Deployment"), json!({"spec": spec}));
+    assert_eq!(must_last(new_image("Deployment"), 2), 2);
+    assert_eq!(must_last(edited(json!({"replicas": 3})), 3), 2);
+    assert_eq!(must_last(edited(json!({"replicas": 1})), 1), 0);
+    assert_eq!(must_last(edited(json!({"replicas": 0, "template": template("app:2")})), 0), 0);
+    assert_eq!(must_last(edited(json!({"minReadySeconds": 2, "template": template("app:2")})), 2), 0);
+    let probed = json!({"spec": {"containers": [{"name": "app", "readinessProbe": {}}]}});
+    assert_eq!(must_last(edited(json!({"template": probed})), 2), 0);
+}
+
+#[test]
+fn a_moment_of_availability_is_no_success_and_keeps_the_crash_on_show() {
+    let crashed = pod_of("new", "a", unready(json!({"state": {"terminated": {"exitCode": 42}}})));
+    let down =
+        with_sets(&new_image("Deployment")).status(counts(2, [2, 2, 1])).among(Related::Pod, &[&crashed]);
+    let up = down.status(counts(2, [2, 2, 2]));
+    let mut probation = Probation::default();
+    let mut at = |second, scene: &Scene| probation.review(Duration::from_secs(second), scene.assess());
+    for (second, scene) in [(0, &down), (10, &up), (11, &up), (11, &down), (30, &up), (31, &up)] {
+        let assessment = at(second, scene);
+        assert_eq!(
+            (assessment.outcome, &*assessment.obstacles[0].reason),
+            (Outcome::Running, "CrashLoopBackOff")
+        );
+    }
+    assert!(at(32, &up).has_succeeded());
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn a_missing_image_is_named_though_the_deployment_stays_available() {
 #[test]
 fn a_crash_loop_is_one_blocker_with_the_exit_code_and_no_log() {
     let ns = Namespace::fresh();
-    // Without a probe, Kubernetes calls a container ready for as long as it runs.
+    // A starved kubelet may take any time to notice an exit, and only a probe is proof against that.
     let web = deployment("web").script("echo a-line-of-the-log; exit 42").ready_after(60);
     let op = ns.send(web.container(json!({"terminationMessagePolicy": "FallbackToLogsOnError"})));
     let first = ns.blocker(&op, "exit code 42");
@@ -29,6 +29,18 @@ fn a_crash_loop_is_one_blocker_with_the_exit_code_and_no_log() {
     let op = ns.stays_running(&op);
     assert_eq!(op["status"]["blockers"], json!([first]));
     assert!(!op.to_string().contains("a-line-of-the-log"));
+}
+
+#[test]
+fn a_container_with_no_probe_must_stay_up_to_count() {
+    let ns = Namespace::fresh();
+    let op = ns.settle(deployment("web"));
+    let time =
+        |value: &Value| value.as_str().unwrap().parse::<k8s_openapi::jiff::Timestamp>().unwrap().as_second();
+    let started = time(
+        &ns.list("Pod", "app=web")[0]["status"]["containerStatuses"][0]["state"]["running"]["startedAt"],
+    );
+    assert!(time(&op["status"]["completionTime"]) >= started + 2, "{op:#}");
 }
 
 #[test]

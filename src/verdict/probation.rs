@@ -1,0 +1,93 @@
+//! Keeps a container that crashes as it starts from passing for available.
+//!
+//! Without a probe, the kubelet calls a container ready as soon as it runs, and notices its exit
+//! only at its next look, a second later. For that second every count says that the rollout is done.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{
+    Assessment, Case, GroupKind, Kind, Obstacle, Origin, Outcome, blockers,
+    kinds::{daemon_set, rollout::Counts},
+    read::Read,
+};
+
+/// Twice the kubelet's period.
+const PROBATION: Duration = Duration::from_secs(2);
+
+/// What one target's assessments must remember of each other.
+#[derive(Debug, Default)]
+pub struct Probation {
+    succeeding_since: Option<Duration>,
+    fraction: f32,
+    crashes: Vec<Obstacle>,
+}
+
+impl Probation {
+    /// Holds a success back until it has lasted for its `must_last`. `now` is on any steady clock.
+    pub fn review(&mut self, now: Duration, assessment: Assessment) -> Assessment {
+        if !assessment.has_succeeded() {
+            let crashes = assessment.obstacles.iter().filter(|it| blockers::is_crash(it)).cloned().collect();
+            *self = Self { succeeding_since: None, fraction: assessment.fraction, crashes };
+            return assessment;
+        }
+        let lasted = now.saturating_sub(*self.succeeding_since.get_or_insert(now));
+        let left = assessment.must_last.saturating_sub(lasted);
+        if left.is_zero() {
+            return assessment;
+        }
+        Assessment {
+            outcome: Outcome::Running,
+            message: format!("{}; making sure that its containers stay up", assessment.message),
+            fraction: self.fraction,
+            obstacles: self.crashes.clone(),
+            deadline_held: true,
+            recheck_after: Some(left),
+            ..assessment
+        }
+    }
+}
+
+/// How long a success must last: no time, unless nothing else shows that new containers stay up.
+pub(super) fn length(case: &Case) -> Duration {
+    let Some(pod) = pod_spec(case.object) else { return Duration::ZERO };
+    let is_unprobed =
+        |container: &Value| container["readinessProbe"].is_null() && container["startupProbe"].is_null();
+    let is_unproven = case.baseline.starts_containers
+        && case.kind().wanted_pods(case) > 0
+        && case.object["spec"]["minReadySeconds"].count().unsigned_abs() < PROBATION.as_secs()
+        && pod["containers"].items().iter().any(is_unprobed);
+    if is_unproven { PROBATION } else { Duration::ZERO }
+}
+
+/// Whether the change waits for containers that were not already up when it was made.
+pub(super) fn starts_containers(Origin { before, after, .. }: &Origin) -> bool {
+    let Some(pod) = pod_spec(after) else { return false };
+    let is_up = |counts: Counts| counts.surely_updated(counts.available) >= counts.desired;
+    match (Kind::of(GroupKind::of(after)), before) {
+        (_, None) => true,
+        (Kind::Pod, Some(before)) => {
+            after.holds("Ready").is_none() || before["spec"]["containers"] != pod["containers"]
+        }
+        (_, Some(before)) if before["spec"]["template"] != after["spec"]["template"] => true,
+        // The counts may be from before someone else's write.
+        (_, Some(before)) if super::baseline::claim(&before["status"]) < before.generation() => true,
+        (Kind::DaemonSet, _) => !is_up(daemon_set::counts(after)),
+        (Kind::ReplicaSet, _) => {
+            !is_up(Counts { updated: after["status"]["replicas"].count(), ..Counts::of(after) })
+        }
+        _ => !is_up(Counts::of(after)),
+    }
+}
+
+/// Of a target whose containers are meant to keep running.
+fn pod_spec(object: &Value) -> Option<&Value> {
+    match Kind::of(GroupKind::of(object)) {
+        Kind::Pod if !blockers::runs_once(object) => Some(&object["spec"]),
+        Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet => {
+            Some(&object["spec"]["template"]["spec"])
+        }
+        _ => None,
+    }
+}
