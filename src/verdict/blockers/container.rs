@@ -16,7 +16,9 @@ pub fn trouble(pod: &Value, container: &Value, unproven: bool) -> Option<Obstacl
         // The kubelet alternates between these two.
         "ErrImagePull" | "ImagePullBackOff" => {
             let message = format!("container {name} cannot pull image {}", image(pod, container));
-            Some(Obstacle::new("ImagePullBackOff", explained(message, detail)))
+            // While it backs off, it quotes the last error behind a preamble.
+            let cause = detail.split_once("ErrImagePull: ").map_or(detail, |(_, cause)| cause);
+            Some(Obstacle::new("ImagePullBackOff", explained(message, cause)))
         }
         "CrashLoopBackOff" | "RunContainerError" => crash(pod, container).or_else(|| {
             Some(Obstacle::new(

@@ -99,6 +99,16 @@ fn every_state_of_a_crash_loop_reads_the_same() {
 }
 
 #[test]
+fn both_states_of_a_failing_pull_read_the_same() {
+    let read = |reason, message| {
+        let waiting = json!({"state": {"waiting": {"reason": reason, "message": message}}});
+        Scene::saved(pod("web", "", unready(waiting))).blocked_by("ImagePullBackOff")
+    };
+    let backing_off = read("ImagePullBackOff", "Back-off pulling image \"app:1\": ErrImagePull: not found");
+    assert_eq!(backing_off, read("ErrImagePull", "not found"));
+}
+
+#[test]
 fn an_init_container_blocks_when_it_fails_and_not_when_it_ends() {
     let with_init = |code: i64| {
         let init = json!([{"name": "setup", "restartCount": 3, "state": {"terminated": {"exitCode": code}}}]);
