@@ -47,6 +47,13 @@ impl Plan {
                 let dot = if field.is_empty() { "" } else { "." };
                 Refusal::invalid(&format!("spec.changes[{index}]{dot}{field}"), why)
             })?;
+            if action.deletes()
+                && kind_of(&target) == (GroupKind { group: "", kind: "Namespace" })
+                && target.name == namespace
+            {
+                let why = "an Operation would be deleted with its own namespace, before its verdict; submit it in another";
+                return Err(Refusal::invalid(&format!("spec.changes[{index}].delete.name"), why));
+            }
             targets.push(target);
             actions.push(action);
         }
@@ -331,6 +338,10 @@ mod tests {
         for (change, field) in [
             (json!({}), "spec.changes[0]"),
             (json!({"track": web, "delete": web}), "spec.changes[0]"),
+            (
+                json!({"delete": {"apiVersion": "v1", "kind": "Namespace", "name": "shop"}}),
+                "spec.changes[0].delete.name",
+            ),
             (json!({"apply": 3}), "spec.changes[0].apply.metadata"),
             (json!({"patch": web}), "spec.changes[0].patch.body"),
             (json!({"track": with("name", "../x".into())}), "spec.changes[0].track.name"),

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The reason of the cause in our own 429.
-pub const NAMESPACE_FULL: &str = "NamespaceFull";
+pub const STORE_FULL: &str = "StoreFull";
 
 impl Engine {
     /// The checks that the cluster makes for its own kinds but not for ours.
@@ -43,15 +43,28 @@ impl Engine {
         let mut draft = Draft::new(record);
         draft.record.bodies =
             compute(proposal.actions.len() > FEW_CHANGES, || draft.attach(&proposal.actions, holds_secret))?;
-        let most = self.settings.max_stored_bytes_per_namespace;
-        // A full namespace must not stand in the way of undoing a bad release.
-        let allowance = if draft.record.rollback_of.is_some() { most.saturating_mul(2) } else { most };
-        if self.store.stored_bytes(namespace) + draft.blob_bytes() > allowance {
-            let advice = "delete finished Operations, or raise --max-stored-bytes-per-namespace";
-            let message = format!("namespace {namespace:?} is at its limit of {most} stored bytes; {advice}");
-            return Err(Refusal::too_many(&message).caused_by(NAMESPACE_FULL, "metadata.namespace", message));
-        }
+        // Being full must not stand in the way of undoing a bad release.
+        let leeway = if draft.record.rollback_of.is_some() { 32 << 20 } else { 0 };
+        self.check_room(namespace, draft.blob_bytes(), leeway)?;
         Ok(draft)
+    }
+
+    /// Refuses to let a namespace store `bytes` more, if that takes it over a limit by `leeway`.
+    pub(super) fn check_room(&self, namespace: &str, bytes: usize, leeway: usize) -> Result<(), Refusal> {
+        let (for_one, for_all) =
+            (self.settings.max_stored_bytes_per_namespace, self.settings.max_cached_bytes);
+        let (problem, flag) = if self.store.stored_bytes(namespace) + bytes > for_one.saturating_add(leeway) {
+            (
+                format!("namespace {namespace:?} is at its limit of {for_one} stored bytes"),
+                "--max-stored-bytes-per-namespace",
+            )
+        } else if self.store.cached_bytes() > for_all.saturating_add(leeway) {
+            (format!("the cluster's Operations are at their limit of {for_all} bytes"), "--max-cached-bytes")
+        } else {
+            return Ok(());
+        };
+        let message = format!("{problem}; delete finished Operations, or raise {flag}");
+        Err(Refusal::too_many(&message).caused_by(STORE_FULL, "metadata.namespace", message))
     }
 
     async fn check_namespace(&self, name: &str) -> Result<(), Refusal> {

@@ -38,6 +38,12 @@ impl Engine {
         let result = match edit {
             Edit::Remove => self.store.remove(&draft).await,
             Edit::Metadata(metadata) => {
+                let size = |metadata: &ObjectMeta| json!(metadata).to_string().len();
+                let growth = size(&metadata).saturating_sub(size(&draft.record.operation.metadata));
+                // Deleting must work when it is full, and adds a timestamp.
+                if growth > 1024 || growth > 0 && metadata.deletion_timestamp.is_none() {
+                    self.check_room(&entry.namespace, growth, 0)?;
+                }
                 let ObjectMeta { name, namespace, uid, creation_timestamp, generation, .. } =
                     draft.record.operation.metadata.clone();
                 if metadata.deletion_timestamp.is_some() {

@@ -26,4 +26,8 @@ pub struct Settings {
     /// How much a namespace's Operations may store before new ones get 429
     #[arg(long, default_value_t = 128 << 20, value_name = "BYTES")]
     pub max_stored_bytes_per_namespace: usize,
+
+    /// How much of a replica's memory all Operations may take before new ones get 429
+    #[arg(long, default_value_t = 192 << 20, value_name = "BYTES")]
+    pub max_cached_bytes: usize,
 }

@@ -56,6 +56,7 @@ pub struct Namespace {
 #[derive(Default)]
 pub struct Cache {
     pub version: u64,
+    pub cached_bytes: usize,
     pub namespaces: BTreeMap<String, Namespace>,
     pub unreadable: BTreeSet<String>,
     pub channels: HashMap<Scope, Channel>,
@@ -134,6 +135,7 @@ impl Cache {
     /// Takes a whole list. The changes in between are unknown, so the history starts anew.
     pub fn replace(&mut self, listed: Vec<Decoded>, version: u64) -> Vec<Notice> {
         let old = std::mem::take(&mut self.namespaces);
+        self.cached_bytes = 0;
         self.unreadable.clear();
         for decoded in listed {
             match decoded {
@@ -189,6 +191,7 @@ impl Cache {
     fn insert(&mut self, entry: Arc<Entry>) {
         let namespace = self.namespaces.entry(entry.namespace.clone()).or_default();
         namespace.stored_bytes += entry.stored_bytes;
+        self.cached_bytes += entry.cached_bytes();
         namespace.entries.insert(entry.name.clone(), entry);
     }
 
@@ -196,6 +199,7 @@ impl Cache {
         let namespace = self.namespaces.get_mut(&entry.namespace)?;
         let old = namespace.entries.remove(&entry.name)?;
         namespace.stored_bytes -= old.stored_bytes;
+        self.cached_bytes -= old.cached_bytes();
         if namespace.entries.is_empty() {
             self.namespaces.remove(&entry.namespace);
         }

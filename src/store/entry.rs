@@ -79,6 +79,7 @@ pub struct Entry {
     pub finished_at: Option<i64>,
     pub ttl_seconds: u32,
     pub has_finalizers: bool,
+    /// What counts against its namespace: its blobs, and what each replica caches.
     pub stored_bytes: usize,
     pub(super) was: Option<Selectable>,
     pub(super) record_uid: String,
@@ -109,6 +110,9 @@ impl Entry {
             name: metadata.name.unwrap_or_default(),
             uid: metadata.uid.unwrap_or_default(),
             resource_version: version.number,
+            stored_bytes: json.len()
+                + state.len()
+                + blobs.values().map(|placement| placement.bytes).sum::<usize>(),
             json_bytes: json.len(),
             json: Mutex::new(Some(json)),
             selectable: Selectable { phase: status.phase, labels: metadata.labels.unwrap_or_default() },
@@ -121,7 +125,6 @@ impl Entry {
             finished_at: status.completion_time.map(|time| time.0.as_second()),
             ttl_seconds: spec.ttl_seconds_after_finished.unwrap_or(u32::MAX),
             has_finalizers: metadata.finalizers.is_some_and(|finalizers| !finalizers.is_empty()),
-            stored_bytes: state.len() + blobs.values().map(|placement| placement.bytes).sum::<usize>(),
             was,
             record_uid: version.record_uid,
             state: state.into(),
@@ -148,6 +151,10 @@ impl Entry {
 
     pub fn operation(&self) -> Result<Operation, Refusal> {
         serde_json::from_slice(&self.json()).map_err(|error| Refusal::internal(error.to_string()))
+    }
+
+    pub(super) fn cached_bytes(&self) -> usize {
+        self.json_bytes + self.state.len()
     }
 
     pub fn is_done(&self) -> bool {

@@ -126,6 +126,11 @@ impl Store {
         self.cache.lock().namespaces.get(namespace).map_or(0, |namespace| namespace.stored_bytes)
     }
 
+    /// The size of all Operations in this replica's memory.
+    pub fn cached_bytes(&self) -> usize {
+        self.cache.lock().cached_bytes
+    }
+
     /// How many records this release cannot read.
     pub fn unreadable(&self) -> usize {
         self.cache.lock().unreadable.len()

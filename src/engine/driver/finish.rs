@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{Answer, Driver, Slot, Stop, writes::Mode};
 use crate::{
     api::{Phase, Reason, RollbackOptions, RollbackStatus},
-    engine::{admission::NAMESPACE_FULL, rollback::NOTHING_TO_UNDO},
+    engine::{admission::STORE_FULL, rollback::NOTHING_TO_UNDO},
     lifecycle::{clip, error},
     refusal::Refusal,
     tasks::backoff,
@@ -44,7 +44,7 @@ impl Driver {
         }
         let pause = match self.roll_back().await {
             Ok(()) => Duration::from_secs(3600),
-            Err(refusal) if refusal.is_transient() && !refusal.has_cause(NAMESPACE_FULL) => {
+            Err(refusal) if refusal.is_transient() && !refusal.has_cause(STORE_FULL) => {
                 Duration::from_secs(1)
             }
             Err(refusal) => return self.give_up_rollback(&refusal).await,

@@ -73,6 +73,15 @@ impl Driver {
                 {
                     self.refuse(index, setback)
                 }
+                // A real submit would keep trying, but a dry run must not pass for want of an answer.
+                Some(setback)
+                    if self.dry_run
+                        && !is_later
+                        && !bundle.defines(target)
+                        && !matches!(setback, Setback::Refused(_)) =>
+                {
+                    self.refuse(index, setback)
+                }
                 Some(setback) if self.dry_run || !bundle.defines(target) => {
                     let warning = format!("not checked beforehand: {}", setback.explain(index, target));
                     self.draft.record.warn(&warning);

@@ -4,21 +4,25 @@ use std::sync::Arc;
 
 use super::{Driver, stage::Writing};
 use crate::{
+    api::Phase,
     change::{self, Writer},
     snapshot::{REPIN_EXTRA, copies_named_by},
 };
 
 impl Driver {
-    /// The ConfigMaps and Secrets that this Operation has changed, each with its namespace. A
-    /// rollback has none: it restores the references themselves.
-    pub(super) fn changed_sources(&self) -> Vec<(Option<String>, String)> {
-        let targets = self.record().targets().iter().filter(|_| self.record().rollback_of.is_none());
-        let sources = targets.filter(|it| {
-            it.api_version == "v1"
-                && matches!(&*it.kind, "ConfigMap" | "Secret")
-                && !it.changed_fields.is_empty()
-        });
-        sources.map(|source| (source.namespace.clone(), change::display_name(source))).collect()
+    /// The ConfigMaps and Secrets that this Operation has written, each with its namespace. A no-op
+    /// counts: an earlier try at the same release may have made the change. A rollback has none,
+    /// since it restores the references themselves.
+    pub(super) fn written_sources(&self) -> Vec<(Option<String>, String)> {
+        let record = self.record();
+        let written =
+            record.targets().iter().zip(&record.operation.spec.changes).filter(|(target, change)| {
+                let is_source = target.api_version == "v1" && matches!(&*target.kind, "ConfigMap" | "Secret");
+                let is_written =
+                    (change.apply.is_some() || change.patch.is_some()) && target.phase != Phase::Pending;
+                is_source && is_written && record.rollback_of.is_none()
+            });
+        written.map(|(source, _)| (source.namespace.clone(), change::display_name(source))).collect()
     }
 }
 

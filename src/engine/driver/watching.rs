@@ -11,6 +11,7 @@ use crate::{
     api::{Phase, Reason},
     change::{self, Action, Json, Path, kind_of},
     lifecycle::{Aim, Clock, Observation, Sight},
+    tasks::compute,
     tracker::{Sighting, Source, Subscription},
     verdict::{self, Assessment, Goal, Key, Obstacle, Outcome, Related, Surroundings},
 };
@@ -59,7 +60,7 @@ impl Driver {
         read: Option<Option<Value>>,
         target: Option<Subscription>,
     ) {
-        let goal = match self.goal(index) {
+        let goal = match compute(self.has_expressions(index), || self.goal(index)) {
             Ok(goal) => goal,
             Err(error) => {
                 return self.draft.record.fail_target(
@@ -98,6 +99,14 @@ impl Driver {
             self.slots[index] = Slot::Watching(watching);
             self.mailbox.mark(index);
         }
+    }
+
+    /// CEL has a budget for each evaluation, but an Operation can ask for a thousand at once.
+    fn has_expressions(&self, index: usize) -> bool {
+        self.record().operation.spec.changes[index]
+            .until
+            .as_ref()
+            .is_some_and(|until| until.current.is_some())
     }
 
     fn is_running(&self, index: usize) -> bool {
@@ -251,7 +260,7 @@ impl Driver {
                 surroundings,
                 watched_for,
             };
-            match self.draft.record.observe(index, &sight) {
+            match compute(self.has_expressions(index), || self.draft.record.observe(index, &sight)) {
                 Observation::Assessed(assessment) => {
                     watching.generation = object.and_then(change::generation);
                     return Some(assessment);

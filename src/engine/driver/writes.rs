@@ -185,7 +185,7 @@ impl Driver {
     pub(super) async fn write(&mut self, indices: Vec<usize>, mode: Mode) -> Result<(), Stop> {
         let (writer, halt, confirmed) =
             (Arc::new(self.writer()), Arc::new(AtomicBool::new(false)), self.saving.confirmed);
-        let sources = self.changed_sources();
+        let sources = self.written_sources();
         let mut jobs: Vec<Job<(Box<Writing>, Option<Tried>)>> = Vec::new();
         for index in indices {
             let Slot::Writing(writing) = std::mem::take(&mut self.slots[index]) else { continue };

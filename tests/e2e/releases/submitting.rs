@@ -83,6 +83,8 @@ fn a_dry_run_stores_and_writes_nothing() {
     assert_eq!(op["status"]["targets"][0]["changedFields"], json!(["data.mode"]));
     assert_eq!(op["status"]["done"], false);
     ns.post_manifests("dryRun=All", &[deployment("web").spec(json!({"replicas": -1}))]).expect(422);
+    ns.post_manifests("dryRun=All", &[settings("b").with(json!({"apiVersion": "unserved.example.com/v1"}))])
+        .expect(404);
     assert_eq!(ns.get("ConfigMap", "settings")["data"]["mode"], "a");
     assert_eq!((ns.find("Deployment", "web"), ns.list("Operation", "").len()), (None, 0));
 }
