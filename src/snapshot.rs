@@ -58,7 +58,44 @@ pub fn copies_named_by(object: &Value) -> Vec<CopyRef> {
         .collect()
 }
 
+/// Whether two values are alike but for which copies of the same sources they name. The webhook
+/// makes such a change as part of a write that did not mention the field.
+pub fn differs_only_in_copies(before: &Value, after: &Value) -> bool {
+    let alike = differs_only_in_copies;
+    match (before, after) {
+        (Value::Array(old), Value::Array(new)) => {
+            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| alike(old, new))
+        }
+        (Value::Object(old), Value::Object(new)) => {
+            old.len() == new.len()
+                && old.iter().all(|(key, old)| new.get(key).is_some_and(|new| alike(old, new)))
+        }
+        (Value::String(old), Value::String(new)) if old != new => {
+            let copy = |name| name::Config::new(name::Kind::ConfigMap, name).filter(name::Config::is_copy);
+            copy(old).zip(copy(new)).is_some_and(|(old, new)| new.is_copy_of(&old))
+        }
+        _ => before == after,
+    }
+}
+
 /// Starts collecting copies and following sources.
 pub fn start(engine: Arc<Engine>) {
     spawn_vital("atomic config", keeper::supervise(engine));
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_repin_is_told_from_other_changes() {
+        let from = |name: &str| json!([{"secretRef": {"name": name}}]);
+        let before = from("web-snap-aaaaaaaaaaaaaaaaaaaa");
+        assert!(differs_only_in_copies(&before, &from("web-snap-bbbbbbbbbbbbbbbbbbbb")));
+        for after in [from("db-snap-bbbbbbbbbbbbbbbbbbbb"), from("web"), json!([]), json!([{}])] {
+            assert!(!differs_only_in_copies(&before, &after), "{after}");
+        }
+    }
 }

@@ -65,7 +65,10 @@ impl Effect {
         let mut changes = fields::diff(before, after);
         if adopted {
             changes.retain(|change| {
-                change.after.is_none() || sent.iter().any(|path| path.overlaps(&change.path))
+                let values = change.before.as_ref().zip(change.after.as_ref());
+                let repinned =
+                    values.is_some_and(|(old, new)| crate::snapshot::differs_only_in_copies(old, new));
+                repinned || change.after.is_none() || sent.iter().any(|path| path.overlaps(&change.path))
             });
         }
         let paths: Vec<_> =

@@ -59,6 +59,11 @@ pub async fn follow(engine: &Arc<Engine>, namespace: &str, workload: &Workload) 
     if is_about_to_be_written(engine, namespace, workload) {
         return Ok(Outcome::Later);
     }
+    // Or it has been applied while the sources were read.
+    let latest = engine.cluster().find::<Value>(Call::get(&path).metadata_only()).await?;
+    if latest.is_none_or(|latest| Followed::of(&latest) != followed) {
+        return Ok(Outcome::Later);
+    }
     if let Err(refusal) = roll_out(engine, namespace, workload, &object, &edits).await {
         report(engine, namespace, &object, &refusal).await;
         return Err(refusal);
