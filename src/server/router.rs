@@ -68,7 +68,10 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
         let query = Query::parse(parts.uri.query().unwrap_or_default());
         let route = Route::parse(&parts.method, parts.uri.path(), &query)?;
         label = route.label();
-        server.authorize(&identity, &attributes(&route, parts.uri.path(), &query)).await?;
+        // kube-apiserver fetches these public documents every minute, and an idle server should cost it nothing.
+        if !(matches!(route, Route::Describe(_)) && identity.username == "system:aggregator") {
+            server.authorize(&identity, &attributes(&route, parts.uri.path(), &query)).await?;
+        }
         let headers = std::mem::take(&mut parts.headers);
         let request = rest::Request { server: server.clone(), identity, query, headers };
         if parts.method.is_safe() {

@@ -136,6 +136,9 @@ fn a_direct_connection_needs_the_front_proxys_certificate_and_the_users_rights()
         );
     }
     proxy.get(ROOT).expect(401);
+    let aggregator =
+        |path: &str| proxy.request("GET", path).header("x-remote-user", "system:aggregator").send();
+    assert_eq!((aggregator("/openapi/v2").code, aggregator(&ns.operations()).code), (200, 403));
 
     let account = ns.service_account("scraper");
     let token = ns.call("POST", &ns.path("ServiceAccount", "scraper/token"), &json!({"spec": {}})).ok();
