@@ -133,7 +133,10 @@ impl Wait<'_> {
         if exit == Exit::Running {
             let command = |verb| self.connection.command(verb, operation.name(), operation.namespace());
             output::note(&format!("Only the waiting has ended. Resume with: {}", command("wait")));
-            output::note(&format!("To undo the change instead: {}", command("rollback")));
+            let writes = operation.spec.changes.iter().any(|change| change.track.is_none());
+            if writes && operation.status.rollback.is_none() && operation.spec.rollback_of.is_none() {
+                output::note(&format!("To undo the change instead: {}", command("rollback")));
+            }
         }
         if let Some(format) = self.format {
             format.print(&operation)?;

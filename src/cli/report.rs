@@ -47,6 +47,9 @@ fn with_detail(head: String, detail: &str) -> String {
 #[derive(Default)]
 pub struct Journal {
     standing: HashSet<String>,
+    /// The target, reason and line of each blocker that was told. A kubelet words one problem in two
+    /// ways by turns, so a line is remembered for as long as its reason stands.
+    told: HashSet<(usize, String, String)>,
 }
 
 impl Journal {
@@ -56,17 +59,30 @@ impl Journal {
         if !status.done {
             lines.push(format!("operation/{} Running", operation.name()));
         }
-        for target in status.targets.iter().filter(|target| target.phase != Phase::Pending) {
-            lines
-                .push(with_detail(format!("{} {}", label(operation, target), target.phase), &detail(target)));
+        let culprit = status.error.as_ref().and_then(|error| error.target_index).filter(|_| status.done);
+        for (index, target) in status.targets.iter().enumerate() {
+            if target.phase != Phase::Pending && Some(index) != culprit {
+                lines.push(with_detail(
+                    format!("{} {}", label(operation, target), target.phase),
+                    &detail(target),
+                ));
+            }
         }
-        // At the end, the conclusion gives these.
-        if !status.done {
-            lines.extend(status.blockers.iter().map(|it| blocker_of_target(operation, it)));
-            lines.extend(rollback(operation));
-        }
+        // At the end, the conclusion gives the culprit, the rollback and the blockers.
+        lines.extend(rollback(operation).filter(|_| !status.done));
         let before = std::mem::replace(&mut self.standing, lines.iter().cloned().collect());
         lines.retain(|line| !before.contains(line));
+
+        let blockers = &status.blockers;
+        self.told.retain(|(index, reason, _)| {
+            blockers.iter().any(|it| it.target_index == *index && it.reason == *reason)
+        });
+        for blocker in blockers.iter().filter(|_| !status.done) {
+            let line = blocker_of_target(operation, blocker);
+            if self.told.insert((blocker.target_index, blocker.reason.clone(), line.clone())) {
+                lines.push(line);
+            }
+        }
         lines
     }
 }
@@ -159,6 +175,10 @@ pub mod tests {
             ]
         );
         assert!(journal.news(&operation).is_empty());
+        for (message, lines) in [("backing off", 1), ("cannot pull web:2", 0), ("backing off", 0)] {
+            operation.status.blockers[0].message = message.into();
+            assert_eq!(journal.news(&operation).len(), lines);
+        }
         operation.status.targets[2].phase = Phase::Succeeded;
         operation.status.targets[2].evidence = Some(Evidence::Unconfirmed);
         assert_eq!(journal.news(&operation), ["service/web Succeeded: (unconfirmed)"]);
