@@ -43,14 +43,22 @@ fn uninstall_begins_with_what_points_at_the_server() {
 fn uninstall_leaves_workloads_and_install_brings_the_server_back() {
     let cluster = Cluster::private(Setup::default());
     let ns = cluster.namespace();
-    ns.manifest_file("web.yaml", &[deployment("web")]);
+    let web = deployment("web").label("kube-operations.dev/config", "snapshot");
+    let web = web.container(json!({"envFrom": [{"configMapRef": {"name": "settings"}}]}));
+    ns.manifest_file("web.yaml", &[config_map("settings", json!({"MODE": "live"})), web]);
     op(&ns, "apply -f web.yaml").ok();
     // In a sandbox the server is no pod, so nothing else would stop it.
     cluster.server().replicas().iter().for_each(|replica| replica.kill());
 
     op(&ns, "uninstall").ok();
     assert_eq!(cluster.admin.get("/api/v1/namespaces/kube-operations").code, 404);
-    assert_eq!(ns.get("Deployment", "web")["status"]["availableReplicas"], 1);
+    // This write would fail if the webhook were still there.
+    let web = ns.patch("Deployment", "web", json!({"metadata": {"labels": {"edited": "later"}}}));
+    assert_eq!(web["status"]["availableReplicas"], 1);
+    let source = &web["spec"]["template"]["spec"]["containers"][0]["envFrom"][0];
+    let copy = source["configMapRef"]["name"].as_str().unwrap();
+    assert_ne!(copy, "settings");
+    assert_eq!(ns.get("ConfigMap", copy)["data"]["MODE"], "live");
     assert_has(&op(&ns, "apply -f web.yaml").exits(2).stderr, "kubectl op install");
     assert_has(&op(&ns, "wait release").exits(2).stderr, "not installed");
 
