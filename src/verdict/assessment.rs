@@ -105,9 +105,10 @@ impl Assessment {
         }
     }
 
-    /// For expressions, which alone decide. What the generic rule says beside them is a guess.
+    /// For expressions, which alone decide. The generic rule adds progress, but its blockers are guesses.
     pub(super) fn beside(self, own: Self, case: &Case) -> Self {
-        if case.kind() == Kind::Custom { self } else { self.informed_by(own) }
+        let obstacles = if case.kind() == Kind::Custom { Vec::new() } else { own.obstacles };
+        self.informed_by(Self { obstacles, ..own })
     }
 
     fn informed_by(self, own: Self) -> Self {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -30,6 +31,9 @@ pub struct Baseline {
     pub(super) no_status_subresource: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) starts_containers: bool,
+    /// It is judged from a file, and what is not there will never arrive.
+    #[serde(skip)]
+    pub(super) is_saved: bool,
     /// Digests of what must not count for this change. Each kind says what they are of.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     leftovers: Vec<String>,
@@ -74,10 +78,11 @@ impl Baseline {
         let status = &after["status"];
         Self {
             generation,
-            inherited_status: (!only_spec && !is_empty(status)).then(|| digest(status)),
+            inherited_status: (!only_spec && !is_empty(status)).then(|| status_digest(status)),
             effect,
             no_status_subresource: !has_status_subresource,
             starts_containers: probation::starts_containers(origin),
+            is_saved: false,
             leftovers: Kind::of(GroupKind::of(after)).leftovers(origin),
         }
     }
@@ -91,11 +96,15 @@ impl Baseline {
 
     /// For an object that is judged as it was saved, with no write to tell its status from.
     pub fn of_saved(object: &Value) -> Self {
-        Self { generation: object.generation(), ..Self::default() }
+        Self { generation: object.generation(), is_saved: true, ..Self::default() }
     }
 
     pub(super) fn changed_anything(&self) -> bool {
         self.effect != Effect::Nothing
+    }
+
+    pub(super) fn raised_generation(&self) -> bool {
+        self.effect == Effect::NewGeneration
     }
 
     pub(super) fn has_leftovers(&self) -> bool {
@@ -105,6 +114,23 @@ impl Baseline {
     pub(super) fn is_leftover(&self, value: &Value) -> bool {
         self.has_leftovers() && self.leftovers.contains(&digest(value))
     }
+}
+
+/// A heartbeat is no reaction to a write, so of timestamps only a condition's transition counts.
+fn status_digest(status: &Value) -> String {
+    fn drop_timestamps(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(drop_timestamps),
+            Value::Object(map) => map.retain(|name, value| {
+                drop_timestamps(value);
+                name == "lastTransitionTime" || value.text().parse::<Timestamp>().is_err()
+            }),
+            _ => {}
+        }
+    }
+    let mut status = status.clone();
+    drop_timestamps(&mut status);
+    digest(&status)
 }
 
 /// The generation that a status or a condition says it describes. Some operators write a string.
@@ -136,7 +162,7 @@ impl Case<'_> {
     pub(super) fn freshness(&self, claims: impl IntoIterator<Item = Option<i64>>) -> Freshness {
         let baseline = self.baseline;
         let inherited = baseline.inherited_status.as_ref();
-        let inherited = inherited.is_some_and(|status| *status == digest(&self.object["status"]));
+        let inherited = inherited.is_some_and(|status| *status == status_digest(&self.object["status"]));
         let unclaimed = if inherited { Freshness::Inherited } else { Freshness::Rewritten };
         let Some(ours) = baseline.generation else { return unclaimed };
         // A generation that the object never had is a hash, or came from a backup.
@@ -144,7 +170,7 @@ impl Case<'_> {
         let Some(oldest) = claims.into_iter().flatten().filter(|claim| *claim <= latest).min() else {
             return unclaimed;
         };
-        let raised = baseline.effect == Effect::NewGeneration;
+        let raised = baseline.raised_generation();
         if oldest >= ours {
             // No controller can have seen a generation by the time that its write returns.
             if inherited && raised { unclaimed } else { Freshness::Current(oldest) }
@@ -201,7 +227,7 @@ impl Case<'_> {
     /// Whether the status is still the one that the schema or the manifest gave the new object.
     pub(super) fn status_came_with_creation(&self) -> bool {
         self.baseline.generation == Some(1)
-            && self.baseline.effect == Effect::NewGeneration
+            && self.baseline.raised_generation()
             && self.freshness([]) == Freshness::Inherited
     }
 

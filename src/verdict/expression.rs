@@ -47,6 +47,9 @@ impl Expressions {
     }
 
     pub fn assess(&self, case: &Case) -> Assessment {
+        if case.kind().always_names_generation() && !case.is_observed() {
+            return case.unobserved();
+        }
         let (said, decider) = self.evaluate(case.object);
         let status = &case.object["status"];
         // Flux looks at status.observedGeneration alone, and so believes a condition that is out of date.

@@ -38,21 +38,25 @@ struct Signs {
     has_summary: bool,
     /// The kind is a task, such as a backup: while it runs it is not done.
     runs_once: bool,
+    /// The task is running, for however long that takes.
+    is_under_way: bool,
+    /// The sum of its counts, each as a share of what it is to be.
+    counted: f32,
 }
 
 pub(super) fn assess(case: &Case) -> Assessment {
     let status = &case.object["status"];
-    if is_empty(status) && case.baseline.no_status_subresource {
+    let mut signs = Signs { runs_once: words::names_a_task(case.object["kind"].text()), ..Signs::default() };
+    if is_empty(status) && case.baseline.no_status_subresource && !signs.runs_once {
         return kinds::on_write();
     }
-    let mut signs = Signs { runs_once: words::names_a_task(case.object["kind"].text()), ..Signs::default() };
     let said = if let Some(stalled) = conditions::stalled(status) {
         signs.claims.push(claim(stalled.0));
         Assessment::failed(stalled.describe())
     } else {
         conditions::read(status, &mut signs);
         fields::read(case.object, &mut signs);
-        conclude(&signs, is_empty(status))
+        Assessment { deadline_held: signs.is_under_way, ..conclude(&signs, is_empty(status)) }
     };
     let mut assessment =
         case.weigh(case.freshness(signs.claims.into_iter().chain([overall_claim(status)])), said);
@@ -66,8 +70,8 @@ pub(super) fn assess(case: &Case) -> Assessment {
 }
 
 fn conclude(signs: &Signs, has_no_status: bool) -> Assessment {
-    // Each further sign for is progress.
-    let fraction = 0.9 - 0.8 / (1 + signs.ready.len()) as f32;
+    // Each further sign for is progress, and so is each rise in a count.
+    let fraction = 0.9 - 0.8 / (1.0 + signs.ready.len() as f32 + signs.counted);
     match (signs.wrong.first(), signs.busy.first(), signs.ready.first()) {
         (Some(wrong), ..) => {
             Assessment::running(&wrong.message).with(signs.wrong.iter().take(3).cloned()).at(fraction)

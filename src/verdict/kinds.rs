@@ -127,6 +127,18 @@ impl Kind {
         }
     }
 
+    /// Whether a status without `observedGeneration` is one that no controller has written yet.
+    pub fn always_names_generation(self) -> bool {
+        matches!(
+            self,
+            Self::Deployment
+                | Self::ReplicaSet
+                | Self::StatefulSet
+                | Self::DaemonSet
+                | Self::DisruptionBudget
+        )
+    }
+
     /// The pods of this change, once they are known.
     pub fn pods<'a>(self, case: &Case<'a>) -> Option<Vec<&'a serde_json::Value>> {
         match self {
@@ -170,6 +182,7 @@ impl Kind {
         match self {
             Self::Deployment => deployment::leftovers(origin),
             Self::ReplicaSet => replica_set::leftovers(origin),
+            Self::StatefulSet => stateful_set::leftovers(origin),
             Self::Pod => pod::leftovers(origin),
             _ => Vec::new(),
         }

@@ -90,7 +90,7 @@ pub(super) fn condition(case: &Case, name: &str) -> Assessment {
 
 fn observed(case: &Case) -> Assessment {
     let (kind, status) = (case.kind(), &case.object["status"]);
-    if keeps_pods(kind) || kind == Kind::DisruptionBudget {
+    if kind.always_names_generation() {
         return if case.is_observed() {
             Assessment::succeeded(Evidence::Generation, "observed")
         } else {
@@ -184,7 +184,7 @@ fn address_assigned(case: &Case) -> Assessment {
         Kind::Service if spec["type"] != "LoadBalancer" => return super::kinds::on_write(),
         Kind::Gateway => status["addresses"][0]["value"].as_str(),
         Kind::Pod => status["podIP"].as_str(),
-        _ => network::address(case.object),
+        _ => return network::load_balancer(case),
     };
     let Some(address) = address.filter(|address| !address.is_empty()) else {
         return Assessment::running("waiting for an address");

@@ -22,6 +22,7 @@ const CAUSE_PATIENCE: Duration = Duration::from_secs(2);
 pub struct Watching {
     pub clock: Clock,
     pub goal: Goal,
+    probation: verdict::Probation,
     expect: Option<Json>,
     /// The latest state seen, and its version.
     object: Option<Arc<str>>,
@@ -72,6 +73,7 @@ impl Driver {
         };
         let mut watching = Box::new(Watching {
             clock: self.start_clock(index),
+            probation: verdict::Probation::default(),
             expect: if let Some(Action::Track { expect, .. }) = action { expect.clone() } else { None },
             object: None,
             version: self.record().steps[index].version,
@@ -263,7 +265,12 @@ impl Driver {
             match compute(self.has_expressions(index), || self.draft.record.observe(index, &sight)) {
                 Observation::Assessed(assessment) => {
                     watching.generation = object.and_then(change::generation);
-                    return Some(assessment);
+                    // A deleted target has no later state to wait for.
+                    return Some(if deleted {
+                        assessment
+                    } else {
+                        watching.probation.review(self.started.elapsed(), assessment)
+                    });
                 }
                 Observation::Arrived => {
                     (watching.since, watching.expect) = (Instant::now(), None);

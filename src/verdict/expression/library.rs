@@ -31,6 +31,12 @@ pub fn has_function(name: &str) -> bool {
     Context::with_env(environment()).add_function(name, || true).is_err()
 }
 
+pub fn is_pattern(pattern: &str) -> bool {
+    let mut context = Context::with_env(environment());
+    context.add_variable_from_value("pattern", pattern);
+    environment().compile("''.matches(pattern)").is_ok_and(|program| program.execute(&context).is_ok())
+}
+
 fn sets(env: &mut Env) -> Result<(), DeclarationError> {
     let functions: [(&str, Function); 3] = [
         ("sets.contains", |args| answer(found(&args, 1, 0).all(|is| is))),

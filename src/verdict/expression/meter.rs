@@ -27,6 +27,8 @@ const BUDGET: i64 = 500_000;
 const BYTES_PER_UNIT: usize = 16;
 /// The largest second operand of a function whose cost is the product of its operands.
 const MAX_FACTOR: i64 = 256;
+/// A larger pattern costs too much to try at submit, so a fault in it shows as a blocker.
+const MAX_TRIED_PATTERN: i64 = 1000;
 const METER: &str = "@meter";
 
 /// What it costs to pass a value on.
@@ -120,6 +122,9 @@ fn visit_call(call: &mut CallExpr, variables: &mut Vec<String>) -> Result<i64, S
                 .and_then(|it| literal(it))
                 .ok_or("the pattern of matches must be a string literal")?;
             let size = pattern_size(pattern);
+            if size <= MAX_TRIED_PATTERN && !library::is_pattern(pattern) {
+                return Err(format!("{pattern:?} is not a regular expression"));
+            }
             // The library compiles the pattern anew for each call.
             charge(first, Price { per_unit: size, fixed: size.saturating_mul(64), ..PLAIN });
         }

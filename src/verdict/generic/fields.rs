@@ -8,6 +8,7 @@ use super::{
 };
 use crate::verdict::{
     Obstacle,
+    assessment::share,
     read::{Read, explained, is_empty, truth},
 };
 
@@ -112,6 +113,7 @@ impl Field<'_> {
             Sense::Bad => signs.wrong.push(Obstacle::new("NotReady", explained())),
             Sense::Busy => signs.busy.push(explained()),
             Sense::Good if signs.runs_once && !signs.has_summary && words::is_under_way(&words) => {
+                signs.is_under_way = true;
                 signs.busy.push(says)
             }
             // How the last operation went says nothing of whether another is due.
@@ -151,6 +153,7 @@ fn revisions(status: &Value, signs: &mut Signs) {
 
 fn tally(signs: &mut Signs, path: &str, have: i64, want: i64, is_enough: bool) {
     let says = format!("{path} is {have} of {want}");
+    signs.counted += share(have, want);
     if have < want {
         signs.busy.push(says);
     } else if is_enough && want > 0 && !signs.runs_once {

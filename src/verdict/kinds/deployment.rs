@@ -38,9 +38,10 @@ fn observed(case: &Case) -> Assessment {
             format!("the rollout is paused; run kubectl rollout resume deployment/{}", case.object.name());
         assessment.obstacles.push(Obstacle::new("Paused", advice));
     }
+    let is_saved_alone = case.baseline.is_saved && !case.surroundings.contains_key(&Related::ReplicaSet);
     if let Some(exceeded) = deadline_exceeded(case.object)
         && !case.baseline.is_leftover(exceeded.0)
-        && set.is_some_and(|set| exceeded.message().contains(&format!("\"{}\"", set.name())))
+        && set.map_or(is_saved_alone, |set| exceeded.message().contains(&format!("\"{}\"", set.name())))
     {
         assessment.outcome = Outcome::Failed(Reason::ProgressDeadlineExceeded);
         assessment.message = format!("its progress deadline was exceeded with {}", assessment.message);

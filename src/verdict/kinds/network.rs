@@ -23,7 +23,7 @@ pub fn load_balancer(case: &Case) -> Assessment {
     if case.baseline.changed_anything() { case.weigh(case.freshness([]), assigned) } else { assigned }
 }
 
-pub fn address(object: &Value) -> Option<&str> {
+fn address(object: &Value) -> Option<&str> {
     let entries = object["status"]["loadBalancer"]["ingress"].items().iter();
     entries.flat_map(|entry| [entry["ip"].text(), entry["hostname"].text()]).find(|it| !it.is_empty())
 }

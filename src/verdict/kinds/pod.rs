@@ -74,9 +74,11 @@ pub fn outdated_container<'a>(case: &Case<'a>) -> Option<&'a str> {
     let pod = case.object;
     let was_edited = pod.generation() > Some(1) && time_to_restart(case).is_some();
     let outdated = restartable(pod).find(|(spec, status)| {
-        let never_restarted =
-            was_edited && status["restartCount"] == 0 && status["state"]["running"].is_object();
-        case.baseline.is_leftover(&instance(status)) || (never_restarted && shows_other_image(spec, status))
+        // Where the write saw the old run, a restart since is proof enough.
+        let may_be_old_run = status["restartCount"] == 0 || !case.baseline.has_leftovers();
+        let is_suspect = was_edited && may_be_old_run && status["state"]["running"].is_object();
+        case.baseline.is_leftover(&instance(status))
+            || (is_suspect && is_other_image(spec["image"].text(), status["image"].text()))
     });
     outdated.map(|(spec, _)| spec["name"].text())
 }
@@ -114,9 +116,8 @@ fn restartable(pod: &Value) -> impl Iterator<Item = (&Value, &Value)> {
     specs.filter_map(|spec| Some((spec, blockers::containers(pod).find(|it| it["name"] == spec["name"])?)))
 }
 
-/// Runtimes add the registry and `:latest`, and may report an ID in place of a name.
-fn shows_other_image(spec: &Value, status: &Value) -> bool {
-    let (wanted, shown) = (spec["image"].text(), status["image"].text());
+/// Runtimes and webhooks change the registry, add `:latest`, and may put a digest in place of a tag.
+pub fn is_other_image(wanted: &str, shown: &str) -> bool {
     if wanted.contains('@') || shown.contains("sha256:") || shown.is_empty() {
         return false;
     }

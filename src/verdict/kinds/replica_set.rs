@@ -3,8 +3,9 @@
 use serde_json::Value;
 
 use super::rollout::{Counts, is_live, name_some};
+use crate::api::Evidence;
 use crate::verdict::{
-    Assessment, Case, Key, Obstacle, Origin, Related, blockers,
+    Assessment, Case, Key, Obstacle, Origin, Outcome, Related, blockers,
     read::{Read, digest},
 };
 
@@ -14,7 +15,8 @@ pub fn assess(case: &Case) -> Assessment {
     }
     let mut counts = Counts::of(case.object);
     let current = pods(case).unwrap_or_default();
-    counts.updated = if case.baseline.has_leftovers() && !case.baseline.is_leftover(&TEMPLATE_CHANGED) {
+    let replaced_image = case.baseline.has_leftovers() && !case.baseline.is_leftover(&TEMPLATE_CHANGED);
+    counts.updated = if replaced_image || follows_unseen_edit(case) {
         // Its status counts old pods and new alike, so only the pods can tell.
         let is_proof = |pod: &&&Value| is_live(pod) && pod.holds("Ready").is_some();
         counts.total.min(current.iter().filter(is_proof).count() as i64)
@@ -30,6 +32,7 @@ pub fn assess(case: &Case) -> Assessment {
         assessment.obstacles.push(Obstacle::new("OutdatedPods", advice).on(Related::Pod, first));
     }
     if assessment.has_succeeded() && case.baseline.is_leftover(&TEMPLATE_CHANGED) {
+        assessment.outcome = Outcome::Succeeded(Evidence::Unconfirmed);
         assessment =
             assessment.warn("pods that were already running keep the old template until they are deleted");
     }
@@ -58,8 +61,18 @@ fn images(pod: &Value) -> impl Iterator<Item = Value> {
     containers.map(|container| serde_json::json!([container["name"], container["image"]]))
 }
 
+/// After a `track` or a repeated apply, the images that an earlier write replaced are not known.
+fn follows_unseen_edit(case: &Case) -> bool {
+    !case.baseline.raised_generation() && !case.baseline.is_saved && case.object.generation() > Some(1)
+}
+
 fn is_outdated(case: &Case, pod: &Value) -> bool {
-    images(pod).any(|image| case.baseline.is_leftover(&image))
+    let differs = |image: &Value| {
+        let mut wanted = images(&case.object["spec"]["template"]).filter(|wanted| wanted[0] == image[0]);
+        wanted.any(|wanted| super::pod::is_other_image(wanted[1].text(), image[1].text()))
+    };
+    images(pod)
+        .any(|image| case.baseline.is_leftover(&image) || (follows_unseen_edit(case) && differs(&image)))
 }
 
 pub fn pods<'a>(case: &Case<'a>) -> Option<Vec<&'a Value>> {

@@ -3,7 +3,10 @@
 use serde_json::Value;
 
 use super::rollout::{Counts, is_live, name_some, replicas};
-use crate::verdict::{Assessment, Case, Key, Obstacle, Related, blockers, read::Read};
+use crate::verdict::{
+    Assessment, Case, Key, Obstacle, Origin, Related, blockers,
+    read::{Read, digest},
+};
 
 pub fn assess(case: &Case) -> Assessment {
     if !case.is_observed() {
@@ -16,6 +19,9 @@ pub fn assess(case: &Case) -> Assessment {
     let available = counts.surely_updated(counts.available);
     if held_back > 0 && updated < counts.desired {
         counts.updated = updated_from_partition(case, updated) + held_back.min(counts.total);
+    }
+    if may_have_moved(case) {
+        counts.available = counts.available.min(ready_in_range(case));
     }
     let mut assessment = counts.assess("replicas");
     if held_back > 0 && updated < counts.desired {
@@ -39,6 +45,33 @@ pub fn assess(case: &Case) -> Assessment {
         .with(waits_for_deletion(set, &all, &counts))
         .with(not_created)
         .with(blockers::of_pods(case, &concerned, available))
+}
+
+/// The first ordinal, if the write replaced it.
+pub fn leftovers(origin: &Origin) -> Vec<String> {
+    let replaced = origin.before.map(first_ordinal).filter(|old| *old != first_ordinal(origin.after));
+    replaced.map(|old| digest(&old.into())).into_iter().collect()
+}
+
+/// When the range of ordinals moves, status goes on counting the pods that are now outside it.
+fn may_have_moved(case: &Case) -> bool {
+    let was_edited = case.object.generation() > Some(1) && !case.baseline.is_saved;
+    case.baseline.has_leftovers() || (was_edited && first_ordinal(case.object) > 0)
+}
+
+fn ready_in_range(case: &Case) -> i64 {
+    let range = first_ordinal(case.object)..first_ordinal(case.object) + replicas(case.object);
+    let pods = case.find(Related::Pod, &Key::uid(case.object)).unwrap_or_default();
+    let ready = pods.into_iter().filter(|pod| is_live(pod) && pod.holds("Ready").is_some());
+    ready.filter_map(ordinal).filter(|ordinal| range.contains(ordinal)).count() as i64
+}
+
+fn first_ordinal(set: &Value) -> i64 {
+    set["spec"]["ordinals"]["start"].count()
+}
+
+fn ordinal(pod: &Value) -> Option<i64> {
+    pod.name().rsplit('-').next()?.parse().ok()
 }
 
 /// How many of the pods at or above a partition are updated. Status counts those below it too, which
@@ -83,9 +116,8 @@ pub fn to_update(set: &Value) -> i64 {
 }
 
 pub fn is_held_back(set: &Value, pod: &Value) -> bool {
-    let ordinal = pod.name().rsplit('-').next().and_then(|ordinal| ordinal.parse::<i64>().ok());
-    let first_updated = set["spec"]["ordinals"]["start"].count() + partition(set);
-    partition(set) > 0 && ordinal.is_some_and(|ordinal| ordinal < first_updated)
+    let first_updated = first_ordinal(set) + partition(set);
+    partition(set) > 0 && ordinal(pod).is_some_and(|ordinal| ordinal < first_updated)
 }
 
 fn is_updated(set: &Value, pod: &Value) -> bool {

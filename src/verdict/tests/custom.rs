@@ -69,6 +69,31 @@ fn a_task_is_not_done_while_it_runs() {
 }
 
 #[test]
+fn a_task_is_waited_for_though_its_kind_has_no_status_subresource() {
+    for (api_version, kind) in [("example.com/v1", "Backup"), ("argoproj.io/v1", "Workflow")] {
+        let scene = Scene::written(None, object(api_version, kind, json!({})), false);
+        assert!(!scene.runs().deadline_held);
+        assert!(scene.status(json!({"phase": "Running"})).runs().deadline_held);
+    }
+}
+
+#[test]
+fn a_rising_count_is_progress_under_any_rule() {
+    let scene = Scene::saved(widget(Value::Null));
+    for scene in [scene.until(json!({"current": "false"})), scene] {
+        let at = |ready: i64| scene.status(json!({"replicas": 9, "readyReplicas": ready})).runs().fraction;
+        assert!(at(2) > at(1));
+    }
+}
+
+#[test]
+fn a_heartbeat_does_not_confirm_a_change() {
+    let at = |field: &str, second| json!({"conditions": [{"type": "Ready", "status": "True", field: format!("2030-01-01T00:00:0{second}Z")}]});
+    resized(at("lastHeartbeatTime", 1)).status(at("lastHeartbeatTime", 2)).runs();
+    resized(at("lastTransitionTime", 1)).status(at("lastTransitionTime", 2)).succeeds(Evidence::Status);
+}
+
+#[test]
 fn no_status_asks_for_an_until_unless_the_kind_has_none() {
     let created = Scene::written(None, widget(Value::Null), true).after(60);
     assert!(created.blocked_by("NoReadyStatus").contains("until"));

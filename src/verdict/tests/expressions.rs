@@ -48,6 +48,14 @@ fn stale_status_neither_succeeds_nor_fails() {
 }
 
 #[test]
+fn nothing_is_decided_on_a_workload_that_no_controller_has_seen() {
+    let created = Scene::written(None, object("apps/v1", "Deployment", json!({"status": {}})), true);
+    let scene = created.until(json!({"current": "!has(status.unavailableReplicas)"})).after(60);
+    scene.runs();
+    scene.status(json!({"observedGeneration": 1})).succeeds(Evidence::Generation);
+}
+
+#[test]
 fn a_fault_in_the_text_is_refused_with_its_place() {
     let deep = |open: &str, close: &str| format!("{}true{}", open.repeat(1000), close.repeat(1000));
     for (current, fault) in [
@@ -56,6 +64,7 @@ fn a_fault_in_the_text_is_refused_with_its_place() {
         ("'Ready'".into(), "boolean"),
         ("status.isReady()".into(), "no function isReady"),
         ("lists.range(1000000000).size() > 0".into(), "no function"),
+        ("kind.matches('(a')".into(), "not a regular expression"),
         ("kind.matches(spec.pattern)".into(), "literal"),
         ("true || ".repeat(600) + "true", "4096"),
         (deep("(", ")"), "limit"),

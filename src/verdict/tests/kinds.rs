@@ -29,6 +29,7 @@ fn an_address_from_before_the_change_is_unconfirmed() {
     assigned.succeeds(Evidence::Status);
     let edited = Scene::edited(&assigned.object, json!({"spec": {"ports": [{"port": 81}]}}));
     edited.runs();
+    edited.until(json!({"milestone": "AddressAssigned"})).runs();
     edited.after(5).succeeds(Evidence::Unconfirmed);
 }
 

@@ -78,6 +78,7 @@ fn a_patched_pod_is_ready_only_once_its_container_restarted() {
         .status(json!({"observedGeneration": 2}));
     scene.after(60).runs();
     Scene::saved(scene.object.clone()).runs();
+    Scene::saved(scene.status(running("a", 4)).object).runs();
     Scene::saved(scene.object.clone()).after(60).succeeds(Evidence::Generation);
     // The runtime knows both tags for one image, and goes on reporting the first.
     scene.status(running("b", 1)).succeeds(Evidence::Generation);

@@ -113,6 +113,7 @@ fn an_exceeded_deadline_counts_only_for_this_rollout() {
     with_sets(&scene).runs();
     with_sets(&scene).status(exceeded("web-old", "2")).runs();
     scene.status(exceeded("web-new", "2")).runs();
+    Scene::saved(scene.object.clone()).is(Outcome::Failed(Reason::ProgressDeadlineExceeded));
     with_sets(&scene).status(exceeded("web-new", "2")).is(Outcome::Failed(Reason::ProgressDeadlineExceeded));
 }
 
@@ -178,6 +179,16 @@ fn a_replica_set_does_not_take_old_pods_for_new_ones() {
         scene.among(Related::Pod, &[&on("a", "app:1"), &on("b", "app:2")]).blocked_by("OutdatedPods");
     assert!(advice.ends_with("delete a"));
     scene.among(Related::Pod, &[&on("b", "app:2"), &on("c", "app:2")]).succeeds(Evidence::Generation);
+
+    let again = Scene::written(Some(&scene.object), scene.object.clone(), true);
+    again.runs();
+    again.among(Related::Pod, &[&on("a", "app:1"), &on("b", "app:2")]).blocked_by("OutdatedPods");
+    again.among(Related::Pod, &[&on("a", "mirror/app:2"), &on("b", "app:2")]).succeeds(Evidence::Generation);
+
+    let relabelled = json!({"spec": {"template": {"metadata": {"labels": {"tier": "a"}}}}});
+    Scene::edited(&workload("ReplicaSet"), relabelled)
+        .status(counts(2, [2, 0, 2]))
+        .succeeds(Evidence::Unconfirmed);
 }
 
 fn revisions(current: &str, update: &str) -> Value {
@@ -201,6 +212,15 @@ fn a_partition_is_honoured_with_a_warning() {
     reverted.runs();
     reverted.among(Related::Pod, &[&member("web-0", "a"), &member("web-1", "b")]).runs();
     reverted.status(counts(2, [2, 2, 2])).succeeds(Evidence::Generation);
+}
+
+#[test]
+fn pods_outside_a_moved_range_of_ordinals_do_not_count() {
+    let moved = Scene::edited(&workload("StatefulSet"), json!({"spec": {"ordinals": {"start": 1}}}));
+    let moved = moved.status(revisions("a", "a")).status(counts(2, [2, 2, 2]));
+    moved.runs();
+    moved.among(Related::Pod, &[&member("web-0", "a"), &member("web-1", "a")]).runs();
+    moved.among(Related::Pod, &[&member("web-1", "a"), &member("web-2", "a")]).succeeds(Evidence::Generation);
 }
 
 #[test]
