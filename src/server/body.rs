@@ -19,6 +19,9 @@ use crate::refusal::Refusal;
 
 pub const MIB: usize = 1 << 20;
 const MAX_REQUEST: usize = 16 * MIB;
+/// An update holds its body, the patched document, and a spec to compare.
+const UPDATE_COPIES: usize = 3;
+const MAX_UPDATE_PARSED: usize = 40 * MIB;
 const SMALL: usize = 32 << 10;
 const WORST_EXPANSION: usize = 100;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(45);
@@ -114,7 +117,17 @@ impl Bodies {
 
     /// The body's documents, with a charge to keep for as long as they are kept. A body of nothing
     /// but white space has none.
-    pub async fn documents(&self, body: Body, parse: Parser) -> Result<(Vec<Value>, Charge), Refusal> {
+    pub async fn documents(&self, body: Body) -> Result<(Vec<Value>, Charge), Refusal> {
+        self.parsed(body, manifest::parse, 1, usize::MAX).await
+    }
+
+    async fn parsed(
+        &self,
+        body: Body,
+        parse: Parser,
+        copies: usize,
+        limit: usize,
+    ) -> Result<(Vec<Value>, Charge), Refusal> {
         let (bytes, _bytes) = self.bytes(body, MAX_REQUEST).await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(Default::default());
@@ -129,8 +142,15 @@ impl Bodies {
             manifest::Error::OverLimit(message) => Refusal::too_large(message),
             manifest::Error::Malformed(message) => Refusal::bad_request(message),
         })?;
+        let size: usize = documents.iter().map(weight).sum();
+        if size > limit {
+            let limit = limit / MIB;
+            return Err(Refusal::too_large(format!(
+                "once parsed, the body is larger than the limit of {limit} MiB for this route"
+            )));
+        }
         // YAML aliases can make much of a few bytes.
-        let size = documents.iter().map(weight).sum();
+        let size = size * copies;
         let budget = if bytes.len() <= SMALL && size <= MIB { &self.small } else { &self.large_parsed };
         budget.resize(&mut charge, size)?;
         Ok((documents, charge))
@@ -138,8 +158,8 @@ impl Bodies {
 
     /// A body of one JSON or YAML value, or `None` for an empty one.
     pub async fn value(&self, body: Body) -> Result<(Option<Value>, Charge), Refusal> {
-        let (mut documents, charge) =
-            self.documents(body, |bytes| Ok(vec![manifest::parse_one(bytes)?])).await?;
+        let parse: Parser = |bytes| Ok(vec![manifest::parse_one(bytes)?]);
+        let (mut documents, charge) = self.parsed(body, parse, UPDATE_COPIES, MAX_UPDATE_PARSED).await?;
         Ok((documents.pop(), charge))
     }
 }
@@ -194,6 +214,15 @@ mod tests {
         let yaml = format!("a: &a {}\nb: [{}]", "x".repeat(10_000), "*a,".repeat(1000));
         let _held = bodies.value(Body::from(yaml)).await.unwrap();
         assert_eq!(bodies.small.free.available_permits(), bodies.small.size);
-        assert!(bodies.large_parsed.free.available_permits() < bodies.large_parsed.size - 9 * MIB);
+        assert!(bodies.large_parsed.free.available_permits() < bodies.large_parsed.size - 27 * MIB);
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn an_update_has_a_lower_limit_than_a_create() {
+        let bodies = Bodies::default();
+        let body = || Body::from(format!(r#"{{"kind":"A","x":[{}0]}}"#, r#"{"":0},"#.repeat(60_000)));
+        assert!(bodies.documents(body()).await.is_ok());
+        let refusal = bodies.value(body()).await.err().unwrap();
+        assert!(refusal.code == 413 && refusal.message.contains("40 MiB"), "{refusal}");
     }
 }

@@ -40,7 +40,11 @@ pub async fn wait(request: &Request, key: &Key, view: View) -> Answer {
         Ok(())
     };
     match server.draining.run_until_cancelled(timeout(Duration::from_secs(seconds), until_done)).await {
-        Some(Ok(Err(refusal))) if refusal.code == 410 => Ok(entry_response(view, &*request.find(key).await?)),
+        Some(Ok(Err(refusal))) if refusal.code == 410 => {
+            // The name may have passed to another Operation, whose verdict says nothing of this one.
+            let now = Some(request.find(key).await?).filter(|now| now.uid == latest.uid);
+            Ok(entry_response(view, &*now.ok_or_else(|| Refusal::not_found(&key.name))?))
+        }
         Some(Ok(Err(refusal))) => Err(refusal),
         _ => Ok(entry_response(view, &latest)),
     }

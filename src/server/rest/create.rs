@@ -6,13 +6,13 @@ use serde_json::Value;
 use super::decode::{self, Validation};
 use super::{Answer, Request, metadata, operation_response};
 use crate::api::{GROUP, KIND, OnFailure, Operation};
+use crate::change;
 use crate::engine::Submission;
 use crate::refusal::Refusal;
 use crate::server::query::Query;
 use crate::server::respond;
 use crate::server::syntax::names;
 use crate::server::view::View;
-use crate::{change, manifest};
 
 /// The query options that stand in for an Operation's own fields.
 const MANIFEST_OPTIONS: &[&str] = &[
@@ -30,7 +30,7 @@ pub async fn create(request: &Request, namespace: &str, view: View, body: Body) 
     request.refuse_binary()?;
     request.refuse_unknown_options(MANIFEST_OPTIONS)?;
     let (query, validation) = (&request.query, Validation::of(&request.query)?);
-    let (mut documents, _charge) = request.server.bodies.documents(body, manifest::parse).await?;
+    let (mut documents, _charge) = request.server.bodies.documents(body).await?;
     let (mut operation, warnings) = match &documents[..] {
         [] => return Err(Refusal::bad_request("the body holds no Operation and no manifest")),
         [only] if is_operation(only) => {
