@@ -103,8 +103,11 @@ impl<'a> Copies<'a> {
 
     /// Looks up a copy that a workload names itself, and claims it if `claim`.
     pub async fn take_up(&self, copy: &Config, claim: bool) -> Result<Presence, Refusal> {
-        let found = self.cluster.find(Call::get(copy.path(self.namespace)).metadata_only()).await?;
-        let Some(found) = found else { return Ok(Presence::Gone) };
+        let Some(found) = self.find(copy).await? else { return Ok(Presence::Gone) };
+        // Not the digest, which does not survive a restore into another namespace or cluster.
+        if claim && found["immutable"] != true {
+            return Err(Refusal::forbidden(format!("{copy} is named like a copy, but is not immutable")));
+        }
         let Some(source) = source_of(copy, &found) else { return Ok(Presence::Foreign) };
         let held = !claim || self.claim(&source, copy, &found).await?;
         Ok(if held { Presence::CopyOf(source) } else { Presence::Gone })

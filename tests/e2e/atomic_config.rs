@@ -64,8 +64,18 @@ fn mounting(name: &str, mode: &str, volume: Value) -> Value {
     deployment(name).replicas(0).label(LABEL, mode).pod_spec(json!({"volumes": [volume]}))
 }
 
+/// A suspended CronJob whose Jobs inherit the label.
+fn cron_job(name: &str) -> Value {
+    let template = json!({"metadata": {"labels": {LABEL: "snapshot"}}, "spec": job(name, "")["spec"]});
+    json!({
+        "apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": name},
+        "spec": {"schedule": "0 0 1 1 *", "suspend": true, "jobTemplate": template},
+    })
+}
+
 /// The name in the volume of [`mounting`].
 fn mounted(workload: &Value) -> String {
+    let workload = workload["spec"].get("jobTemplate").unwrap_or(workload);
     let volume = &workload["spec"]["template"]["spec"]["volumes"][0];
     volume["configMap"]["name"].as_str().or(volume["secret"]["secretName"].as_str()).expect("a name").into()
 }

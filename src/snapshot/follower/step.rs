@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::Workload;
 use crate::{
-    api::{Change, Operation, PatchType, Phase, TargetStatus},
+    api::{Change, Operation, OperationStatus, PatchType, Phase, Reason, TargetStatus},
     cluster::{Call, Format, path_segment},
-    engine::{Engine, Submission},
+    engine::{Engine, Submission, Submitted},
     refusal::Refusal,
     snapshot::{
         FOLLOWED_ANNOTATION, REPIN_EXTRA,
@@ -21,6 +21,10 @@ use crate::{
     store::target_key,
 };
 
+/// How many Operations one edit may take.
+const ATTEMPTS: u32 = 3;
+
+#[derive(Debug, PartialEq)]
 pub enum Outcome {
     Settled,
     Later,
@@ -64,11 +68,11 @@ pub async fn follow(engine: &Arc<Engine>, namespace: &str, workload: &Workload) 
     if latest.is_none_or(|latest| Followed::of(&latest) != followed) {
         return Ok(Outcome::Later);
     }
-    if let Err(refusal) = roll_out(engine, namespace, workload, &object, &edits).await {
-        report(engine, namespace, &object, &refusal).await;
-        return Err(refusal);
+    let outcome = roll_out(engine, namespace, workload, &object, &edits).await;
+    if let Err(refusal) = &outcome {
+        report(engine, namespace, &object, refusal).await;
     }
-    Ok(Outcome::Settled)
+    outcome
 }
 
 /// A release that changes config in one stage and the workload in a later one must keep its order.
@@ -127,18 +131,37 @@ async fn roll_out(
     (holder, name): &Workload,
     object: &Value,
     edits: &Edits,
-) -> Result<(), Refusal> {
+) -> Result<Outcome, Refusal> {
     let change = Change::patch(holder.api_version, holder.kind, name, PatchType::Merge, json!({}));
-    let mut operation = Operation::new(vec![change]);
-    // Two replicas that see the same edits choose the same name, and so start one Operation.
-    let versions: Vec<_> = edits.values().map(|edit| &edit.resource_version).collect();
-    let suffix = crate::digest::hex(&(&object["metadata"]["uid"], versions), 5);
-    operation.metadata.name = Some(format!("{}-config-{suffix}", shorten(name, 45)));
-    operation.metadata.namespace = Some(namespace.into());
     let mut requester = engine.identity().clone();
     requester.extra = [(REPIN_EXTRA.into(), edits.keys().map(Config::to_string).collect())].into();
-    let submission = Submission { operation, requester, dry_run: false, warnings: Vec::new() };
-    engine.submit(submission).await.map(drop)
+    let seen: Vec<_> = edits.values().map(|edit| (&edit.resource_version, &edit.digest)).collect();
+    let mut cause = String::new();
+    for attempt in 0..ATTEMPTS {
+        // Two replicas that see the same edits choose the same name, and so start one Operation.
+        let suffix = crate::digest::hex(&(&object["metadata"]["uid"], &seen, attempt), 5);
+        let mut operation = Operation::new(vec![change.clone()]);
+        operation.metadata.name = Some(format!("{}-config-{suffix}", shorten(name, 45)));
+        operation.metadata.namespace = Some(namespace.into());
+        let submission =
+            Submission { operation, requester: requester.clone(), dry_run: false, warnings: Vec::new() };
+        let Submitted { operation, created } = engine.submit(submission).await?;
+        match outcome_of(&operation.status, created) {
+            Some(outcome) => return Ok(outcome),
+            None => cause = operation.status.message,
+        }
+    }
+    Err(Refusal::unavailable(format!("{ATTEMPTS} Operations failed to write the new config: {cause}")))
+}
+
+/// `None` for an earlier attempt that failed. It wrote nothing, or the edit would not be new.
+fn outcome_of(status: &OperationStatus, created: bool) -> Option<Outcome> {
+    match &status.error {
+        Some(error) if error.reason == Reason::Cancelled => Some(Outcome::Settled),
+        Some(_) => created.then_some(Outcome::Later),
+        None if status.targets.iter().any(|target| target.phase == Phase::Pending) => Some(Outcome::Later),
+        None => Some(Outcome::Settled),
+    }
 }
 
 /// A refused Operation is never visible, so an Event tells the workload's owner.
@@ -156,5 +179,28 @@ async fn report(engine: &Engine, namespace: &str, object: &Value, refusal: &Refu
     let call = Call::post(format!("/api/v1/namespaces/{}/events", path_segment(namespace)), &event);
     if let Err(refusal) = engine.cluster().send(call).await {
         tracing::debug!(namespace, %refusal, "cannot record an Event");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_is_settled_only_once_it_is_written_or_cancelled() {
+        let outcome = |phase: &str, reason: Option<&str>, created| {
+            let target =
+                json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "phase": phase});
+            let error = reason.map(|reason| json!({"code": 2, "reason": reason, "message": ""}));
+            outcome_of(
+                &serde_json::from_value(json!({"targets": [target], "error": error})).unwrap(),
+                created,
+            )
+        };
+        assert_eq!(outcome("Running", None, true), Some(Outcome::Settled));
+        assert_eq!(outcome("Pending", None, true), Some(Outcome::Later));
+        assert_eq!(outcome("Failed", Some("WriteRejected"), true), Some(Outcome::Later));
+        assert_eq!(outcome("Failed", Some("WriteRejected"), false), None);
+        assert_eq!(outcome("Pending", Some("Cancelled"), false), Some(Outcome::Settled));
     }
 }

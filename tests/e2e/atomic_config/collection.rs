@@ -29,6 +29,11 @@ fn copies_stay_while_anything_refers_to_them_and_no_longer() {
     let for_db = roll_out(&db, "for a StatefulSet");
     let suspended = job("later", "").spec(json!({"suspend": true})).label(LABEL, "snapshot");
     let for_job = roll_out(&suspended.pod_spec(json!({"volumes": [volume()]})), "for a Job");
+    let nowhere = json!({"volumes": [volume()], "nodeSelector": {"no": "node"}});
+    let for_agent =
+        roll_out(&daemon_set("agent").label(LABEL, "snapshot").pod_spec(nowhere), "for a DaemonSet");
+    let nightly = cron_job("nightly").label(LABEL, "snapshot").pod_spec(json!({"volumes": [volume()]}));
+    let for_cron_job = roll_out(&nightly, "for a CronJob");
     let lookalike = ns.create(&config_map("mine-snap-0123456789abcdef0123", json!({})));
 
     let rollouts: Vec<_> = (0..50)
@@ -39,7 +44,8 @@ fn copies_stay_while_anything_refers_to_them_and_no_longer() {
         })
         .collect();
     let source = ns.get("ConfigMap", "settings");
-    let mut needed: BTreeSet<_> = [for_rollback, for_pod, for_revision, for_db, for_job].into();
+    let mut needed: BTreeSet<_> =
+        [for_rollback, for_pod, for_revision, for_db, for_job, for_agent, for_cron_job].into();
     needed.extend(rollouts[47..].iter().cloned());
     eventually("only the copies that are needed are left", || {
         let copies = copies(&ns);
@@ -51,6 +57,8 @@ fn copies_stay_while_anything_refers_to_them_and_no_longer() {
     for (kind, name) in [("Pod", "bare"), ("StatefulSet", "db"), ("Job", "later"), ("Deployment", "web")] {
         ns.delete(kind, name);
     }
+    ns.delete("DaemonSet", "agent");
+    ns.delete("CronJob", "nightly");
     eventually("all copies are gone", || copies(&ns).is_empty());
     assert_eq!(ns.get("ConfigMap", "settings"), source);
     assert_eq!(ns.get("ConfigMap", &name_of(&lookalike)), lookalike);

@@ -47,6 +47,9 @@ fn a_planted_copy_is_refused() {
         ns.create(&secret(&expected, json!({"value": value})).with(json!({"immutable": immutable})));
         let refusal = try_create(&ns, &web).expect(403);
         assert!(refusal["message"].as_str().unwrap().contains("is not an immutable copy"), "{refusal}");
+        if !immutable {
+            try_create(&ns, &mounting_secret("named", &expected)).expect(403);
+        }
         ns.delete("Secret", &expected);
     }
     assert_eq!(mounted(&ns.create(&web)), expected);

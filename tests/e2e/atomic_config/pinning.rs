@@ -51,13 +51,8 @@ fn a_job_keeps_its_config() {
 #[test]
 fn the_jobs_of_a_cron_job_keep_its_config() {
     let ns = Namespace::fresh();
-    let template = json!({"metadata": {"labels": {LABEL: "snapshot"}}, "spec": job("web", "")["spec"]});
-    let cron_job = json!({
-        "apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "web"},
-        "spec": {"schedule": "0 0 1 1 *", "suspend": true, "jobTemplate": template},
-    });
     set_sources(&ns, "v1");
-    ns.apply(&configured(&ns, cron_job, "snapshot"));
+    ns.apply(&configured(&ns, cron_job("web"), "snapshot"));
     set_sources(&ns, "v2");
     ns.kubectl(&["create", "job", "now", "--from=cronjob/web"]).ok();
     pods_see(&ns, "web", 1, "v1");
