@@ -26,6 +26,10 @@ impl From<Refusal> for Setback {
                 "failed to create typed patch object",
                 "failed to convert new object",
                 "failed to create manager",
+                // So does a strategic merge, for a malformed patch.
+                "does not contain declared merge key",
+                "unknown patch type",
+                "unable to find api field",
             ]) =>
             {
                 (refusal.code, refusal.reason) = (422, "Invalid".into());
@@ -138,6 +142,12 @@ mod tests {
             shown.message.starts_with("spec.changes[3] (secret/s): Invalid (data[a]: FieldValueInvalid)"),
             "{shown}"
         );
+    }
+
+    #[test]
+    fn a_malformed_strategic_patch_is_not_retried() {
+        let refusal = Refusal::new(500, "", "map: map[image:a] does not contain declared merge key: name");
+        assert!(matches!(Setback::from(refusal), Setback::Refused(Refusal { code: 422, .. })));
     }
 
     #[test]
