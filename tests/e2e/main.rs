@@ -3,6 +3,7 @@
 mod api;
 mod atomic_config;
 mod change_types;
+mod faults;
 mod first_rollout;
 mod harness;
 mod install;

@@ -1,0 +1,46 @@
+//! What holds when things break: handles survive, nothing is written twice, Secret values stay
+//! hidden and storage is bounded. Each test has a sandbox of its own, and so covers several things.
+
+mod caller;
+mod canary;
+mod chaos;
+mod crashes;
+mod etcd;
+mod fixtures;
+mod proxy;
+mod records;
+mod replicas;
+mod retention;
+mod story;
+
+use crate::harness::*;
+
+#[test]
+fn the_store_hides_secrets_opens_old_records_and_stays_bounded() {
+    let cluster = Cluster::private(Setup { replicas: 0, ..Setup::default() });
+    let proxy = proxy::Proxy::insert(&cluster);
+    let start = |flags: &[&'static str]| {
+        let args = [flags, &["--log-level=trace", "--shutdown-delay-seconds=1"]].concat();
+        let replica = cluster.server().start_replica(Setup { args, ..Setup::default() }.replica()).unwrap();
+        cluster.server().wait_until_served().unwrap();
+        replica
+    };
+    story::define_ledgers(&cluster);
+
+    // The next replica starts before the last one stops, so that the APIService stays available.
+    let first = start(&[]);
+    canary::a_secret_value_shows_nowhere(&cluster.namespace(), &first);
+
+    let second = start(&retention::FLAGS);
+    replicas::shut_down(&first);
+    retention::the_ttl_removes_a_record_and_its_secrets(&cluster.namespace());
+    retention::the_oldest_finished_make_way(&cluster.namespace());
+    retention::a_full_namespace_gets_429(&cluster.namespace());
+    retention::metrics_count_what_happened(&cluster.namespace(), &second);
+    replicas::shut_down(&second);
+
+    // These restart their replica, and so talk to it directly.
+    let third = start(&[]);
+    fixtures::records_of_earlier_releases_work(&cluster, &proxy, &third);
+    fixtures::a_newer_format_is_left_alone(&cluster.namespace(), &third);
+}

@@ -1,0 +1,223 @@
+//! Records that earlier releases stored, which every later one must open and carry on with.
+//!
+//! Each folder in `tests/fixtures/records` is a backup of one format: the records, their Secrets and
+//! their targets. It is put straight into etcd, since only so do objects keep their UIDs.
+//! `NEW_RECORD_FIXTURES=v2` makes a new folder from what this build stores.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, thread};
+
+use sandbox::Replica;
+
+use super::caller::{Caller, Door};
+use super::etcd::Etcd;
+use super::proxy::{Proxy, Trap};
+use super::records::{RECORDS, blob_secrets, items, records};
+use super::story::{self, acknowledge, append, append_and_wait, check_ledger, in_stage, rejected};
+use crate::harness::*;
+
+/// The states that are kept. Each has the story name of its position.
+#[derive(Clone, Copy)]
+enum State {
+    IntentNotWritten,
+    IntentWritten,
+    WaitingWithSecretToWrite,
+    FinishedWithUndo,
+    AwaitingRollback,
+}
+
+impl State {
+    const ALL: [Self; 5] = [
+        Self::IntentNotWritten,
+        Self::IntentWritten,
+        Self::WaitingWithSecretToWrite,
+        Self::FinishedWithUndo,
+        Self::AwaitingRollback,
+    ];
+
+    fn name(self) -> String {
+        story::name(self as usize)
+    }
+
+    fn spec(self) -> Value {
+        let name = &self.name();
+        let new_secret = json!({"apply": secret(name, json!({"key": "new"}))});
+        let spec = match self {
+            Self::IntentNotWritten | Self::IntentWritten => json!({"changes": [append(name, "a")]}),
+            Self::WaitingWithSecretToWrite => {
+                json!({"changes": [append_and_wait(name, "a"), in_stage(1, new_secret)]})
+            }
+            Self::FinishedWithUndo => json!({"changes": [
+                append(name, "a"),
+                in_stage(1, new_secret),
+                {"stage": 2, "apply": config_map(&format!("{name}-new"), json!({}))},
+                {"stage": 3, "delete": reference(&config_map(name, Value::Null))},
+            ]}),
+            Self::AwaitingRollback => {
+                json!({"changes": [append(name, "a"), in_stage(1, rejected(name))], "onFailure": "Rollback"})
+            }
+        };
+        spec.with(json!({"forceConflicts": true, "ttlSecondsAfterFinished": i32::MAX}))
+    }
+
+    /// The write at which the replica dies.
+    fn trap(self) -> Option<(usize, Trap)> {
+        match self {
+            Self::IntentNotWritten => Some((2, Trap::HoldRequest)),
+            Self::IntentWritten => Some((2, Trap::HoldAnswer)),
+            Self::AwaitingRollback => Some((6, Trap::HoldRequest)),
+            _ => None,
+        }
+    }
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/records")
+}
+
+pub fn records_of_earlier_releases_work(cluster: &Arc<Cluster>, proxy: &Proxy, replica: &Replica) {
+    let caller_for = |format: &str| {
+        let namespace = format!("records-{format}");
+        let body = json!({"metadata": {"name": namespace}});
+        cluster.admin.request("POST", "/api/v1/namespaces").json(&body).send();
+        Caller::new(cluster, &namespace, vec![Door::replica(cluster, replica)])
+    };
+    if let Ok(format) = std::env::var("NEW_RECORD_FIXTURES") {
+        capture(cluster, &caller_for(&format), proxy, replica, &root().join(&format));
+    }
+    let folders: Vec<_> = fs::read_dir(root()).unwrap().map(|it| it.unwrap().path()).collect();
+    assert!(folders.contains(&root().join("v1")));
+    for folder in folders {
+        let caller = caller_for(folder.file_name().unwrap().to_str().unwrap());
+        replica.kill();
+        restore(cluster, &folder);
+        replica.restart().unwrap();
+        carry_on(&caller).unwrap_or_else(|error| panic!("{}: {error:#}", folder.display()));
+    }
+}
+
+fn carry_on(caller: &Caller) -> anyhow::Result<()> {
+    for state in State::ALL {
+        let name = &state.name();
+        let secret_value =
+            || anyhow::Ok(caller.find(&format!("secrets/{name}"))?.unwrap()["data"]["key"].clone());
+        let succeeds =
+            |op: &Value| caller.verdict(op).map(|op| assert_eq!(op["status"]["phase"], "Succeeded", "{op}"));
+        // The same spec must still find its handle, and not get 409.
+        let op = caller.submit(name, state.spec())?;
+        match state {
+            State::IntentNotWritten | State::IntentWritten => {
+                succeeds(&op)?;
+                check_ledger(caller, name, &["a"], 1)?;
+            }
+            State::WaitingWithSecretToWrite => {
+                assert_eq!((&op["status"]["phase"], secret_value()?), (&json!("Running"), json!("b2xk")));
+                acknowledge(caller, name, 2)?;
+                succeeds(&op)?;
+                assert_eq!(secret_value()?, "bmV3");
+                check_ledger(caller, name, &["a"], 1)?;
+            }
+            State::FinishedWithUndo => {
+                assert_eq!((&op["status"]["phase"], secret_value()?), (&json!("Succeeded"), json!("bmV3")));
+                succeeds(&caller.operations("POST", &format!("/{name}/rollback"), &Value::Null)?)?;
+                assert_eq!(secret_value()?, "b2xk");
+                assert_eq!(caller.find(&format!("configmaps/{name}-new"))?, None);
+                assert_eq!(caller.find(&format!("configmaps/{name}"))?.unwrap()["data"]["key"], "old");
+                check_ledger(caller, name, &[], 2)?;
+            }
+            State::AwaitingRollback => {
+                assert_eq!(caller.verdict(&op)?["status"]["rollback"]["phase"], "Succeeded");
+                check_ledger(caller, name, &[], 2)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn restore(cluster: &Cluster, folder: &Path) {
+    let etcd = Etcd::of(cluster);
+    let read =
+        |file: &str| -> Vec<Value> { serde_json::from_slice(&fs::read(folder.join(file)).unwrap()).unwrap() };
+    // Owners come first, or the garbage collector would take their Secrets.
+    let objects = [read("records.json"), read("secrets.json"), read("targets.json")].concat();
+    let version = |it: &Value| it["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap();
+    let latest = objects.iter().map(version).max().unwrap();
+    while etcd.advance() <= latest {}
+    for object in objects {
+        let text = |value: &Value| value.as_str().unwrap().to_lowercase();
+        let group = text(&object["apiVersion"]).replace("v1", "");
+        let (kind, namespace) = (text(&object["kind"]), text(&object["metadata"]["namespace"]));
+        let key = format!("/registry/{group}{kind}s/{namespace}/{}", name_of(&object));
+        etcd.put(&key, &object.with(json!({"metadata": {"resourceVersion": null}})).to_string());
+    }
+}
+
+/// It leaves the replica dead.
+fn capture(cluster: &Cluster, caller: &Caller, proxy: &Proxy, replica: &Replica, folder: &Path) {
+    fs::create_dir(folder).expect("fixtures are never replaced");
+    let (door, namespace) = (Door::replica(cluster, replica), &caller.namespace);
+    let path = format!("/apis/kube-operations.dev/v1/namespaces/{namespace}/operations");
+    thread::scope(|scope| {
+        for state in State::ALL {
+            let (name, door, path) = (state.name(), &door, &path);
+            caller.create(&story::ledger(&name)).unwrap();
+            if let Some((nth, trap)) = state.trap() {
+                proxy.set(&name, nth, trap);
+                scope.spawn(move || door.call("POST", path, &operation(&state.name(), state.spec())));
+                eventually("the write is held", || proxy.holds(&name));
+                continue;
+            }
+            caller.create(&secret(&name, json!({"key": "old"}))).unwrap();
+            caller.create(&config_map(&name, json!({"key": "old"}))).unwrap();
+            let op = caller.submit(&name, state.spec()).unwrap();
+            if matches!(state, State::FinishedWithUndo) {
+                caller.verdict(&op).unwrap();
+            }
+        }
+        replica.kill();
+        proxy.disarm();
+    });
+    let targets = [("apis/faults.example.com", "ledgers"), ("api", "secrets"), ("api", "configmaps")]
+        .iter()
+        .flat_map(|(root, plural)| items(cluster, &format!("/{root}/v1/namespaces/{namespace}/{plural}")))
+        .filter(|object| story::named_in(&name_of(object)).is_some());
+    for (file, objects) in [
+        ("records.json", records(cluster, namespace)),
+        ("secrets.json", blob_secrets(cluster, namespace)),
+        ("targets.json", targets.collect()),
+    ] {
+        fs::write(folder.join(file), format!("{:#}\n", json!(objects))).unwrap();
+    }
+}
+
+pub fn a_newer_format_is_left_alone(ns: &Namespace, replica: &Replica) {
+    let door = Door::replica(&ns.cluster, replica);
+    let spec = json!({"changes": [{"apply": config_map("settings", json!({}))}]});
+    let caller = Caller::new(&ns.cluster, &ns.name, vec![door.clone()]);
+    let finish = |name| caller.verdict(&caller.submit(name, spec.clone()).unwrap()).unwrap();
+    let op = finish("future");
+    let path = format!("{RECORDS}/{}.future", ns.name);
+    let newer =
+        Door::api_server(&ns.cluster).call("PATCH", &path, &json!({"format": 99, "novelty": true})).ok();
+    eventually("it is counted", || door.metric("unreadable_records") == 1.0);
+
+    replica.restart().unwrap();
+    assert_eq!(door.metric("unreadable_records"), 1.0);
+    let log = ns.cluster.server_log();
+    assert!(log.lines().any(|line| line.contains(&name_of(&newer)) && line.contains("format 99")));
+    for reply in [
+        door.call("GET", &ns.path_of(&op), &Value::Null),
+        door.call("DELETE", &ns.path_of(&op), &Value::Null),
+        door.call("POST", &format!("{}/rollback", ns.path_of(&op)), &Value::Null),
+        door.call("POST", &ns.operations(), &operation("future", spec.clone())),
+    ] {
+        assert!(reply.code == 500 && reply.text.contains("format 99"), "{}", reply.text);
+    }
+    assert_eq!(finish("present")["status"]["phase"], "Succeeded");
+    door.call("DELETE", &ns.operations(), &Value::Null).ok();
+    assert_eq!(ns.call("GET", &path, &Value::Null).ok(), newer);
+
+    ns.call("DELETE", &path, &Value::Null).ok();
+    eventually("it is no longer counted", || door.metric("unreadable_records") == 0.0);
+}
