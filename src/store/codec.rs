@@ -5,12 +5,13 @@
 
 use std::{
     borrow::Cow,
+    cell::RefCell,
     io::{Read, Write},
     sync::Arc,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use flate2::{Compression, read::ZlibDecoder, write::ZlibEncoder};
+use flate2::{Compression, bufread::ZlibDecoder, write::ZlibEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Entry, entry::Version};
@@ -33,12 +34,16 @@ pub fn record_name(namespace: &str, name: &str) -> String {
 }
 
 pub fn compress(value: &impl Serialize) -> Result<Vec<u8>, Refusal> {
-    let attempt = || {
-        let mut encoder = ZlibEncoder::new(Vec::new(), Compression::new(3));
-        encoder.write_all(&serde_json::to_vec(value)?)?;
-        encoder.finish()
+    thread_local! {
+        /// Making one takes longer than compressing a record.
+        static ENCODER: RefCell<ZlibEncoder<Vec<u8>>> =
+            RefCell::new(ZlibEncoder::new(Vec::new(), Compression::new(3)));
+    }
+    let attempt = |encoder: &mut ZlibEncoder<Vec<u8>>| {
+        let written = encoder.write_all(&serde_json::to_vec(value)?);
+        written.and(encoder.reset(Vec::new()))
     };
-    attempt().map_err(|error| Refusal::internal(format!("encoding a record: {error}")))
+    ENCODER.with_borrow_mut(attempt).map_err(|error| Refusal::internal(format!("encoding a record: {error}")))
 }
 
 pub fn decompress<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
@@ -116,6 +121,14 @@ pub fn decode(json: &[u8]) -> Decoded {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_value_is_compressed_on_its_own() {
+        let values = ["first".repeat(100_000), String::new(), "third".into()];
+        for (value, bytes) in values.iter().zip(values.each_ref().map(|value| compress(value).unwrap())) {
+            assert_eq!(decompress::<String>(&bytes).unwrap(), *value);
+        }
+    }
 
     #[test]
     fn long_names_stay_apart_and_fit() {
