@@ -45,7 +45,10 @@ pub async fn measure(lab: &Lab, rounds: usize, report: &mut Report) -> Result<()
 }
 
 async fn compare(lab: &Lab, clients: &[Api], rounds: usize, with: &str, report: &mut Report) -> Result<()> {
-    let processes = Process::children()?;
+    let mut processes = Process::children()?;
+    for (index, replica) in processes.iter_mut().filter(|it| it.name.starts_with("operations")).enumerate() {
+        replica.name = format!("replica {}", index + 1);
+    }
     let (mut bare, mut ours) = (Tally::default(), Tally::default());
     for _ in 0..rounds {
         bare.take_turn(lab, clients, Way::Bare, &processes).await?;
