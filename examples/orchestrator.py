@@ -18,8 +18,16 @@ from urllib3.exceptions import HTTPError
 
 GROUP, VERSION, PLURAL = "kube-operations.dev", "v1", "operations"
 POLL_SECONDS = 1
+SUBMIT_RETRIES = 30
 
 Json = dict[str, Any]
+
+
+def is_transient(error: Exception) -> bool:
+    """Say whether the same request may well succeed later."""
+    if isinstance(error, client.ApiException):
+        return error.status in (429, 500, 502, 503, 504)
+    return isinstance(error, HTTPError)
 
 
 def submit(
@@ -32,7 +40,18 @@ def submit(
         "metadata": {"name": name},
         "spec": {"changes": [{"apply": manifest}]},
     }
-    api.create_namespaced_custom_object(GROUP, VERSION, namespace, PLURAL, operation)
+    # The name makes it safe to ask again after a lost answer.
+    for retries_left in range(SUBMIT_RETRIES, -1, -1):
+        try:
+            api.create_namespaced_custom_object(
+                GROUP, VERSION, namespace, PLURAL, operation
+            )
+        except (HTTPError, client.ApiException) as error:
+            if not (retries_left and is_transient(error)):
+                raise
+            time.sleep(POLL_SECONDS)
+        else:
+            return
 
 
 def read_status(api: client.CustomObjectsApi, namespace: str, name: str) -> Json | None:
@@ -41,10 +60,8 @@ def read_status(api: client.CustomObjectsApi, namespace: str, name: str) -> Json
         operation: Any = api.get_namespaced_custom_object(
             GROUP, VERSION, namespace, PLURAL, name
         )
-    except HTTPError:
-        return None
-    except client.ApiException as error:
-        if error.status in (429, 500, 502, 503, 504):
+    except (HTTPError, client.ApiException) as error:
+        if is_transient(error):
             return None
         raise
     status: Json = operation["status"]

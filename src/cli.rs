@@ -121,7 +121,10 @@ pub fn main() -> ExitCode {
         if let Some(hint) = error.downcast_ref().and_then(hint) {
             output::note(hint);
         }
-        Exit::Refused.into()
+        match error.downcast_ref() {
+            Some(client::Error::Unanswered { .. }) => Exit::Running.into(),
+            _ => Exit::Refused.into(),
+        }
     })
 }
 
@@ -159,7 +162,15 @@ fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<ExitCode> {
 fn hint(error: &client::Error) -> Option<&'static str> {
     match error {
         client::Error::NotInstalled => {
-            Some("A cluster administrator can install it with: kubectl op install")
+            Some("A cluster administrator can install it with: kubectl op install --image IMAGE")
+        }
+        client::Error::Unanswered { .. } => {
+            Some("It may have taken effect. The same command is safe to repeat.")
+        }
+        client::Error::Api(status) if status.code == 404 && status.message.starts_with("namespaces ") => {
+            Some(
+                "An Operation needs a namespace that exists. Create it first, or leave out -n and name it in the manifests.",
+            )
         }
         client::Error::Api(status) if status.code == 503 => {
             Some("See whether the server is running with: kubectl get pods -n kube-operations")

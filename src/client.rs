@@ -119,23 +119,28 @@ impl Client {
     /// Ends a Running Operation as Cancelled. What it wrote stays. A finished one is returned as it is.
     pub async fn cancel(&self, name: &str) -> Result<Operation, Error> {
         let call = Call { method: Method::POST, ..Call::get(self.path(name)? + "/cancel") };
-        Ok(self.send(&call).await?.1)
+        Ok(self.write(name, &call).await?.1)
     }
 
     /// Starts the Operation that undoes this one, and returns its handle.
     pub async fn rollback(&self, name: &str, options: &RollbackOptions) -> Result<Operation, Error> {
-        Ok(self.send(&Call::post(self.path(name)? + "/rollback", options)?).await?.1)
+        Ok(self.write(name, &Call::post(self.path(name)? + "/rollback", options)?).await?.1)
     }
 
     /// Sends a create whose body or query carries `name`.
     pub(crate) async fn create(&self, name: &str, call: &Call) -> Result<Submitted, Error> {
+        let (code, operation) = self.write(name, call).await?;
+        Ok(Submitted { operation, created: code == StatusCode::CREATED })
+    }
+
+    /// Sends a request that changes something, and tells a refusal from an answer that was lost.
+    async fn write(&self, name: &str, call: &Call) -> Result<(StatusCode, Operation), Error> {
         let mut may_have_arrived = false;
         match self.send_noting(call, |error| may_have_arrived |= error.may_have_arrived()).await {
-            Ok((code, operation)) => Ok(Submitted { operation, created: code == StatusCode::CREATED }),
             Err(error) if may_have_arrived && !error.is_refusal() => {
                 Err(Error::Unanswered { name: name.into(), source: Box::new(error) })
             }
-            Err(error) => Err(error),
+            answer => answer,
         }
     }
 

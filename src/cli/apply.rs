@@ -92,7 +92,7 @@ fn plain_manifests(manifests: Vec<Manifest>, args: &Args) -> Result<Submission> 
                 annotate(&mut object, &format!("{GROUP}/{option}"), value).with_context(|| origin.clone())?;
             }
         }
-        args.ignore_field.iter().for_each(|pointer| remove(&mut object, pointer));
+        args.ignore_field.iter().for_each(|pointer| ignore(&mut object, pointer));
         objects.push(object);
         origins.push(origin);
     }
@@ -105,6 +105,15 @@ fn annotate(object: &mut Value, key: &str, value: &str) -> Result<()> {
         submit::set(object, &["metadata", "annotations", key], value.into())?;
     }
     Ok(())
+}
+
+fn ignore(object: &mut Value, pointer: &str) {
+    remove(object, pointer);
+    // A Secret's stringData is written into its data.
+    let key = pointer.strip_prefix("/data").filter(|key| key.is_empty() || key.starts_with('/'));
+    if let Some(key) = key.filter(|_| object["kind"] == "Secret") {
+        remove(object, &format!("/stringData{key}"));
+    }
 }
 
 fn remove(object: &mut Value, pointer: &str) {
@@ -123,5 +132,19 @@ fn parse_pointer(text: &str) -> Result<String, &'static str> {
         }
         _ if text.starts_with('/') => Ok(text.into()),
         _ => Err("expected a JSON pointer such as /spec/replicas"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_ignored_key_of_a_secret_leaves_its_string_data_too() {
+        let mut secret = json!({"kind": "Secret", "data": {"a": ""}, "stringData": {"a": "", "b": ""}});
+        ignore(&mut secret, "/data/a");
+        assert_eq!(secret, json!({"kind": "Secret", "data": {}, "stringData": {"b": ""}}));
     }
 }

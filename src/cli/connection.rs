@@ -72,7 +72,10 @@ impl Connection {
     /// A client for the chosen namespace. Nothing is sent yet.
     pub fn open(&self) -> Result<Client> {
         let mut config = match self.read_kubeconfig()? {
-            None if self.server.is_none() => {
+            None if [&self.server, &self.context, &self.cluster, &self.user]
+                .iter()
+                .all(|it| it.is_none()) =>
+            {
                 ensure!(
                     env::var_os("KUBERNETES_SERVICE_HOST").is_some(),
                     "no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --server"
@@ -82,6 +85,12 @@ impl Connection {
             kubeconfig => Config::try_from(self.select(kubeconfig.unwrap_or_default())?)?,
         };
         self.override_user(&mut config.auth_info)?;
+        // As in kubectl, no credential travels in the clear.
+        if config.cluster_url.scheme_str() != Some("https") {
+            let user = &mut config.auth_info;
+            (user.token, user.token_file, user.username, user.password) = (None, None, None, None);
+            (user.exec, user.auth_provider) = (None, None);
+        }
         if let Some(namespace) = self.namespace() {
             config.default_namespace = namespace.into();
         }

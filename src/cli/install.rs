@@ -4,7 +4,7 @@ mod bundle;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
 use kube::Api;
@@ -25,7 +25,7 @@ const POLL: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct InstallArgs {
-    /// The server's image, built from the project's Dockerfile
+    /// The server's image, built from the project's Dockerfile [default: the one that is installed]
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
     /// Give the server no right to impersonate or to write targets; only `track` then works
@@ -51,12 +51,14 @@ pub async fn install(args: InstallArgs, connection: &Connection) -> Result<Exit>
         (false, true) => &[ATOMIC_CONFIG],
         (false, false) => &[],
     };
-    let objects = bundle::build(left_out, args.image.as_deref())?;
     if args.dry_run {
+        let objects = bundle::build(left_out, args.image.as_deref())?;
         let documents = objects.iter().map(text::yaml).collect::<Result<Vec<_>>>()?;
         return output::result(&documents.join("\n---\n")).map(|()| Exit::Succeeded);
     }
     let client = connection.open()?.in_namespace(NAMESPACE);
+    let live_image = live_image(&client).await?;
+    let objects = bundle::build(left_out, args.image.or(live_image).as_deref())?;
     // A smaller install over a full one must not leave the larger rights, or the webhook, behind.
     let is_kept = |old: &Value| objects.iter().any(|new| label(new) == label(old));
     for object in bundle::build(&[], None)?.iter().rev().filter(|old| !is_kept(old)) {
@@ -71,14 +73,28 @@ pub async fn install(args: InstallArgs, connection: &Connection) -> Result<Exit>
     if args.no_wait {
         return Ok(Exit::Succeeded);
     }
+    let mut interrupt = follow::Interrupt::listen()?;
     tokio::select! {
-        () = until_serving(&client) => output::result("kube-operations is ready.").map(|()| Exit::Succeeded),
-        () = follow::elapse(Some(args.timeout).filter(|limit| !limit.is_zero())) => {
-            output::note("The server is not ready. Until one replica answers, no namespace can finish deleting.");
-            output::note("Fix the cause and install again, perhaps with --image, or run: kubectl op uninstall");
-            Ok(Exit::Running)
-        }
+        () = until_serving(&client) => return output::result("kube-operations is ready.").map(|()| Exit::Succeeded),
+        () = follow::elapse(Some(args.timeout).filter(|limit| !limit.is_zero())) => {}
+        () = interrupt.arrives() => {}
     }
+    output::note("The server is not ready. Until one replica answers, no namespace can finish deleting.");
+    output::note("Fix the cause and install again, perhaps with --image, or run: kubectl op uninstall");
+    Ok(Exit::Running)
+}
+
+/// The image of the install that is there, if it is one that this command can upgrade.
+async fn live_image(client: &Client) -> Result<Option<String>> {
+    let live = Api::<Deployment>::namespaced(client.kube.clone(), NAMESPACE).get_opt(DEPLOYMENT).await;
+    let live =
+        live.map_err(Error::from)?.and_then(|it| it.spec?.template.spec?.containers.into_iter().next());
+    let Some(server) = live else { return Ok(None) };
+    ensure!(
+        !server.args.iter().flatten().any(|arg| arg.starts_with("--tls-cert-file")),
+        "this install has its own certificate, which would be dropped: upgrade it with kubectl apply -k"
+    );
+    Ok(server.image)
 }
 
 async fn until_serving(client: &Client) {

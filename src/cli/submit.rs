@@ -9,7 +9,7 @@ use super::follow::{self, Interrupt};
 use super::kinds::Kinds;
 use super::options::Submitting;
 use super::{Exit, output, report};
-use crate::api::Operation;
+use crate::api::{Operation, Phase};
 use crate::client::{self, Call, Client, Error};
 
 pub enum Body {
@@ -59,6 +59,11 @@ impl Submission {
         };
         let existed = !submitted.created && given_name.is_some();
         if existed {
+            let status = &submitted.operation.status;
+            let undone = status.rollback.as_ref().is_some_and(|rollback| rollback.name.is_some());
+            if undone && status.phase == Phase::Succeeded {
+                bail!("operation/{name} succeeded, but a rollback of it was started since; use a new --name");
+            }
             output::note(&format!(
                 "operation/{name} already exists with these changes, so nothing was written again"
             ));

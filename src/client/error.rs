@@ -15,10 +15,10 @@ pub enum Error {
     /// The Operation was deleted before its verdict was seen.
     #[error("operation {0} was deleted before its verdict was seen")]
     Deleted(String),
-    /// A submit may have been accepted. Get this name, or submit under it again.
-    #[error("the server did not say whether it accepted operation {name}")]
+    /// A submit, cancel or rollback may have taken effect. Get this name, or repeat the call under it.
+    #[error("the server did not say whether it accepted the request for operation {name}")]
     Unanswered {
-        /// The name that was submitted.
+        /// The name of the Operation.
         name: String,
         /// The last failure.
         source: Box<Error>,
@@ -84,9 +84,10 @@ impl Error {
         }
     }
 
-    /// Whether the server understood the request and said no.
+    /// Whether the server looked at the request and said no. A 401 or 403 may come before that, and
+    /// so says nothing of an earlier attempt.
     pub(super) fn is_refusal(&self) -> bool {
-        matches!(self.code(), Some(400..500)) && !self.is_transient()
+        matches!(self.code(), Some(400 | 402 | 404..500)) && !self.is_transient()
     }
 
     /// Whether no connection was made, so that nothing was sent.

@@ -68,6 +68,8 @@ async fn a_submit_says_whether_it_may_have_arrived() {
     let away = (503, json!("service unavailable"));
     let (client, _) = scripted(vec![(LOST, json!("")), away.clone()]);
     assert!(matches!(client.submit(&operation).await, Err(Error::Unanswered { .. })));
+    let (client, _) = scripted(vec![(LOST, json!("")), (401, json!("Unauthorized"))]);
+    assert!(matches!(client.cancel("a").await, Err(Error::Unanswered { .. })));
     let (client, _) = scripted(vec![away]);
     assert_eq!(client.submit(&operation).await.unwrap_err().code(), Some(503));
     let (client, log) = scripted(vec![(422, json!({"message": "no"}))]);

@@ -1,8 +1,10 @@
+use std::io::{BufRead, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::{fs, io, thread};
 
-use super::{Background, assert_has, offline, op};
+use super::{Background, KUBECTL_OP, assert_has, offline, op};
 use crate::harness::*;
 
 fn kubeconfig_of(actor: &Actor) -> Value {
@@ -103,6 +105,28 @@ fn connection_flags_choose_the_user_and_the_cluster() {
     let error = op(&ns, "list --kubeconfig broken").exits(2).stderr;
     assert!(error.contains("broken is not a valid kubeconfig") && !error.contains("hunter2"), "{error}");
     assert_has(&offline(&["list"]).exits(2).stderr, "--server");
+}
+
+#[test]
+fn no_token_is_sent_without_tls() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let server = thread::spawn(move || {
+        let mut stream = listener.accept().unwrap().0;
+        let lines = io::BufReader::new(&stream).lines().map(Result::unwrap);
+        let head: String = lines.take_while(|line| !line.is_empty()).collect();
+        stream.write_all(b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 0\r\n\r\n").unwrap();
+        head
+    });
+    assert_has(&offline(&["list", "--server", &url, "--token", "hunter2"]).exits(2).stderr, "401");
+    assert!(!server.join().unwrap().contains("hunter2"));
+}
+
+#[test]
+fn a_context_that_is_asked_for_is_not_replaced_by_the_pods_own() {
+    let mut command = Command::new(KUBECTL_OP);
+    command.env("KUBECONFIG", "/nonexistent").env("KUBERNETES_SERVICE_HOST", "127.0.0.1");
+    assert_has(&Run::of(command.args(["list", "--context", "prod"])).exits(2).stderr, r#"no context "prod""#);
 }
 
 #[test]

@@ -38,6 +38,8 @@ fn a_rollback_over_a_later_change_needs_force() {
     assert_has(&op(&ns, "rollback edit").exits(2).stderr, "key");
     op(&ns, "rollback edit --force").ok();
     assert_eq!(ns.get("ConfigMap", "a")["data"]["key"], "first");
+    let again = op(&ns, r#"patch cm/a --name edit -p {"data":{"key":"second"}}"#);
+    assert_has(&again.exits(2).stderr, "use a new --name");
 }
 
 #[test]

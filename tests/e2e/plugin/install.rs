@@ -67,4 +67,11 @@ fn uninstall_leaves_workloads_and_install_brings_the_server_back() {
     assert_eq!([APISERVICE, IMPERSONATOR].map(|path| cluster.admin.get(path).code), [200, 200]);
     op(&ns, "install --track-only --no-wait").ok();
     assert_eq!([APISERVICE, IMPERSONATOR].map(|path| cluster.admin.get(path).code), [200, 404]);
+    let server = ns.within("kube-operations");
+    let mut spec = server.get("Deployment", "operations-apiserver")["spec"].clone();
+    let container = &mut spec["template"]["spec"]["containers"][0];
+    assert_eq!(container["image"], MISSING_IMAGE);
+    container["args"] = json!(["--tls-cert-file=/tls/tls.crt"]);
+    server.patch("Deployment", "operations-apiserver", json!({"spec": spec}));
+    assert_has(&op(&ns, "install --no-wait").exits(2).stderr, "its own certificate");
 }
