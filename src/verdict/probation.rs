@@ -16,24 +16,45 @@ use super::{
 /// Twice the kubelet's period.
 const PROBATION: Duration = Duration::from_secs(2);
 
+/// A node that was slow to start the pods is as slow to notice their exit.
+const MAX_FOR_SLOW_START: Duration = Duration::from_secs(10);
+/// Each restart is another chance to look available, and nothing healthy pays for this wait.
+const AFTER_CRASH: Duration = Duration::from_secs(20);
+
 /// What one target's assessments must remember of each other.
 #[derive(Debug, Default)]
 pub struct Probation {
+    /// Since when nothing has been seen to block it.
+    unblocked_since: Option<Duration>,
     succeeding_since: Option<Duration>,
     fraction: f32,
+    /// The latest blockers that told of a crash.
     crashes: Vec<Obstacle>,
 }
 
 impl Probation {
-    /// Holds a success back until it has lasted for its `must_last`. `now` is on any steady clock.
+    /// Holds a success back for at least its `must_last`. `now` is on any steady clock.
     pub fn review(&mut self, now: Duration, assessment: Assessment) -> Assessment {
+        let unblocked_since = *self.unblocked_since.get_or_insert(now);
         if !assessment.has_succeeded() {
-            let crashes = assessment.obstacles.iter().filter(|it| blockers::is_crash(it)).cloned().collect();
-            *self = Self { succeeding_since: None, fraction: assessment.fraction, crashes };
+            let crashes: Vec<_> =
+                assessment.obstacles.iter().filter(|it| blockers::is_crash(it)).cloned().collect();
+            if !crashes.is_empty() {
+                self.crashes = crashes;
+            }
+            if !assessment.obstacles.is_empty() {
+                self.unblocked_since = None;
+            }
+            (self.succeeding_since, self.fraction) = (None, assessment.fraction);
             return assessment;
         }
-        let lasted = now.saturating_sub(*self.succeeding_since.get_or_insert(now));
-        let left = assessment.must_last.saturating_sub(lasted);
+        if assessment.must_last.is_zero() {
+            return assessment;
+        }
+        let since = *self.succeeding_since.get_or_insert(now);
+        let slowness = since.saturating_sub(unblocked_since).min(MAX_FOR_SLOW_START);
+        let length = assessment.must_last.max(if self.crashes.is_empty() { slowness } else { AFTER_CRASH });
+        let left = length.saturating_sub(now.saturating_sub(since));
         if left.is_zero() {
             return assessment;
         }

@@ -76,14 +76,27 @@ fn a_moment_of_availability_is_no_success_and_keeps_the_crash_on_show() {
     let up = down.status(counts(2, [2, 2, 2]));
     let mut probation = Probation::default();
     let mut at = |second, scene: &Scene| probation.review(Duration::from_secs(second), scene.assess());
-    for (second, scene) in [(0, &down), (10, &up), (11, &up), (11, &down), (30, &up), (31, &up)] {
+    for (second, scene) in [(0, &down), (10, &up), (11, &up), (11, &down), (30, &up), (49, &up)] {
         let assessment = at(second, scene);
         assert_eq!(
             (assessment.outcome, &*assessment.obstacles[0].reason),
             (Outcome::Running, "CrashLoopBackOff")
         );
     }
-    assert!(at(32, &up).has_succeeded());
+    assert!(at(50, &up).has_succeeded());
+}
+
+#[test]
+fn the_wait_grows_with_a_slow_start_but_not_with_time_spent_blocked() {
+    let scene = with_sets(&new_image("Deployment"));
+    let paused = scene.then(json!({"spec": {"paused": true}})).status(counts(2, [2, 0, 2]));
+    for (first, ready_at, wait) in [(&scene, 1, 2), (&scene, 6, 6), (&scene, 60, 10), (&paused, 60, 2)] {
+        let mut probation = Probation::default();
+        probation.review(Duration::ZERO, first.assess());
+        let held =
+            probation.review(Duration::from_secs(ready_at), scene.status(counts(2, [2, 2, 2])).assess());
+        assert_eq!(held.recheck_after, Some(Duration::from_secs(wait)));
+    }
 }
 
 #[test]
