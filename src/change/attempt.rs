@@ -58,6 +58,9 @@ impl<'a> Attempt<'a> {
     pub async fn run(&mut self, in_doubt: bool) -> Result<Done, Setback> {
         let intended = self.reading.parsed();
         let mut current = intended.clone();
+        if self.reading.is_up_to_date {
+            return Ok(Done::Written { before: intended, after: current, adopted: false });
+        }
         for race in 0..MOST_RACES {
             if in_doubt || race > 0 {
                 current = self.writer.get(self.reading).await?.as_ref().map(Json::parse);

@@ -33,6 +33,8 @@ pub struct Reading {
     /// With its link, and without a namespace if it is cluster-scoped.
     pub target: TargetStatus,
     pub object: Option<Json>,
+    /// A dry run has shown that the change leaves this object exactly as it is.
+    pub is_up_to_date: bool,
 }
 
 impl Reading {
@@ -46,6 +48,9 @@ impl Reading {
 
     /// Whether the change would alter `object`, which is this reading parsed.
     pub fn needs_write(&self, action: &Action, object: Option<&Value>) -> bool {
+        if self.is_up_to_date {
+            return false;
+        }
         match request::decide(action, &self.target, object) {
             Ok((Request::Nothing | Request::AwaitDeletion, _)) | Err(_) => false,
             Ok((Request::Delete, _)) => object.is_some(),
@@ -81,7 +86,7 @@ impl Writer {
         target.namespace = target.namespace.filter(|_| resource.namespaced);
         let collection = resource.collection(target.namespace.as_deref().unwrap_or_default());
         target.link = Some(format!("{collection}/{}", path_segment(&target.name)));
-        let mut reading = Reading { resource, target, object: None };
+        let mut reading = Reading { resource, target, object: None, is_up_to_date: false };
         reading.object = self.get(&reading).await?;
         Ok(Some(reading))
     }

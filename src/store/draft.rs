@@ -112,20 +112,27 @@ impl Store {
         let (name, state) = (draft.record_name(), codec::to_text(&state));
 
         // The record owns its Secrets, so that none outlives it. Hence a new one is written before them.
+        let whole = |metadata: Value, blobs| {
+            json!({"apiVersion": codec::API_VERSION, "kind": "Record", "metadata": metadata,
+                "format": codec::FORMAT, "state": state, "blobs": blobs})
+        };
         let call = match &draft.version {
-            None => {
-                let (format, metadata) = (codec::FORMAT, json!({"name": name}));
-                let record = json!({"apiVersion": codec::API_VERSION, "kind": "Record", "metadata": metadata,
-                    "format": format, "state": state, "blobs": blobs});
-                Call::post(&self.collection, &record)
-            }
+            None => Call::post(&self.collection, &whole(json!({"name": name}), blobs)),
             Some(version) => {
-                blobs.extend(dropped.keys().map(|key| (key.as_str(), Value::Null)));
-                // Without managedFields the API server skips its costliest step on later writes.
-                let metadata = json!({"resourceVersion": version.number.to_string(), "managedFields": [{}]});
-                let patch = json!({"metadata": metadata, "state": state, "blobs": blobs});
                 self.write_secrets(draft).await?;
-                Call::patch(self.path(&name), Format::Merge, &patch)
+                // Without managedFields the API server skips its costliest step on later writes.
+                let metadata = json!({"name": name, "resourceVersion": version.number.to_string(), "managedFields": [{}]});
+                // A patch costs it more, and is only for keeping blobs that are not in memory.
+                if kept.values().filter(|placement| placement.secrets == 0).count() == blobs.len() {
+                    Call::put(self.path(&name), &whole(metadata, blobs))
+                } else {
+                    blobs.extend(dropped.keys().map(|key| (key.as_str(), Value::Null)));
+                    Call::patch(
+                        self.path(&name),
+                        Format::Merge,
+                        &json!({"metadata": metadata, "state": state, "blobs": blobs}),
+                    )
+                }
             }
         };
         self.writes.inc();

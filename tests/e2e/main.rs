@@ -1,5 +1,7 @@
 //! End-to-end tests: a real kube-apiserver, the real kubectl and the programs of this crate.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how a test, or a helper of one, fails")]
+
 mod api;
 mod atomic_config;
 mod change_types;

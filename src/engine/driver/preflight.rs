@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use super::{Answer, Driver, Stop};
 use crate::{
     api::TargetStatus,
-    change::{self, Action, Attempt, Bundle, Done, Effect, Reading, Setback, Writer},
+    change::{self, Action, Attempt, Bundle, Done, Effect, LAST_APPLIED, Reading, Setback, Writer},
 };
 
 #[derive(Default)]
@@ -131,7 +131,7 @@ impl Candidate<'_> {
             Err(setback) => trial.setback = Some(setback),
         }
         let Some(reading) = trial.reading.as_ref().filter(|_| self.is_first_on_target) else { return trial };
-        let mut attempt = Attempt::new(writer, self.action, reading, true);
+        let (mut attempt, mut is_up_to_date) = (Attempt::new(writer, self.action, reading, true), false);
         match attempt.run(false).await {
             Ok(Done::Written { after: None, .. }) if self.is_in_first_stage => {
                 trial.setback = self.action.misses(target)
@@ -141,11 +141,21 @@ impl Candidate<'_> {
             {
                 trial.changed_fields =
                     Effect::new(self.action, before.as_ref(), &after, false, 0).changed_fields;
+                // Admission may treat a workload differently once its config is written, and a
+                // dry run does not show the takeover of client-side ownership.
+                is_up_to_date = matches!(self.action, Action::Apply { .. })
+                    && before.as_ref() == Some(&after)
+                    && change::generation(&after).is_none()
+                    && after["metadata"]["annotations"][LAST_APPLIED].is_null();
             }
             Ok(_) => {}
             Err(setback) => trial.setback = Some(setback),
         }
         trial.warnings = attempt.warnings;
+        if let Some(reading) = &mut trial.reading {
+            // Warnings come from the real write.
+            reading.is_up_to_date = is_up_to_date && trial.warnings.is_empty();
+        }
         trial
     }
 }
