@@ -30,6 +30,9 @@ use crate::refusal::Refusal;
 /// Longer than the 34 s that the API server gives a write, so that its answer comes first.
 const CALL_TIMEOUT: Duration = Duration::from_secs(40);
 
+/// How the message begins when the server itself was turned away, so that nothing was written.
+pub const SERVER_DENIED: &str = "the operations server was denied";
+
 /// A connection to the cluster. It never retries.
 #[derive(Clone)]
 pub struct Cluster {
@@ -89,13 +92,29 @@ impl Cluster {
     }
 
     async fn open(&self, call: Call) -> Result<transport::Response, Refusal> {
-        let response = self.transport.send(call.into_request()?).await?;
+        let request = call.into_request()?;
+        let is_our_own = !request.headers().contains_key("impersonate-user");
+        let response = self.transport.send(request).await?;
         if response.status.is_success() {
             return Ok(response);
         }
         let body = response.body.collect().await.map_err(|error| transport::unreachable(&error))?;
-        Err(Refusal::from_reply(response.status.as_u16(), &body.to_bytes()))
+        Err(blame_the_right_party(
+            Refusal::from_reply(response.status.as_u16(), &body.to_bytes()),
+            is_our_own,
+        ))
     }
+}
+
+/// An API server that has just started denies everything until it has loaded RBAC. A denial of the
+/// server's own rights is never the caller's fault, so it must not end an Operation.
+fn blame_the_right_party(refusal: Refusal, is_our_own: bool) -> Refusal {
+    let denies_us =
+        refusal.is_about_rights() && (is_our_own || refusal.message.contains(" cannot impersonate "));
+    if denies_us || refusal.code == 401 {
+        return Refusal::unavailable(format!("{SERVER_DENIED}: {refusal}"));
+    }
+    refusal
 }
 
 /// The text within `299 - "text"`.
@@ -107,6 +126,17 @@ fn warning_text(header: &[u8]) -> String {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn only_the_callers_denial_is_final() {
+        let code = |verb: &str, is_our_own| {
+            let denial = super::Refusal::forbidden(format!(
+                r#"users "a" is forbidden: User "b" cannot {verb} resource"#
+            ));
+            super::blame_the_right_party(denial, is_our_own).code
+        };
+        assert_eq!([code("patch", false), code("impersonate", false), code("get", true)], [403, 503, 503]);
+    }
+
     #[test]
     fn warnings_lose_their_framing() {
         assert_eq!(super::warning_text(br#"299 - "unknown field \"x\"""#), r#"unknown field "x""#);

@@ -94,6 +94,11 @@ impl Refusal {
         self.details.as_ref().and_then(|details| details.causes.as_deref()).unwrap_or_default()
     }
 
+    /// Whether it is a denial by the authorizer, not by admission.
+    pub fn is_about_rights(&self) -> bool {
+        self.code == 403 && self.message.contains("forbidden: User \"")
+    }
+
     pub fn has_cause(&self, reason: &str) -> bool {
         self.causes().iter().any(|cause| cause.reason.as_deref() == Some(reason))
     }

@@ -3,6 +3,7 @@
 use super::{display_name, is_secret};
 use crate::{
     api::{KIND, TargetStatus},
+    cluster::SERVER_DENIED,
     refusal::Refusal,
 };
 
@@ -39,7 +40,7 @@ impl From<Refusal> for Setback {
                 Self::Refused(Refusal::too_large(refusal.message))
             }
             500.. if says(&["failed calling webhook"]) => Self::NotReady(refusal),
-            500.. if says(&["admission webhook"]) => Self::Busy(refusal),
+            500.. if says(&["admission webhook", SERVER_DENIED]) => Self::Busy(refusal),
             500.. => Self::Unanswered(refusal),
             429 => Self::Busy(refusal),
             // Controllers have yet to furnish a new namespace or quota.

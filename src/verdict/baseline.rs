@@ -95,6 +95,7 @@ impl Baseline {
     }
 
     /// For an object that is judged as it was saved, with no write to tell its status from.
+    #[cfg(any(test, feature = "cli"))]
     pub fn of_saved(object: &Value) -> Self {
         Self { generation: object.generation(), is_saved: true, ..Self::default() }
     }

@@ -37,6 +37,7 @@ impl Related {
     }
 
     /// Which of them the object is, if any.
+    #[cfg(any(test, feature = "cli"))]
     pub fn of(object: &Value) -> Option<Self> {
         use Related::*;
         [ReplicaSet, ControllerRevision, Pod, Claim, Event, EndpointSlice, StorageClass].into_iter().find(

@@ -47,11 +47,13 @@ impl Rules {
     }
 
     /// Leaves the kinds of well-known operators to the generic rule.
+    #[cfg(any(test, feature = "cli"))]
     pub fn without_built_in(self) -> Self {
         Self { without_built_in: true, ..self }
     }
 
     /// Why each given rule that does not compile does not.
+    #[cfg(any(test, feature = "cli"))]
     pub fn faults(&self) -> impl Iterator<Item = &str> {
         self.given.iter().filter_map(|(_, rule)| match rule {
             Rule::Broken(why) => Some(why.as_str()),

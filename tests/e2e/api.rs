@@ -1,8 +1,5 @@
 //! Operations as a first-class kind: the REST contract, who may use it, and the server around it.
 
-// Lets helpers unwrap as tests may.
-#![cfg(test)]
-
 mod access;
 mod certificates;
 mod documents;

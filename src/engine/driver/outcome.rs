@@ -9,6 +9,7 @@ use crate::{
     api::{Evidence, Milestone, Phase, Reason},
     change::{self, Action, Done, Effect, Reading, Setback, Undo, is_secret},
     lifecycle::{Aim, Clock, clip, rpc_code},
+    refusal::Refusal,
     tasks::backoff,
     tracker::Source,
     verdict::{self, Baseline, Key, Obstacle, Origin},
@@ -16,8 +17,8 @@ use crate::{
 
 /// How often a write that lost a race is tried again at once.
 const FREE_RETRIES: u32 = 8;
-/// How often a refusal is put down to a schema that the API server has yet to load.
-const SCHEMA_RETRIES: u32 = 5;
+/// How often a refusal is put down to something that the API server has yet to load.
+const LAG_RETRIES: u32 = 5;
 /// How many paths the footprints of one Operation may hold between them.
 const FOOTPRINT_BUDGET: usize = 20_000;
 
@@ -212,9 +213,8 @@ impl Driver {
     pub(super) fn set_back(&mut self, index: usize, mut setback: Setback) {
         let Slot::Writing(mut writing) = std::mem::take(&mut self.slots[index]) else { return };
         if let Setback::Refused(refusal) = &setback
-            && writing.failures < SCHEMA_RETRIES
-            && matches!(refusal.code, 400 | 422)
-            && change::has_redefined(self.record().targets(), index)
+            && writing.failures < LAG_RETRIES
+            && self.may_be_lag(index, refusal)
         {
             setback = Setback::NotReady(refusal.clone());
         }
@@ -247,6 +247,14 @@ impl Driver {
             vec![Obstacle { reason: "WriteRetrying".into(), object: None, message, source: None }],
         );
         self.slots[index] = Slot::Writing(writing);
+    }
+
+    /// Whether the cause may be a schema that this Operation has just changed, or RBAC on an API server
+    /// that has just started. A client that is still waiting hears of a denial at once, and can try again.
+    fn may_be_lag(&self, index: usize, refusal: &Refusal) -> bool {
+        let is_new_schema =
+            matches!(refusal.code, 400 | 422) && change::has_redefined(self.record().targets(), index);
+        is_new_schema || refusal.is_about_rights() && self.answer.is_none()
     }
 
     fn hold(&mut self, index: usize, writing: &mut Writing, message: &str, obstacles: Vec<Obstacle>) {
