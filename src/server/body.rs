@@ -4,16 +4,17 @@
 //! JSON can be a hundred times larger. Small bodies have budgets of their own, so that large ones
 //! cannot crowd them out.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
 
 use axum::body::Body;
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
 use serde_json::Value;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::timeout;
 
+use crate::api::Change;
 use crate::manifest;
 use crate::refusal::Refusal;
 
@@ -22,6 +23,7 @@ const MAX_REQUEST: usize = 16 * MIB;
 /// An update holds its body, the patched document, and a spec to compare.
 const UPDATE_COPIES: usize = 3;
 const MAX_UPDATE_PARSED: usize = 40 * MIB;
+const MAX_CHANGE_PARSED: usize = 64 * MIB;
 const SMALL: usize = 32 << 10;
 const WORST_EXPANSION: usize = 100;
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(45);
@@ -132,11 +134,12 @@ impl Bodies {
         if bytes.trim_ascii().is_empty() {
             return Ok(Default::default());
         }
-        let (mut charge, parsed) = if bytes.len() <= SMALL {
+        let is_small = bytes.len() <= SMALL;
+        let (mut charge, parsed) = if is_small {
             (Charge::default(), parse(&bytes))
         } else {
             let charge = self.large_parsed.wait_for(bytes.len() * WORST_EXPANSION).await?;
-            (charge, tokio::task::block_in_place(|| parse(&bytes)))
+            (charge, on_the_parser_thread(parse, bytes).await?)
         };
         let documents = parsed.map_err(|error| match error {
             manifest::Error::OverLimit(message) => Refusal::too_large(message),
@@ -151,7 +154,7 @@ impl Bodies {
         }
         // YAML aliases can make much of a few bytes.
         let size = size * copies;
-        let budget = if bytes.len() <= SMALL && size <= MIB { &self.small } else { &self.large_parsed };
+        let budget = if is_small && size <= MIB { &self.small } else { &self.large_parsed };
         budget.resize(&mut charge, size)?;
         Ok((documents, charge))
     }
@@ -164,7 +167,46 @@ impl Bodies {
     }
 }
 
-type Parser = fn(&[u8]) -> Result<Vec<Value>, manifest::Error>;
+type Parsed = Result<Vec<Value>, manifest::Error>;
+type Parser = fn(&[u8]) -> Parsed;
+
+/// The allocator keeps freed memory for the thread that took it. If each large body were parsed on
+/// whichever thread was free, their sizes would add up.
+async fn on_the_parser_thread(parse: Parser, bytes: Vec<u8>) -> Result<Parsed, Refusal> {
+    type Job = (Parser, Vec<u8>, oneshot::Sender<Parsed>);
+    static JOBS: LazyLock<mpsc::Sender<Job>> = LazyLock::new(|| {
+        let (sender, jobs) = mpsc::channel::<Job>();
+        std::thread::spawn(move || {
+            for (parse, bytes, reply) in jobs {
+                // A panic, or a client that has left, drops only its own reply.
+                let _ = std::panic::catch_unwind(|| parse(&bytes)).map(|parsed| reply.send(parsed));
+            }
+        });
+        sender
+    });
+    let (reply, parsed) = oneshot::channel();
+    let _ = JOBS.send((parse, bytes, reply));
+    parsed.await.map_err(|_| Refusal::internal("the request met a bug; see the server's log"))
+}
+
+/// The engine parses a change again for each step of writing it, outside these budgets.
+pub fn check_change_weights(changes: &[Change]) -> Result<(), Refusal> {
+    let is_too_large = |change: &Change| {
+        let (patch, expect) =
+            (change.patch.as_ref().map(|it| &it.body), change.track.as_ref().map(|it| &it.expect));
+        [Some(&change.apply), patch, expect]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .any(|body| weight(body) > MAX_CHANGE_PARSED)
+    };
+    changes.iter().position(is_too_large).map_or(Ok(()), |index| {
+        let limit = MAX_CHANGE_PARSED / MIB;
+        Err(Refusal::too_large(format!(
+            "once parsed, spec.changes[{index}] is larger than the limit of {limit} MiB"
+        )))
+    })
+}
 
 /// About how many bytes of memory a value takes.
 pub fn weight(value: &Value) -> usize {

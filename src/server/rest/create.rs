@@ -9,6 +9,7 @@ use crate::api::{GROUP, KIND, OnFailure, Operation};
 use crate::change;
 use crate::engine::Submission;
 use crate::refusal::Refusal;
+use crate::server::body::check_change_weights;
 use crate::server::query::Query;
 use crate::server::respond;
 use crate::server::syntax::names;
@@ -49,6 +50,7 @@ pub async fn create(request: &Request, namespace: &str, view: View, body: Body) 
 
 pub async fn submit(request: &Request, view: View, operation: Operation, warnings: Vec<String>) -> Answer {
     metadata::validate(&operation.metadata)?;
+    check_change_weights(&operation.spec.changes)?;
     let (requester, dry_run) = (request.identity.clone(), request.query.dry_run()?);
     let submission = Submission { operation, requester, dry_run, warnings: warnings.clone() };
     let submitted = request.server.engine.submit(submission).await?;

@@ -64,8 +64,8 @@ fn greedy_and_stalled_clients_cannot_hold_memory() {
     std::thread::scope(|scope| {
         for maps in [240_000, 240_000, 120_000, 120_000, 2_000_000, 2_000_000] {
             let post = request("POST", &ns.operations()).body("", costly(maps));
-            // One within the limits gets a handle if the cluster is slow to refuse it.
-            scope.spawn(move || assert!(post.send().code != 201 || maps < 2_000_000));
+            // One that waits too long for its turn gets 429.
+            scope.spawn(move || assert!(matches!(post.send().code, 413 | 429)));
         }
     });
 
