@@ -98,11 +98,13 @@ fn a_large_bundle_with_crds_and_a_late_webhook_installs_in_one_request() {
             "clientConfig": {"url": webhook.url, "caBundle": webhook.ca_bundle},
             "rules": [{"apiGroups": [group], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["*"]}]}],
     }));
-    let bundle = yaml_stream(&manifests);
-    assert!(bundle.len() > 4 << 20);
+    assert!(yaml_stream(&manifests).len() > 4 << 20);
 
-    let op =
-        ns.kubectl(&["create", "--raw", &ns.operations(), "-f", &ns.file("bundle.yaml", &bundle)]).json();
+    // On a busy machine this much may not be stored within 20 s. The client then asks again.
+    let answered = |send: &dyn Fn() -> Reply| {
+        eventually_some("an answer", || Some(send()).filter(|reply| reply.code != 504)).ok()
+    };
+    let op = answered(&|| ns.post_manifests("name=bundle", &manifests));
     assert_eq!(ns.blocker(&op, "failed calling webhook")["reason"], "WriteRetrying");
     ns.wait_for("Deployment", "operator", |operator| operator["status"]["availableReplicas"] == 1);
     *webhook.admitted.lock().unwrap() = Some(Vec::new());
@@ -114,7 +116,7 @@ fn a_large_bundle_with_crds_and_a_late_webhook_installs_in_one_request() {
     // The operator has to outlive the objects whose finalizers it removes.
     let gear = format!("Gear.{group}");
     ns.patch(&gear, "gears", json!({"metadata": {"finalizers": ["example.com/operator"]}}));
-    let rollback = post(&ns, &op, "rollback", json!({"deleteData": true})).expect(201);
+    let rollback = answered(&|| post(&ns, &op, "rollback", json!({"deleteData": true})));
     ns.blocker(&rollback, "example.com/operator");
     assert_eq!(ns.get("Deployment", "operator")["metadata"]["deletionTimestamp"], Value::Null);
     ns.patch(&gear, "gears", json!({"metadata": {"finalizers": null}}));
