@@ -80,8 +80,9 @@ fn updated_from_partition(case: &Case, updated: i64) -> i64 {
     let status = &case.object["status"];
     let certain = match pods(case) {
         Some(pods) => pods.iter().filter(|pod| is_live(pod)).count() as i64,
-        None if status["updateRevision"] == status["currentRevision"] => 0,
-        None => updated,
+        // A saved object has no pods to show, and the count is the best that is known.
+        None if case.baseline.is_saved && status["updateRevision"] != status["currentRevision"] => updated,
+        None => 0,
     };
     certain.min(updated).min(to_update(case.object))
 }

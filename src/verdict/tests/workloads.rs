@@ -216,9 +216,15 @@ fn member(name: &str, revision: &str) -> Value {
 fn a_partition_is_honoured_with_a_warning() {
     let partition = json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 1}}}});
     let scene = new_image("StatefulSet").then(partition).status(revisions("a", "b"));
-    scene.status(counts(2, [2, 0, 2])).runs();
-    scene.status(counts(2, [2, 1, 1])).runs();
-    assert_eq!(scene.status(counts(2, [2, 1, 2])).succeeds(Evidence::Generation).warnings.len(), 1);
+    let canary = scene.among(Related::Pod, &[&member("web-0", "a"), &member("web-1", "b")]);
+    canary.status(counts(2, [2, 0, 2])).runs();
+    canary.status(counts(2, [2, 1, 1])).runs();
+    assert_eq!(canary.status(counts(2, [2, 1, 2])).succeeds(Evidence::Generation).warnings.len(), 1);
+
+    // The counts do not say on which side of the partition the updated pod is.
+    let counted = scene.status(counts(2, [2, 1, 2]));
+    counted.runs();
+    counted.among(Related::Pod, &[&member("web-0", "b"), &member("web-1", "a")]).runs();
 
     // The canary is taken back: the one updated pod is the one below the partition.
     let reverted = scene.status(revisions("a", "a")).status(counts(2, [2, 1, 2]));
