@@ -7,10 +7,15 @@ mod access;
 mod call;
 mod discovery;
 mod identity;
+mod page;
 mod transport;
 mod watch;
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use bytes::Bytes;
@@ -78,7 +83,7 @@ impl Cluster {
             let body = response.body.collect().await.map_err(|error| transport::unreachable(&error))?;
             Ok(Reply { body: body.to_bytes(), warnings })
         };
-        let late = || Refusal::new(504, "Timeout", "the API server did not answer in time");
+
         tokio::time::timeout(CALL_TIMEOUT, Box::pin(exchange)).await.map_err(|_| late())?
     }
 
@@ -94,7 +99,10 @@ impl Cluster {
     async fn open(&self, call: Call) -> Result<transport::Response, Refusal> {
         let request = call.into_request()?;
         let is_our_own = !request.headers().contains_key("impersonate-user");
+        let (method, uri, began) = (request.method().clone(), request.uri().clone(), Instant::now());
         let response = self.transport.send(request).await?;
+        let (code, seconds) = (response.status.as_u16(), began.elapsed().as_secs_f64());
+        tracing::debug!(%method, path = uri.path(), code, seconds, "called the API server");
         if response.status.is_success() {
             return Ok(response);
         }
@@ -104,6 +112,10 @@ impl Cluster {
             is_our_own,
         ))
     }
+}
+
+fn late() -> Refusal {
+    Refusal::new(504, "Timeout", "the API server did not answer in time")
 }
 
 /// An API server that has just started denies everything until it has loaded RBAC. A denial of the

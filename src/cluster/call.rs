@@ -11,6 +11,7 @@ use crate::refusal::Refusal;
 
 const USER_AGENT: &str = concat!("operations-apiserver/", env!("CARGO_PKG_VERSION"));
 const JSON: &str = "application/json";
+const APPLY: &str = "application/apply-patch+yaml";
 
 /// The format of a patch.
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +64,7 @@ impl Call {
 
     pub fn patch(path: impl Into<String>, format: Format, body: &impl Serialize) -> Self {
         let content_type = match format {
-            Format::Apply => "application/apply-patch+yaml",
+            Format::Apply => APPLY,
             Format::Merge => "application/merge-patch+json",
             Format::Strategic => "application/strategic-merge-patch+json",
             Format::Json => "application/json-patch+json",
@@ -74,6 +75,10 @@ impl Call {
     /// `options` is a DeleteOptions. A dry run must be asked for there, not in the query.
     pub fn delete(path: impl Into<String>, options: &impl Serialize) -> Self {
         Self::new(Method::DELETE, path).with_body(JSON, options)
+    }
+
+    pub fn is_apply(&self) -> bool {
+        matches!(self.body, Ok(Some((APPLY, _))))
     }
 
     pub fn param(mut self, name: &'static str, value: impl Into<String>) -> Self {

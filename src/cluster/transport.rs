@@ -20,6 +20,9 @@ use crate::refusal::Refusal;
 /// Under the API server's default of 100, past which requests would queue behind watches.
 const STREAMS_PER_CONNECTION: usize = 90;
 
+/// How far the API server may run ahead of a reader. What it sends meanwhile waits in memory.
+const STREAM_WINDOW: u32 = 256 << 10;
+
 type Service = BoxCloneSyncService<Request<Full<Bytes>>, http::Response<Incoming>, BoxError>;
 
 pub struct Transport {
@@ -44,6 +47,7 @@ impl Transport {
                 .timer(TokioTimer::new())
                 .pool_timer(TokioTimer::new())
                 .pool_idle_timeout(Duration::from_secs(900))
+                .http2_initial_stream_window_size(STREAM_WINDOW)
                 // Pings find a dead connection under a quiet watch.
                 .http2_keep_alive_interval(Duration::from_secs(10))
                 .http2_keep_alive_timeout(Duration::from_secs(15))

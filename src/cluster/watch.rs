@@ -3,17 +3,18 @@
 //! Unlike kube's watcher it hands over raw JSON, so that callers keep only what they need, reports
 //! its resourceVersion, and lists again on a 410 in either of its forms.
 
-use std::{collections::VecDeque, time::Duration};
+use std::time::Duration;
 
 use bytes::BytesMut;
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use tokio::time::{Instant, timeout};
 
-use super::{Call, Cluster, transport};
+use super::{CALL_TIMEOUT, Call, Cluster, late, page::Page, transport};
 use crate::{refusal::Refusal, tasks::backoff};
 
-const PAGE_SIZE: &str = "250";
+const PAGE_SIZE: &str = "500";
 
 pub enum WatchEvent {
     /// A list begins. Whatever it does not name before `Synced` is gone.
@@ -31,16 +32,18 @@ pub enum WatchEvent {
 
 enum State {
     Unlisted,
-    Listing {
-        items: VecDeque<Box<RawValue>>,
-        next_page: Option<String>,
+    /// The token of the page to ask for; empty for the first.
+    BeforePage(String),
+    InPage {
+        response: Box<transport::Response>,
+        page: Box<Page>,
     },
     Closed,
     Open {
         response: Box<transport::Response>,
         buffer: BytesMut,
         searched: usize,
-        opened: tokio::time::Instant,
+        opened: Instant,
     },
 }
 
@@ -51,7 +54,7 @@ pub struct Watch {
     state: State,
     version: String,
     failures: u32,
-    retry_at: Option<tokio::time::Instant>,
+    retry_at: Option<Instant>,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,7 +68,6 @@ struct Metadata {
 struct Versioned {
     #[serde(default)]
     metadata: Metadata,
-    items: Option<VecDeque<Box<RawValue>>>,
 }
 
 #[derive(Deserialize)]
@@ -128,8 +130,8 @@ impl Watch {
                 Ok(None) => {}
                 Err(refusal) => {
                     let too_new = refusal.has_cause("ResourceVersionTooLarge");
-                    let must_list =
-                        refusal.code == 410 || too_new || matches!(self.state, State::Listing { .. });
+                    let is_listing = matches!(self.state, State::BeforePage(_) | State::InPage { .. });
+                    let must_list = refusal.code == 410 || too_new || is_listing;
                     self.state = if must_list { State::Unlisted } else { State::Closed };
                     self.pause(if refusal.is_transient() || must_list { 1 } else { 8 });
                     return WatchEvent::Failed(refusal);
@@ -139,31 +141,39 @@ impl Watch {
     }
 
     fn pause(&mut self, factor: u32) {
-        self.retry_at = Some(tokio::time::Instant::now() + backoff(self.failures) * factor);
+        self.retry_at = Some(Instant::now() + backoff(self.failures) * factor);
         self.failures = self.failures.saturating_add(1);
     }
 
     async fn step(&mut self) -> Result<Option<WatchEvent>, Refusal> {
         match &mut self.state {
             State::Unlisted => {
-                self.state = State::Listing { items: VecDeque::new(), next_page: Some(String::new()) };
+                self.state = State::BeforePage(String::new());
                 Ok(Some(WatchEvent::Listing))
             }
-            State::Listing { items, next_page } => {
-                if let Some(item) = items.pop_front() {
-                    return Ok(Some(WatchEvent::Listed(item)));
-                }
-                let Some(token) = next_page else {
-                    self.state = State::Closed;
-                    return Ok(Some(WatchEvent::Synced));
-                };
+            State::BeforePage(token) => {
                 let call = self.call.clone().param("limit", PAGE_SIZE).param("continue", token.as_str());
                 let call = if self.metadata_only { call.metadata_list() } else { call };
-                let page: Versioned = self.cluster.send(call).await?.json()?;
-                *items = page.items.unwrap_or_default();
-                *next_page = Some(page.metadata.r#continue).filter(|token| !token.is_empty());
-                self.version = page.metadata.resource_version;
+                let response = timeout(CALL_TIMEOUT, Box::pin(self.cluster.open(call))).await;
+                let response = Box::new(response.map_err(|_| late())??);
+                self.state = State::InPage { response, page: Box::default() };
                 Ok(None)
+            }
+            State::InPage { response, page } => {
+                let unreadable = |_| Refusal::internal("a list from the API server is unreadable");
+                if let Some(item) = page.items.pop_front() {
+                    return Ok(Some(WatchEvent::Listed(serde_json::from_slice(&item).map_err(unreadable)?)));
+                }
+                if let Some(frame) = timeout(CALL_TIMEOUT, response.body.frame()).await.map_err(|_| late())? {
+                    let frame = frame.map_err(|error| transport::unreachable(&error))?;
+                    page.push(frame.data_ref().map_or(&[], |data| data));
+                    return Ok(None);
+                }
+                let Versioned { metadata } = serde_json::from_slice(&page.envelope).map_err(unreadable)?;
+                self.version = metadata.resource_version;
+                let is_last = metadata.r#continue.is_empty();
+                self.state = if is_last { State::Closed } else { State::BeforePage(metadata.r#continue) };
+                Ok(is_last.then_some(WatchEvent::Synced))
             }
             State::Closed => {
                 let call = (self.call.clone().param("watch", "true").param("allowWatchBookmarks", "true"))
@@ -171,12 +181,8 @@ impl Watch {
                     .param("timeoutSeconds", rand::random_range(300..600).to_string());
                 let call = if self.metadata_only { call.metadata_only() } else { call };
                 let response = Box::new(Box::pin(self.cluster.open(call)).await?);
-                self.state = State::Open {
-                    response,
-                    buffer: BytesMut::new(),
-                    searched: 0,
-                    opened: tokio::time::Instant::now(),
-                };
+                self.state =
+                    State::Open { response, buffer: BytesMut::new(), searched: 0, opened: Instant::now() };
                 Ok(None)
             }
             State::Open { response, buffer, searched, opened } => {
@@ -213,13 +219,8 @@ impl Watch {
         if r#type == "ERROR" {
             return Err(Refusal::from_reply(500, object.get().as_bytes()));
         }
-        #[derive(Deserialize)]
-        struct Object {
-            #[serde(default)]
-            metadata: Metadata,
-        }
         self.version =
-            serde_json::from_str::<Object>(object.get()).map_err(unreadable)?.metadata.resource_version;
+            serde_json::from_str::<Versioned>(object.get()).map_err(unreadable)?.metadata.resource_version;
         Ok(match r#type.as_str() {
             "DELETED" => WatchEvent::Deleted(object),
             "BOOKMARK" => WatchEvent::Bookmark,
