@@ -25,6 +25,7 @@ pub use self::{
     entry::{Entry, Selectable, target_key},
     feed::{Event, Feed},
     read::Freshness,
+    shelf::Shelved,
 };
 use crate::{
     cluster::{Call, Cluster, Watch, WatchEvent, path_segment},

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Action, Json, PATCH_MANAGER, ROLLBACK_MANAGER, Reading, Undo, Writer, fields, generation, is_terminating,
-    ownership,
+    kind_of, ownership,
     recovery::{self, Fence, Finding},
     request::{self, Request, is_about_immutability, is_outdated, ours},
     setback::{Setback, is_about_a_kind},
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::Recreate,
-    cluster::{Call, Format},
+    cluster::{Call, Format, is_built_in},
     refusal::Refusal,
 };
 
@@ -170,11 +170,14 @@ impl<'a> Attempt<'a> {
 
     async fn send(&mut self, call: Call, manager: &str, dry_run: bool) -> Result<Value, Refusal> {
         let call = call.acting_as(&self.writer.identity).param("fieldManager", manager);
-        // A misspelt field would be dropped, and the write that is left would succeed.
-        let call = if matches!(self.action, Action::Undo { .. }) {
-            call
-        } else {
-            call.param("fieldValidation", "Strict")
+        let call = match self.action {
+            Action::Undo { .. } => call,
+            // kube-apiserver refuses an unknown field in any apply, and would parse the body twice.
+            Action::Apply { .. } if call.is_apply() && is_built_in(kind_of(&self.reading.target).group) => {
+                call.param("fieldValidation", "Ignore")
+            }
+            // A misspelt field would be dropped, and the write that is left would succeed.
+            _ => call.param("fieldValidation", "Strict"),
         };
         let reply =
             self.writer.cluster.send(if dry_run { call.param("dryRun", "All") } else { call }).await?;

@@ -18,7 +18,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fence {
     uid: String,
-    generation: Option<i64>,
+    pub generation: Option<i64>,
     content: String,
 }
 

@@ -59,13 +59,18 @@ pub fn is_about_a_kind(refusal: &Refusal) -> bool {
 }
 
 impl Setback {
-    /// The refusal as it may be shown and stored: it names the change, and quotes no Secret.
-    pub fn explain(&self, index: usize, target: &TargetStatus) -> Refusal {
+    /// The refusal as it may be shown and stored: it quotes no Secret.
+    pub fn redacted(&self, target: &TargetStatus) -> Refusal {
         let (Self::Refused(refusal)
         | Self::NotReady(refusal)
         | Self::Busy(refusal)
         | Self::Unanswered(refusal)) = self;
-        let mut refusal = if is_secret(target) { without_values(refusal) } else { refusal.clone() };
+        if is_secret(target) { without_values(refusal) } else { refusal.clone() }
+    }
+
+    /// The redacted refusal, naming the change.
+    pub fn explain(&self, index: usize, target: &TargetStatus) -> Refusal {
+        let mut refusal = self.redacted(target);
         let (name, change) = (display_name(target), format!("spec.changes[{index}]"));
         let mut causes =
             refusal.details.as_mut().and_then(|details| details.causes.take()).unwrap_or_default();

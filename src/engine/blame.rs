@@ -9,7 +9,7 @@ use crate::{
     api::{SupersededBy, TargetStatus},
     change::{self, Path, manager_of},
     cluster::Call,
-    lifecycle::Record,
+    lifecycle::{Intent, Record},
     store::{Draft, target_key},
 };
 
@@ -54,11 +54,11 @@ impl Engine {
                 return Some(SupersededBy { operation: Some(name), field_manager: None });
             }
             let is_writing = |other: &Record| {
-                other
-                    .steps
-                    .iter()
-                    .zip(other.targets())
-                    .any(|(step, it)| step.intent.is_some() && target_key(it) == key)
+                let mut changes = other.steps.iter().zip(other.targets());
+                changes.any(|(step, it)| {
+                    step.intent.as_ref().is_some_and(|intent| may_follow(intent, target))
+                        && target_key(it) == key
+                })
             };
             if !others.iter().any(is_writing) {
                 break;
@@ -70,6 +70,14 @@ impl Engine {
             operation: None,
             field_manager: Some(manager_of(&object, path.unwrap_or(&Path::of(&["spec"])))?),
         })
+    }
+}
+
+/// A write onto an older generation came first. Its Operation may be waiting here for ours.
+fn may_follow(intent: &Intent, ours: &TargetStatus) -> bool {
+    match intent {
+        Intent::Create => true,
+        Intent::Change { fence, .. } => fence.generation >= ours.generation,
     }
 }
 
@@ -94,4 +102,23 @@ fn is_the_write(
 /// Without generations, only the time of submitting tells a later write from an earlier one.
 fn is_later(other: &Record, ours: &Record, target: &TargetStatus) -> bool {
     target.generation.is_some() || other.operation.status.start_time >= ours.operation.status.start_time
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::change::Fence;
+
+    #[test]
+    fn an_earlier_write_is_not_waited_for() {
+        let onto = |generation: Option<i64>| {
+            let fence = Fence::of(&json!({"metadata": {"generation": generation}}));
+            Intent::Change { fence, saved: String::new() }
+        };
+        let ours = TargetStatus { generation: Some(5), ..TargetStatus::default() };
+        assert_eq!([4, 5, 6].map(|read| may_follow(&onto(Some(read)), &ours)), [false, true, true]);
+        assert!(may_follow(&onto(None), &TargetStatus::default()));
+    }
 }

@@ -73,10 +73,11 @@ impl Slot {
     }
 }
 
-pub struct Driver {
+/// While it rests, its draft may be shelved: see [`rest`].
+pub struct Driver<D = Draft> {
     engine: Arc<Engine>,
     mailbox: Arc<Mailbox>,
-    draft: Draft,
+    draft: D,
     slots: Vec<Slot>,
     /// The stage whose slots are filled.
     stage: Option<i64>,
@@ -168,8 +169,10 @@ impl Driver {
 
     /// Only the rest is inline, so a waiting Operation holds no memory for a turn.
     async fn run(mut self: Box<Self>, mut place: Option<OwnedSemaphorePermit>) {
-        while let Ok(wake_at) = self.turn_in(place).await {
-            place = self.rest(wake_at).await;
+        loop {
+            let was_shelved = place.is_some();
+            let Ok(wake_at) = self.turn_in(place).await else { break };
+            (self, place) = self.rest(wake_at, was_shelved).await;
         }
         self.leave().await;
     }

@@ -26,7 +26,7 @@ pub struct Clock {
     held: bool,
     own_deadline: Option<Duration>,
     /// Each with the time at which this replica first saw it.
-    blockers: Vec<(Blocker, Duration)>,
+    blockers: Box<[(Blocker, Duration)]>,
 }
 
 impl Clock {

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    api::{Phase, Reason, RollbackStatus},
+    api::{Phase, Reason, RollbackStatus, TargetStatus},
     change::Footprint,
     verdict::{Baseline, Goal, Origin, Rules, Surroundings},
 };
@@ -99,6 +99,24 @@ fn happen(event: &Event, object: &mut Value, record: &mut Record) {
         }
         Event::Takeover => *record = serde_json::from_value(json!(record)).unwrap(),
         _ => {}
+    }
+}
+
+#[test]
+fn only_a_controller_that_has_reported_before_is_waited_for() {
+    let awaits = |states: &[(Phase, Option<i64>)]| {
+        let mut record = record(&deployment(), "Keep");
+        let written = record.targets()[0].clone();
+        let target =
+            |&(phase, observed_generation)| TargetStatus { phase, observed_generation, ..written.clone() };
+        record.operation.status.targets = states.iter().map(target).collect();
+        record.awaits_only_controllers()
+    };
+    let (behind, done) = ((Phase::Running, Some(OUR_GENERATION - 1)), (Phase::Succeeded, None));
+    assert!(awaits(&[behind]) && awaits(&[done, behind]));
+    assert!(!awaits(&[done]));
+    for other in [(Phase::Running, None), (Phase::Running, Some(OUR_GENERATION)), (Phase::Pending, None)] {
+        assert!(!awaits(&[behind, other]), "{other:?}");
     }
 }
 

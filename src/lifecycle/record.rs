@@ -175,6 +175,17 @@ impl Record {
             .all(|(index, it)| it.phase != Phase::Pending || Some(self.stage_of(index)) != first)
     }
 
+    /// Whether all that is left is for controllers, which reported on earlier generations, to see ours.
+    pub fn awaits_only_controllers(&self) -> bool {
+        let mut open = self.targets().iter().filter(|target| target.phase != Phase::Succeeded).peekable();
+        open.peek().is_some()
+            && open.all(|it| {
+                it.phase == Phase::Running
+                    && it.observed_generation.is_some()
+                    && it.observed_generation < it.generation
+            })
+    }
+
     pub fn has_write_in_flight(&self) -> bool {
         self.steps.iter().any(|step| step.intent.is_some())
     }
@@ -186,13 +197,15 @@ impl Record {
         self.operation.spec.on_failure == OnFailure::Rollback && self.failure.as_ref().is_some_and(is_undone)
     }
 
+    /// Whether a change has yet to be written, or its `expect` to be met.
+    pub fn needs_body(&self, index: usize) -> bool {
+        self.targets()[index].phase == Phase::Pending
+            || matches!(self.steps[index].aim.as_deref(), Some(Aim::Awaited { expects: true, .. }))
+    }
+
     pub fn blobs_in_use(&self) -> BTreeSet<&str> {
-        let needs_body = |(step, target): (&Step, &TargetStatus)| {
-            target.phase == Phase::Pending
-                || matches!(step.aim.as_deref(), Some(Aim::Awaited { expects: true, .. }))
-        };
-        let bodies = (!self.is_done() && self.steps.iter().zip(self.targets()).any(needs_body))
-            .then_some(&self.bodies);
+        let needs_bodies = !self.is_done() && (0..self.steps.len()).any(|index| self.needs_body(index));
+        let bodies = needs_bodies.then_some(&self.bodies);
         let saved = self.steps.iter().filter_map(|step| match &step.intent {
             Some(Intent::Change { saved, .. }) => Some(saved),
             _ => None,

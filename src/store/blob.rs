@@ -19,6 +19,7 @@ use crate::{
 const MOST_INLINE_BYTES: usize = 32 << 10;
 const BYTES_PER_SECRET: usize = 900 << 10;
 
+#[derive(PartialEq)]
 pub struct Unsaved {
     pub key: String,
     pub bytes: Vec<u8>,

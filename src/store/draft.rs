@@ -20,6 +20,7 @@ use crate::{
 /// Leaves room for blobs and base64 under etcd's 1.5 MiB.
 const MOST_STATE_BYTES: usize = 1000 << 10;
 
+#[derive(PartialEq)]
 pub struct Draft {
     pub record: Record,
     /// What it was read from or last saved as; `None` until it is created.

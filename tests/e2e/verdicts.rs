@@ -12,6 +12,7 @@ mod many_writers;
 mod network;
 mod rollouts;
 mod storage;
+mod watching;
 
 use crate::harness::*;
 

@@ -17,12 +17,13 @@ use crate::{
 };
 
 impl Driver {
-    /// Subscribes to what the verdict asks for. Also returns whether all of it has arrived.
+    /// Finds what the verdict asks for. Also returns whether all of it has arrived.
     pub(super) fn surroundings(
         &self,
         index: usize,
         watching: &mut Watching,
         object: &Value,
+        may_subscribe: bool,
     ) -> (Surroundings, bool) {
         let (mut surroundings, mut behind, mut asked) =
             (Surroundings::new(), BTreeSet::new(), BTreeSet::new());
@@ -62,7 +63,11 @@ impl Driver {
                         index,
                     )
                 };
-                let subscription = unused.remove(&(related, key.clone())).unwrap_or_else(subscribe);
+                let known = unused.remove(&(related, key.clone()));
+                let Some(subscription) = known.or_else(|| may_subscribe.then(subscribe)) else {
+                    behind.insert(related);
+                    continue;
+                };
                 match subscription.found() {
                     // Two keys can find one object.
                     Some(found) => surroundings.entry(related).or_default().extend(

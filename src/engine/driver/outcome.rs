@@ -238,8 +238,7 @@ impl Driver {
         };
         writing.due = Some(Instant::now() + backoff(writing.failures));
         writing.failures += 1;
-        let message = setback.explain(index, &self.record().targets()[index]).message;
-        let message = message.split_once("): ").map_or("", |(_, cause)| cause).into();
+        let message = setback.redacted(&self.record().targets()[index]).message;
         self.hold(
             index,
             &mut writing,
@@ -282,14 +281,11 @@ impl Driver {
     }
 
     pub(super) fn refuse(&mut self, index: usize, setback: &Setback) {
-        let refusal = setback.explain(index, &self.record().targets()[index]);
+        let target = &self.record().targets()[index];
+        let (refusal, cause) = (setback.explain(index, target), setback.redacted(target).message);
         let record = &mut self.draft.record;
         if record.is_open() {
-            record.fail_target(
-                index,
-                Reason::WriteRejected,
-                refusal.message.split_once("): ").map_or("", |(_, cause)| cause),
-            );
+            record.fail_target(index, Reason::WriteRejected, &cause);
             record
                 .failure
                 .iter_mut()

@@ -10,9 +10,11 @@ use tokio::{
 };
 
 use super::{Driver, Stop};
+use crate::store::Shelved;
 
 /// For each change, since a larger record takes longer to get back.
 const SHELVE_AFTER: Duration = Duration::from_millis(20);
+const FEW_CHANGES: u32 = 16;
 const MOST_WAKING: usize = 64;
 /// A turn that takes longer is waiting for the cluster, and must not hold up the others.
 const WAKING_TAKES: Duration = Duration::from_millis(250);
@@ -32,20 +34,55 @@ impl Waking {
     }
 }
 
+impl<D> Driver<D> {
+    #[expect(clippy::boxed_local, reason = "a box that is only moved out of would outlive the rest")]
+    fn with_draft<E>(self: Box<Self>, change: impl FnOnce(D) -> E) -> Box<Driver<E>> {
+        Box::new(Driver {
+            draft: change(self.draft),
+            engine: self.engine,
+            mailbox: self.mailbox,
+            slots: self.slots,
+            stage: self.stage,
+            rules: self.rules,
+            started: self.started,
+            ran_before: self.ran_before,
+            saving: self.saving,
+            replaced: self.replaced,
+            undo: self.undo,
+            has_written: self.has_written,
+            given_status: self.given_status,
+            actions: self.actions,
+            dry_run: self.dry_run,
+            refusal: self.refusal,
+            answer: self.answer,
+        })
+    }
+}
+
 impl Driver {
     /// Returns when there is news or work is due, with a place among the waking if it needed one.
-    pub(super) async fn rest(&mut self, wake_at: Instant) -> Option<OwnedSemaphorePermit> {
+    pub(super) async fn rest(
+        self: Box<Self>,
+        wake_at: Instant,
+        was_shelved: bool,
+    ) -> (Box<Self>, Option<OwnedSemaphorePermit>) {
         let changes = self.record().steps.len().try_into().unwrap_or(u32::MAX);
         let shelve_at = Instant::now() + SHELVE_AFTER * changes;
-        if timeout_at(wake_at.min(shelve_at), self.mailbox.wait()).await.is_ok() || wake_at <= shelve_at {
-            return None;
+        // When all wake at once, a timer's turn comes late, and thousands of records would wait for it.
+        let goes_straight_back = was_shelved && changes <= FEW_CHANGES && self.next_save().is_none();
+        if !goes_straight_back
+            && (timeout_at(wake_at.min(shelve_at), self.mailbox.wait()).await.is_ok() || wake_at <= shelve_at)
+        {
+            return (self, None);
         }
-        let shelved = self.engine.store.shelve(&mut self.draft);
-        let _ = timeout_at(wake_at, self.mailbox.wait()).await;
-        let shelved = shelved?;
-        let place = self.engine.waking.place().await;
-        shelved.restore(&mut self.draft);
-        place
+        let Some(shelved) = self.engine.store.shelve(&self.draft) else {
+            let _ = timeout_at(wake_at, self.mailbox.wait()).await;
+            return (self, None);
+        };
+        let resting = self.with_draft(|_| shelved);
+        let _ = timeout_at(wake_at, resting.mailbox.wait()).await;
+        let place = resting.engine.waking.place().await;
+        (resting.with_draft(Shelved::restore), place)
     }
 
     pub(super) async fn turn_in(&mut self, place: Option<OwnedSemaphorePermit>) -> Result<Instant, Stop> {

@@ -17,6 +17,9 @@ use crate::{
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
+/// From the stored intent. A controller mostly answers within it, and then one save holds both the
+/// result of the write and what came of it, which is often the verdict.
+const AWAIT_CONTROLLERS_FOR: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Urgency {
@@ -63,16 +66,26 @@ fn status_digest(record: &Record) -> String {
 }
 
 impl Driver {
+    fn after_last_save(&self, pause: Duration) -> Instant {
+        self.saving.confirmed.map_or(self.started, |last| last + pause)
+    }
+
+    /// Until when the result of its writes is held back in the hope of a quick verdict.
+    pub(super) fn held_until(&self) -> Option<Instant> {
+        let is_held = self.saving.urgency == Urgency::Now && self.record().awaits_only_controllers();
+        Some(self.after_last_save(AWAIT_CONTROLLERS_FOR)).filter(|end| is_held && *end > Instant::now())
+    }
+
     pub(super) fn next_save(&self) -> Option<Instant> {
-        match (self.record().visible, self.saving.urgency) {
+        self.held_until().or_else(|| match (self.record().visible, self.saving.urgency) {
             (false, _) if self.record().is_first_stage_written() => Some(self.started),
             (false, _) => Some(self.started + HOLD_ANSWER_FOR),
             (true, Urgency::Nothing) => None,
             (true, Urgency::Progress) if self.record().current_stage().is_some() => {
-                Some(self.saving.confirmed.map_or(self.started, |last| last + PROGRESS_EVERY))
+                Some(self.after_last_save(PROGRESS_EVERY))
             }
             (true, _) => Some(self.started),
-        }
+        })
     }
 
     pub(super) async fn save_if_due(&mut self) -> Result<(), Stop> {
@@ -80,13 +93,12 @@ impl Driver {
         if !is_handing_over && self.next_save().is_none_or(|at| at > Instant::now()) {
             return Ok(());
         }
-        self.sum_up();
-        if self.saving.urgency == Urgency::Progress
-            && self.draft.is_shown()
-            && status_digest(self.record()) == self.saving.stored_status
-        {
-            self.saving.urgency = Urgency::Nothing;
-            return Ok(());
+        if self.saving.urgency == Urgency::Progress && self.draft.is_shown() {
+            self.sum_up();
+            if status_digest(self.record()) == self.saving.stored_status {
+                self.saving.urgency = Urgency::Nothing;
+                return Ok(());
+            }
         }
         self.draft.record.visible = true;
         self.save().await

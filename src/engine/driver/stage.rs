@@ -11,7 +11,7 @@ use super::{Driver, Slot, Stop};
 use crate::{
     api::{Phase, Reason},
     change::{self, Action, Json, Reading},
-    lifecycle::{Aim, Clock, Intent},
+    lifecycle::{Clock, Intent},
     tasks::backoff,
     tracker::Subscription,
 };
@@ -48,11 +48,7 @@ impl Driver {
         let (record, is_submit) = (self.record(), self.actions.is_some());
         let members: Vec<_> =
             (0..record.steps.len()).filter(|index| record.stage_of(*index) == stage).collect();
-        let needs_body = |index: &usize| {
-            record.targets()[*index].phase == Phase::Pending
-                || matches!(record.steps[*index].aim.as_deref(), Some(Aim::Awaited { expects: true, .. }))
-        };
-        let actions = match (members.iter().any(needs_body), self.actions.take()) {
+        let actions = match (members.iter().any(|index| record.needs_body(*index)), self.actions.take()) {
             (_, Some(actions)) => actions,
             (true, None) => {
                 self.load::<Vec<Action>>(&self.record().bodies.clone()).await?.unwrap_or_default().into()

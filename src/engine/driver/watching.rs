@@ -193,8 +193,10 @@ impl Driver {
         if object.as_ref().is_some_and(|object| change::version(object) < watching.version) {
             return;
         }
+        // Dependents mostly explain a delay, so a change that may end at once does not watch them yet.
+        let held_until = self.held_until();
         let (surroundings, is_complete) = match &object {
-            Some(object) => self.surroundings(index, watching, object),
+            Some(object) => self.surroundings(index, watching, object, held_until.is_none()),
             None => (Surroundings::new(), true),
         };
         let assessment = self.judge(index, watching, object.as_ref(), deleted, &surroundings);
@@ -207,14 +209,15 @@ impl Driver {
             && matches!(assessment.outcome, Outcome::Failed(_))
             && watching.since.elapsed() < CAUSE_PATIENCE
         {
-            watching.look_again = Some(watching.since + CAUSE_PATIENCE);
+            watching.look_again = held_until.or(Some(watching.since + CAUSE_PATIENCE));
             return;
         }
         let now = self.started.elapsed();
         watching.clock.note(now, &assessment, watching.generation);
-        watching.look_again = assessment
+        let recheck = assessment
             .recheck_after
             .and_then(|after| Instant::now().checked_add(after.max(Duration::from_millis(10))));
+        watching.look_again = recheck.into_iter().chain(held_until).min();
         // Until its watches have caught up, the lack of a blocker says nothing.
         if is_complete || !assessment.obstacles.is_empty() && watching.clock.blockers().next().is_none() {
             let obstacles = self.visible_to_requester(index, &mut assessment).await;

@@ -233,6 +233,22 @@ fn a_patch_with_a_misspelt_field_is_refused() {
 }
 
 #[test]
+fn an_apply_with_a_misspelt_field_is_refused() {
+    let ns = Namespace::fresh();
+    let web = ns.apply(&deployment("web").replicas(0));
+    for manifest in [
+        deployment("web").replicas(0).container(json!({"misspelt": 1})),
+        deployment("new").replicas(0).with(json!({"metadata": {"misspelt": "a"}})),
+        config_map("new", json!({})).with(json!({"misspelt": {"a": "b"}})),
+    ] {
+        let refusal = ns.try_submit(json!({"changes": [{"apply": manifest}]}));
+        assert!(refusal.code == 422 && message_of(&refusal.body).contains("misspelt"), "{}", refusal.text);
+    }
+    assert_eq!(ns.get("Deployment", "web")["spec"], web["spec"]);
+    assert_eq!([ns.find("Deployment", "new"), ns.find("ConfigMap", "new")], [None, None]);
+}
+
+#[test]
 fn a_workload_waits_for_config_that_a_webhook_of_someone_else_holds_up() {
     let ns = Namespace::fresh();
     let name = format!("{}.example.com", ns.name);
