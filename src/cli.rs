@@ -47,7 +47,9 @@ struct Cli {
     connection: Connection,
 }
 
+// Building the flags of every subcommand would add a millisecond to each run.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Apply manifests, and wait for the verdict
     Apply(apply::Args),
@@ -116,6 +118,7 @@ impl From<Exit> for ExitCode {
 }
 
 pub fn main() -> ExitCode {
+    crate::crypto::install();
     run(Cli::parse()).unwrap_or_else(|error| {
         output::error(&error);
         if let Some(hint) = error.downcast_ref().and_then(hint) {

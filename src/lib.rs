@@ -10,6 +10,8 @@ mod change;
 mod cli;
 #[cfg(feature = "server")]
 mod cluster;
+#[cfg(any(feature = "cli", feature = "server"))]
+mod crypto;
 #[cfg(feature = "server")]
 mod digest;
 #[cfg(feature = "server")]

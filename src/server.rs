@@ -33,6 +33,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 use self::body::Bodies;
 use self::front_proxy::FrontProxy;
@@ -67,8 +69,13 @@ struct Server {
 
 pub fn main() -> ExitCode {
     let options = Options::parse();
+    crate::crypto::install();
     let logs = tracing_subscriber::fmt().json().flatten_event(true).with_writer(std::io::stderr);
-    logs.with_max_level(options.log_level).init();
+    // Below info, the libraries log every HTTP/2 frame.
+    let levels = Targets::new()
+        .with_default(options.log_level.min(LevelFilter::INFO))
+        .with_target(env!("CARGO_CRATE_NAME"), options.log_level);
+    logs.with_max_level(options.log_level).finish().with(levels).init();
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
     match runtime.context("cannot start threads").and_then(|runtime| runtime.block_on(run(options))) {

@@ -9,8 +9,22 @@ use serde_json::{Value, json};
 use super::output::Format;
 use crate::api::{Milestone, Until};
 
+trait HelpOrder {
+    fn inherited_flags_last(self) -> Self;
+}
+
+/// A deferred subcommand gets the connection flags before its own, and help would list them first.
+impl HelpOrder for clap::Command {
+    fn inherited_flags_last(self) -> Self {
+        let inherited = self.get_arguments().filter(|flag| flag.is_global_set());
+        let ids: Vec<_> = inherited.map(|flag| flag.get_id().clone()).collect();
+        // clap moves a flag to the end when it is edited.
+        ids.into_iter().fold(self, |command, id| command.mut_arg(id, |flag| flag))
+    }
+}
+
 #[derive(clap::Args)]
-#[command(next_help_heading = "Waiting")]
+#[command(next_help_heading = "Waiting", inherited_flags_last())]
 pub struct Waiting {
     /// Return once the Operation is accepted
     #[arg(long, conflicts_with = "timeout")]
@@ -89,7 +103,7 @@ impl Submitting {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Success")]
+#[command(next_help_heading = "Success", inherited_flags_last())]
 pub struct Success {
     /// What counts as success: a milestone such as OldPodsGone, or condition=TYPE [default: Ready]
     #[arg(long, value_name = "GOAL", value_parser = parse_goal)]

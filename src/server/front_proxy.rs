@@ -94,7 +94,7 @@ impl Trust {
             .context("it names no front proxy CA: kube-apiserver needs --requestheader-client-ca-file")?;
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(tls::certificates(authorities)?);
-        let provider = Arc::new(tls::provider());
+        let provider = Arc::new(crate::crypto::provider());
         let list = |key: &str| -> anyhow::Result<Vec<String>> {
             let Some(text) = data.get(key).filter(|text| !text.is_empty()) else { return Ok(Vec::new()) };
             Ok(serde_json::from_str::<Option<_>>(text)

@@ -68,8 +68,7 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
         let query = Query::parse(parts.uri.query().unwrap_or_default());
         let route = Route::parse(&parts.method, parts.uri.path(), &query)?;
         label = route.label();
-        // kube-apiserver fetches these public documents every minute, and an idle server should cost it nothing.
-        if !(matches!(route, Route::Describe(_)) && identity.username == "system:aggregator") {
+        if !is_routine_poll(&route, &identity) {
             server.authorize(&identity, &attributes(&route, parts.uri.path(), &query)).await?;
         }
         let headers = std::mem::take(&mut parts.headers);
@@ -104,6 +103,13 @@ async fn review_config(server: &Server, caller: &Identity, body: Body) -> Result
     // A workload and its old state, of at most 3 MiB each.
     let (bytes, _charges) = server.bodies.bytes(body, 8 * MIB).await?;
     Ok(respond::json(200, respond::encode(&snapshot::review(&server.engine, caller, &bytes).await?)))
+}
+
+/// kube-apiserver fetches these public documents every minute, under two names, and an idle server
+/// should not answer that with access reviews.
+fn is_routine_poll(route: &Route, caller: &Identity) -> bool {
+    matches!(route, Route::Describe(_))
+        && matches!(caller.username.as_str(), "system:aggregator" | "system:kube-aggregator")
 }
 
 fn non_resource(path: &str) -> Attributes {
@@ -176,5 +182,23 @@ impl Server {
             None => format!("{resource} in the namespace {namespace:?}"),
         };
         Err(Refusal::forbidden(format!("User {:?} cannot {verb} {what}", identity.username)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_aggregator_skips_the_review_and_only_for_public_documents() {
+        let skips = |username: &str, path| {
+            let route = Route::parse(&Method::GET, path, &Query::parse("")).unwrap();
+            is_routine_poll(&route, &Identity { username: username.into(), ..Identity::default() })
+        };
+        for path in ["/apis/kube-operations.dev/v1", "/openapi/v2", "/openapi/v3"] {
+            assert!(skips("system:aggregator", path) && skips("system:kube-aggregator", path));
+            assert!(!skips("alice", path));
+        }
+        assert!(!skips("system:kube-aggregator", "/apis/kube-operations.dev/v1/operations"));
     }
 }

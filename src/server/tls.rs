@@ -5,9 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, ensure};
 use parking_lot::RwLock;
 use rustls::client::danger::HandshakeSignatureValid;
-use rustls::crypto::{
-    CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
-};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
@@ -16,10 +14,7 @@ use rustls::sign::CertifiedKey;
 use rustls::{DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
 use tokio_rustls::TlsAcceptor;
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube builds on it already")]
-pub fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
-}
+use crate::crypto::provider;
 
 /// The certificate that new connections get.
 #[derive(Debug, Default)]

@@ -1,0 +1,28 @@
+//! The cryptography of every TLS connection that the programs make or accept.
+
+use rustls::{NamedGroup, crypto::CryptoProvider};
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but kube builds on it already")]
+pub fn provider() -> CryptoProvider {
+    let mut provider = rustls::crypto::ring::default_provider();
+    // rustls begins with P-384, which adds 3 ms to a handshake. Go's clients begin with this one.
+    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
+    provider
+}
+
+/// Makes kube use it too. A provider that is already installed stays.
+pub fn install() {
+    let _ = provider().install_default();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quickest_group_comes_first_and_none_is_lost() {
+        let groups: Vec<_> = provider().kx_groups.iter().map(|group| group.name()).collect();
+        assert_eq!(groups[0], NamedGroup::X25519);
+        assert!(groups.contains(&NamedGroup::secp256r1) && groups.contains(&NamedGroup::secp384r1));
+    }
+}
