@@ -95,9 +95,12 @@ impl Api {
         self.send("PATCH", &path, Some(("application/apply-patch+yaml", object))).await
     }
 
+    pub async fn merge(&self, path: &str, patch: &Value) -> Result<Value> {
+        self.send("PATCH", path, Some(("application/merge-patch+json", patch))).await
+    }
+
     pub async fn set_status(&self, object: &Value, patch: &Value) -> Result<Value> {
-        let path = format!("{}/status", path(object));
-        self.send("PATCH", &path, Some(("application/merge-patch+json", patch))).await
+        self.merge(&format!("{}/status", path(object)), patch).await
     }
 
     /// Returns the handle of an Operation that applies one manifest.
@@ -109,7 +112,11 @@ impl Api {
 
     /// Applies one manifest by an Operation, which must succeed.
     pub async fn realize(&self, object: &Value) -> Result<()> {
-        let mut operation = self.submit(object).await?;
+        self.succeeds(self.submit(object).await?).await
+    }
+
+    /// Calls `wait`, unless the handle is already done.
+    pub async fn succeeds(&self, mut operation: Value) -> Result<()> {
         if operation["status"]["done"] != true {
             operation = self.get(&format!("{}/wait", path(&operation))).await?;
         }

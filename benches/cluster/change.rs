@@ -3,13 +3,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde_json::Value;
 use tokio::time::sleep;
 
 use crate::{
-    api::Events,
+    api::{Events, for_each},
     lab::Lab,
-    manifests::deployment,
+    manifests::{deployment, widget, widget_ready},
     report::{Bound, Report, median, milliseconds},
 };
 
@@ -18,10 +19,17 @@ pub const KUBECTL: &[&str] =
 pub const HELM: &[&str] = &["helm upgrade --install --wait shop ./chart"];
 pub const PLUGIN: &[&str] = &["kubectl op apply -f manifests.yaml"];
 const KUBECTL_PAIR: &[&str] = &[KUBECTL[0], "kubectl rollout status deployment/web"];
+const NOTHING: &[&str] = &["kubectl op --version"];
 const PLUGIN_ALONE: &[&str] = &["kubectl-op apply -f manifests.yaml"];
 
-/// Between two changes. With six ways, each one's turns are over half a second apart.
-const PAUSE: Duration = Duration::from_millis(100);
+/// Between two changes.
+const PAUSE: Duration = Duration::from_millis(500);
+/// How many changes one way makes before the next has its turn.
+const IN_A_ROW: usize = 5;
+/// Longer than the server waits for a controller before it stores a handle.
+const SLOW_CONTROLLER: Duration = Duration::from_millis(500);
+const MOST_MEMORY: Bound = Bound::AtMost(25.0);
+const MOST_STORE_WRITES: Bound = Bound::AtMost(3.0);
 
 enum Way {
     Programs(&'static [&'static str]),
@@ -31,7 +39,7 @@ enum Way {
 }
 
 pub async fn measure(lab: &Lab, samples: usize, report: &mut Report) -> Result<()> {
-    report.check("memory of an idle replica", lab.server().resident()?, "MiB", Bound::AtMost(25.0));
+    report.check("memory of an idle replica", lab.server().resident()?, "MiB", MOST_MEMORY);
     report.note("  of which not pages of the program's file", lab.server().anonymous()?, "MiB");
 
     let mut ways = [
@@ -39,6 +47,7 @@ pub async fn measure(lab: &Lab, samples: usize, report: &mut Report) -> Result<(
         ("the floor: one apply beside an open watch", Way::Floor(None)),
         ("kubectl op apply", Way::Programs(PLUGIN)),
         ("kubectl-op apply, without kubectl's own start", Way::Programs(PLUGIN_ALONE)),
+        ("kubectl op --version, which is only that start and the plugin's", Way::Programs(NOTHING)),
         ("kubectl apply --server-side && kubectl rollout status", Way::Programs(KUBECTL_PAIR)),
         ("helm upgrade --wait", Way::Programs(HELM)),
     ];
@@ -48,32 +57,53 @@ pub async fn measure(lab: &Lab, samples: usize, report: &mut Report) -> Result<(
         lab.add_namespace(&namespace(index)).await?;
     }
     // The first round creates the Deployments, and fills kubectl's cache of discovery.
-    for round in 0..=samples {
-        for (index, (_, way)) in ways.iter_mut().enumerate() {
+    let rounds = [1].into_iter().chain(std::iter::repeat_n(IN_A_ROW, samples.div_ceil(IN_A_ROW)));
+    let (mut order, mut random) = (Vec::from_iter(0..ways.len()), StdRng::seed_from_u64(1));
+    for changes in rounds {
+        // So that no way always follows the same other.
+        order.shuffle(&mut random);
+        for index in order.iter().flat_map(|index| std::iter::repeat_n(*index, changes)) {
             sleep(PAUSE).await;
-            let object = deployment(&namespace(index), "web", &round.to_string());
-            times[index].push(way.change(lab, &namespace(index), object).await?);
+            let object = deployment(&namespace(index), "web", &times[index].len().to_string());
+            times[index].push(ways[index].1.change(lab, &namespace(index), object).await?);
         }
     }
     let medians = times.each_ref().map(|times| median(&times[1..]));
     for ((name, _), time) in ways.iter().zip(medians) {
         report.note(name, time, "ms");
     }
-    let [post, floor, plugin, _, kubectl, _] = medians;
+    let [post, floor, plugin, _, _, kubectl, _] = medians;
     report.check("kubectl op apply, against the kubectl pair", plugin / kubectl, "times", Bound::AtMost(0.5));
     report.check("POST and wait, against the floor", post / floor, "times", Bound::AtMost(2.0));
-    report.note("POST and wait, as the replica's first Operation", times[0][0], "ms");
-    cold_watches(lab, samples, report).await?;
 
-    let before = lab.requests().await?;
+    cold_watches(lab, samples, report).await?;
+    store_writes(lab, &namespace(0), samples, report).await?;
+    report.check("memory of the replica afterwards", lab.server().resident()?, "MiB", MOST_MEMORY);
+    Ok(())
+}
+
+async fn store_writes(lab: &Lab, namespace: &str, samples: usize, report: &mut Report) -> Result<()> {
+    let (before, count) = (lab.requests().await?, samples as f64);
     for round in 0..samples {
-        lab.user.realize(&deployment(&namespace(0), "web", &format!("counted-{round}"))).await?;
+        lab.user.realize(&deployment(namespace, "web", &format!("counted-{round}"))).await?;
     }
     lab.settle().await?;
-    let (made, count) = (before.since(&lab.admin).await?, samples as f64);
-    report.check("store writes for the change", made.store_writes() / count, "", Bound::AtMost(3.0));
+    let made = before.since(&lab.admin).await?;
+    report.check("store writes for the change", made.store_writes() / count, "", MOST_STORE_WRITES);
     report.note("requests for the change, the client's too", made.total() / count, "");
-    report.note("memory of the replica afterwards", lab.server().resident()?, "MiB");
+
+    let before = lab.requests().await?;
+    let slow = async |index: usize| {
+        let target = widget(namespace, &format!("slow-{index}"));
+        let handle = lab.user.submit(&target).await?;
+        sleep(SLOW_CONTROLLER).await;
+        lab.admin.set_status(&target, &widget_ready()).await?;
+        lab.user.succeeds(handle).await
+    };
+    for_each(0..samples, slow).await?;
+    lab.settle().await?;
+    let writes = before.since(&lab.admin).await?.store_writes() / count;
+    report.check("store writes for a change that takes half a second", writes, "", MOST_STORE_WRITES);
     Ok(())
 }
 

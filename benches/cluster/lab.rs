@@ -61,6 +61,12 @@ impl Lab {
         for object in objects.into_iter().chain(Class::ALL.map(Class::flow_schema)) {
             self.admin.create(&object).await?;
         }
+        // A Service forwards in the kernel. The sandbox's stand-in would add a hop that only we pay for.
+        let direct = json!({"spec": {"service": {"port": self.replica.port()}}});
+        self.admin
+            .merge("/apis/apiregistration.k8s.io/v1/apiservices/v1.kube-operations.dev", &direct)
+            .await?;
+        block_in_place(|| self.installation.wait_until_served())?;
         let widgets = "/apis/example.com/v1/widgets";
         until("the user has rights", async || Ok(self.user.get(widgets).await.is_ok())).await?;
         self.settle().await

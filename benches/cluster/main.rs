@@ -43,20 +43,19 @@ struct Options {
     /// What to measure [default: all]
     measures: Vec<Measure>,
     /// How often each tool makes the one change
-    #[arg(long, default_value_t = 20, value_parser = at_least::<1>)]
+    #[arg(long, default_value_t = 60, value_parser = at_least::<1>)]
     samples: usize,
-    /// How many turns each side gets at the rate and at the release
+    /// How many turns each side gets at the rate
+    #[arg(long, default_value_t = 7, value_parser = at_least::<1>)]
+    turns: usize,
+    /// How many turns each tool gets at the release
     #[arg(long, default_value_t = 3, value_parser = at_least::<1>)]
     rounds: usize,
     /// Objects in the release. Half and five times as many show how its cost grows
     #[arg(long, default_value_t = 200, value_parser = at_least::<8>)]
     objects: usize,
-    /// Running Operations. A tenth as many show how their cost grows
-    #[arg(long, default_value_t = 10_000, value_parser = at_least::<10>)]
-    operations: usize,
-    /// Watchers of Operations
-    #[arg(long, default_value_t = 1000, value_parser = at_least::<10>)]
-    watchers: usize,
+    #[command(flatten)]
+    waiting: waiting::Size,
     /// Namespaces with an Operation each
     #[arg(long, default_value_t = 1000, value_parser = at_least::<1>)]
     namespaces: usize,
@@ -96,9 +95,9 @@ async fn run(measure: Measure, lab: &Lab, options: &Options, report: &mut Report
     lab.prepare().await?;
     match measure {
         Measure::Change => change::measure(lab, options.samples, report).await,
-        Measure::Rate => rate::measure(lab, options.rounds, report).await,
+        Measure::Rate => rate::measure(lab, options.turns, report).await,
         Measure::Release => release::measure(lab, options.objects, options.rounds, report).await,
-        Measure::Waiting => waiting::measure(lab, options.operations, options.watchers, report).await,
+        Measure::Waiting => waiting::measure(lab, options.waiting, report).await,
         Measure::Namespaces => neighbours::namespaces(lab, options.namespaces, report).await,
         Measure::Pods => neighbours::pods(lab, options.pods, report).await,
     }

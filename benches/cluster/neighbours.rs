@@ -42,6 +42,7 @@ pub async fn pods(lab: &Lab, count: usize, report: &mut Report) -> Result<()> {
     lab.user.submit(&gated_deployment("crowded", "web")).await?;
     lab.until_blocked(2).await?;
     report.note(&format!("memory added by {count} unrelated pods"), lab.server().resident()? - memory, "MiB");
+    report.note("  at the peak", lab.server().peak()? - memory, "MiB");
     report.note("CPU in the replica to list them", (lab.server().cpu()? - cpu).as_secs_f64(), "s");
     Ok(())
 }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 const NAMESPACE: &str = "rate";
-const TURN: Duration = Duration::from_secs(2);
+const TURN: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
@@ -33,24 +33,24 @@ struct Tally {
     cpu: Vec<f64>,
 }
 
-pub async fn measure(lab: &Lab, rounds: usize, report: &mut Report) -> Result<()> {
+pub async fn measure(lab: &Lab, turns: usize, report: &mut Report) -> Result<()> {
     lab.add_namespace(NAMESPACE).await?;
     let clients: Vec<_> = (0..CLIENTS).map(|_| lab.user.another()).collect();
     for way in [Way::Bare, Way::Operation] {
         run(&clients, way, TURN / 4).await?;
     }
-    compare(lab, &clients, rounds, "one replica", report).await?;
+    compare(lab, &clients, turns, "one replica", report).await?;
     lab.add_replica()?;
-    compare(lab, &clients, rounds, "two replicas", report).await
+    compare(lab, &clients, turns, "two replicas", report).await
 }
 
-async fn compare(lab: &Lab, clients: &[Api], rounds: usize, with: &str, report: &mut Report) -> Result<()> {
+async fn compare(lab: &Lab, clients: &[Api], turns: usize, with: &str, report: &mut Report) -> Result<()> {
     let mut processes = Process::children()?;
     for (index, replica) in processes.iter_mut().filter(|it| it.name.starts_with("operations")).enumerate() {
         replica.name = format!("replica {}", index + 1);
     }
     let (mut bare, mut ours) = (Tally::default(), Tally::default());
-    for _ in 0..rounds {
+    for _ in 0..turns {
         bare.take_turn(lab, clients, Way::Bare, &processes).await?;
         ours.take_turn(lab, clients, Way::Operation, &processes).await?;
     }
@@ -62,7 +62,9 @@ async fn compare(lab: &Lab, clients: &[Api], rounds: usize, with: &str, report: 
         report.note("  requests for each", tally.requests / tally.changes, "");
     }
     report.check("  store writes for each", ours.store_writes / ours.changes, "", Bound::AtMost(3.0));
-    let share = median(&ours.rates) / median(&bare.rates);
+    // Turn by turn, since a machine's speed drifts.
+    let shares: Vec<_> = ours.rates.iter().zip(&bare.rates).map(|(ours, bare)| ours / bare).collect();
+    let share = median(&shares);
     report.check(&format!("{with}: Operations, against bare applies"), share, "times", Bound::AtLeast(0.2));
     Ok(())
 }

@@ -9,11 +9,14 @@ use crate::{
     report::{Bound, LINEAR, Report, median, milliseconds},
 };
 
-const TOOLS: [(&str, &[&str]); 3] = [
+const TOOLS: [(&str, &[&str]); 4] = [
     ("kubectl op apply", PLUGIN),
     ("kubectl apply --server-side && kubectl rollout status", KUBECTL),
     ("helm upgrade --install --wait", HELM),
+    ("helm, without its limit on requests", HELM_UNTHROTTLED),
 ];
+const HELM_UNTHROTTLED: &[&str] =
+    &["helm upgrade --install --wait --qps 1000 --burst-limit 2000 shop ./chart"];
 const STEPS: [&str; 2] = ["install", "upgrade"];
 
 pub async fn measure(lab: &Lab, objects: usize, rounds: usize, report: &mut Report) -> Result<()> {
@@ -32,12 +35,12 @@ pub async fn measure(lab: &Lab, objects: usize, rounds: usize, report: &mut Repo
         }
     }
     for (step, times) in STEPS.iter().zip(times) {
-        let medians @ [ours, kubectl, helm] = times.map(|times| median(&times[1..]));
+        let medians @ [ours, peers @ ..] = times.map(|times| median(&times[1..]));
         for ((name, _), time) in TOOLS.iter().zip(medians) {
             report.note(&format!("{step} {objects} objects: {name}"), time, "ms");
         }
-        let share = ours / kubectl.min(helm);
-        report.check(&format!("{step}: against the faster peer"), share, "times", Bound::AtMost(1.0));
+        let share = ours / peers.into_iter().fold(f64::INFINITY, f64::min);
+        report.check(&format!("{step}: against the fastest peer"), share, "times", Bound::AtMost(1.0));
     }
 
     let (few, many) = (objects / 2, objects * 5);
@@ -53,8 +56,11 @@ pub async fn measure(lab: &Lab, objects: usize, rounds: usize, report: &mut Repo
 async fn cost(lab: &Lab, objects: usize, report: &Report) -> Result<[f64; 3]> {
     let namespace = &format!("growth-{objects}");
     lab.add_namespace(namespace).await?;
-    lab.write_manifests(&release(namespace, objects, "1"))?;
     lab.restart_replica()?;
+    // What only the first Operation costs would flatter the larger size.
+    lab.write_manifests(&release("default", 4, namespace))?;
+    lab.time("default", PLUGIN)?;
+    lab.write_manifests(&release(namespace, objects, "1"))?;
     lab.settle().await?;
     let server = lab.server();
     let (cpu, memory) = (server.cpu()?, server.resident()?);

@@ -5,10 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use serde_json::{Value, json};
 
 use crate::{
     api::for_each,
+    at_least,
     lab::Lab,
     manifests::{gated_deployment, path, paused_deployment, widget_ready},
     report::{Bound, LINEAR, Report, median, milliseconds, percentile},
@@ -17,19 +19,39 @@ use crate::{
 };
 
 const NAMESPACES: usize = 10;
-/// Longer than anything that the server remembers of a caller's rights, or than its Lease.
-const SILENCE: Duration = Duration::from_secs(15);
+/// Longer than the minute at which kube-apiserver asks for the server's documents.
+const SILENCE: Duration = Duration::from_secs(65);
 const MOST_MEMORY: Bound = Bound::AtMost(128.0);
 
-pub async fn measure(lab: &Lab, count: usize, watchers: usize, report: &mut Report) -> Result<()> {
+/// A millisecond of CPU is measured less surely. A cost that grew with the count would give 10.
+const UNRELATED: Bound = Bound::AtMost(2.0);
+
+#[derive(Clone, Copy, clap::Args)]
+pub struct Size {
+    /// Running Operations. A tenth as many show how their cost grows
+    #[arg(long, default_value_t = 10_000, value_parser = at_least::<10>)]
+    operations: usize,
+    /// Watchers of Operations
+    #[arg(long, default_value_t = 1000, value_parser = at_least::<10>)]
+    watchers: usize,
+    /// One in this many Running Operations has a ReplicaSet and a pod. The others are paused
+    #[arg(long, default_value_t = 10, value_parser = at_least::<1>)]
+    pod_every: usize,
+}
+
+pub async fn measure(lab: &Lab, size: Size, report: &mut Report) -> Result<()> {
+    let Size { operations: count, watchers, pod_every } = size;
     for_each(0..NAMESPACES, async |index| lab.add_namespace(&format!("waiting-{index}")).await).await?;
+    // What only the first Operations cost would flatter the larger count.
+    verdicts::one_each(lab, "warm-up", watchers / 10).await?;
     let (few, idle) = (count / 10, lab.server().resident()?);
-    let first = fill(lab, 0..few).await?;
+    let first = fill(lab, 0..few, pod_every).await?;
+    let event_among_few = touch(lab, few, "few").await?;
     let memory_of_few = lab.server().resident()?;
     report.note(&format!("memory with {few} Running"), memory_of_few, "MiB");
     let among_few = verdicts::one_each(lab, "among-few", watchers / 10).await?;
 
-    let rest = fill(lab, few..count).await?;
+    let rest = fill(lab, few..count, pod_every).await?;
     let memory = lab.server().resident()?;
     report.check(&format!("memory with {count} Running"), memory, "MiB", MOST_MEMORY);
     report.note("time to submit them", (first.time + rest.time) / 1000.0, "s");
@@ -42,6 +64,10 @@ pub async fn measure(lab: &Lab, count: usize, watchers: usize, report: &mut Repo
         let growth = (large / count as f64) / (small / few as f64);
         report.check(&format!("{what} per Operation, at {count} against {few}"), growth, "times", LINEAR);
     }
+    let event = touch(lab, few, "many").await?;
+    report.note("CPU in the replica for a write to one of their targets", event, "ms");
+    let what = format!("  that CPU, at {count} Running against {few}");
+    report.check(&what, event / event_among_few, "times", UNRELATED);
     silence(lab, report).await?;
 
     let among_many = verdicts::one_each(lab, "among-many", watchers).await?;
@@ -51,12 +77,12 @@ pub async fn measure(lab: &Lab, count: usize, watchers: usize, report: &mut Repo
     report.note("  memory with those watchers and their Operations", among_many.memory, "MiB");
     report.note("  CPU in the replica for each verdict", among_many.cpu, "ms");
     let what = format!("  that CPU, at {count} Running against {few}");
-    report.check(&what, among_many.cpu / among_few.cpu, "times", LINEAR);
+    report.check(&what, among_many.cpu / among_few.cpu, "times", UNRELATED);
     let delays = verdicts::all_at_once(lab, "crowd", watchers, 10).await?;
     let what = format!("status write to verdict, sent to all {watchers} watchers");
     report.note(&format!("{what}: median"), median(&delays), "ms");
     report.note(&format!("{what}: p99"), percentile(&delays, 99), "ms");
-    report.note("memory at the peak", lab.server().peak()?, "MiB");
+    report.check("memory at the peak", lab.server().peak()?, "MiB", MOST_MEMORY);
     restart(lab, count, report).await
 }
 
@@ -66,18 +92,31 @@ struct Cost {
     cpu: f64,
 }
 
-async fn fill(lab: &Lab, indices: Range<usize>) -> Result<Cost> {
+fn target(index: usize, shape: fn(&str, &str) -> Value) -> Value {
+    shape(&format!("waiting-{}", index / 10 % NAMESPACES), &format!("app-{index}"))
+}
+
+async fn fill(lab: &Lab, indices: Range<usize>, pod_every: usize) -> Result<Cost> {
     let (total, began, cpu) = (indices.end, Instant::now(), lab.server().cpu()?);
     let submit = async |index: usize| {
-        let (namespace, name) = (format!("waiting-{}", index / 10 % NAMESPACES), format!("app-{index}"));
-        // A pod for every one would take the control plane several minutes.
-        let target = if index.is_multiple_of(10) { gated_deployment } else { paused_deployment };
-        lab.user.submit(&target(&namespace, &name)).await.map(drop)
+        let shape = if index.is_multiple_of(pod_every) { gated_deployment } else { paused_deployment };
+        lab.user.submit(&target(index, shape)).await.map(drop)
     };
     for_each(indices, submit).await?;
     let time = milliseconds(began.elapsed());
     lab.until_blocked(total).await?;
     Ok(Cost { time, cpu: milliseconds(lab.server().cpu()? - cpu) })
+}
+
+/// Labels the first targets, which share their watches with all the others. Returns the replica's
+/// CPU for each, in milliseconds.
+async fn touch(lab: &Lab, count: usize, label: &str) -> Result<f64> {
+    let (cpu, patch) = (lab.server().cpu()?, json!({"metadata": {"labels": {"touched": label}}}));
+    for index in 0..count {
+        lab.admin.merge(&path(&target(index, paused_deployment)), &patch).await?;
+    }
+    lab.settle().await?;
+    Ok(milliseconds(lab.server().cpu()? - cpu) / count as f64)
 }
 
 async fn silence(lab: &Lab, report: &mut Report) -> Result<()> {
@@ -109,8 +148,7 @@ async fn restart(lab: &Lab, count: usize, report: &mut Report) -> Result<()> {
     );
     for (target, handle) in &witness {
         lab.admin.set_status(target, &widget_ready()).await?;
-        let operation = lab.admin.get(&format!("{}/wait", path(handle))).await?;
-        ensure!(operation["status"]["phase"] == "Succeeded", "not Succeeded: {}", operation["status"]);
+        lab.admin.succeeds(handle.clone()).await?;
     }
     report.note(
         "  until it has given a verdict on an Operation from before",
@@ -128,7 +166,7 @@ async fn restart(lab: &Lab, count: usize, report: &mut Report) -> Result<()> {
     );
     report.note("  of which lists", made.of_server(Class::List), "");
     report.note("  of which store writes", made.store_writes(), "");
-    report.check("  memory afterwards", lab.server().resident()?, "MiB", MOST_MEMORY);
-    report.note("  memory at the peak", lab.server().peak()?, "MiB");
+    report.note("  memory afterwards", lab.server().resident()?, "MiB");
+    report.check("  memory at the peak", lab.server().peak()?, "MiB", MOST_MEMORY);
     lab.until_blocked(count).await
 }

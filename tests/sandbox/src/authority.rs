@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyPair, KeyUsagePurpose,
+    KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 
 /// A certificate and its key, as PEM files.
@@ -29,7 +29,7 @@ impl Authority {
         let mut params = params(name, &[])?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let cert = dir.join(format!("{name}.crt"));
         std::fs::write(&cert, params.self_signed(&key)?.pem())?;
         Ok(Self { issuer: Issuer::new(params, key), cert })
@@ -53,13 +53,18 @@ impl Authority {
     fn issue(&self, mut params: CertificateParams, usage: ExtendedKeyUsagePurpose) -> Result<Certificate> {
         params.extended_key_usages = vec![usage];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let stem = self.cert.with_file_name(format!("issued-{:016x}", rand::random::<u64>()));
         let issued = Certificate { cert: stem.with_extension("crt"), key: stem.with_extension("key") };
         std::fs::write(&issued.cert, params.signed_by(&key, &self.issuer)?.pem())?;
         std::fs::write(&issued.key, key.serialize_pem())?;
         Ok(issued)
     }
+}
+
+/// rcgen's default is P-384, which clusters do not use and which adds milliseconds to each handshake.
+pub(crate) fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn params(common_name: &str, hosts: &[&str]) -> Result<CertificateParams> {

@@ -168,7 +168,7 @@ fn wait_until_ready(admin: &Client, api_server: &mut Process, workspace: &Worksp
 }
 
 fn write_credentials(dir: &Path, api_server: &Port) -> Result<Kubeconfig> {
-    let key = rcgen::KeyPair::generate()?;
+    let key = crate::authority::new_key()?;
     std::fs::write(dir.join("accounts.key"), key.serialize_pem())?;
     std::fs::write(dir.join("accounts.pub"), key.public_key_pem())?;
 
