@@ -81,7 +81,7 @@ fn the_server_does_not_hold_config_in_memory() {
     const MIB: usize = 1 << 20;
     let cluster = Cluster::private(Setup::default());
     let ns = cluster.namespace();
-    let memory_after_following = |version| {
+    let memory_after_following = |version: &str| {
         set_sources(&ns, version);
         let pinned = || mounted(&ns.get("Deployment", "web"));
         eventually("the edit is followed", || value_of(&ns, "Secret", &pinned()) == version);
@@ -108,8 +108,14 @@ fn the_server_does_not_hold_config_in_memory() {
         let workload = deployment(&format!("bulk-{number}")).replicas(0).label(LABEL, "snapshot");
         ns.create(&workload.pod_spec(json!({"volumes": volumes})));
     }
-    let after = memory_after_following("v3");
-    assert!(after < before + 15 * MIB, "from {} MiB to {} MiB", before / MIB, after / MIB);
+    // The allocator gives freed memory back only after a pause, and while it has work.
+    let version = std::cell::Cell::new(2);
+    eventually("the memory that the copying took is free again", || {
+        version.set(version.get() + 1);
+        let after = memory_after_following(&format!("v{}", version.get()));
+        println!("from {} MiB to {} MiB", before / MIB, after / MIB);
+        after < before + 15 * MIB
+    });
 }
 
 #[test]
