@@ -77,7 +77,7 @@ pub async fn measure(lab: &Lab, size: Size, report: &mut Report) -> Result<()> {
     report.note("  memory with those watchers and their Operations", among_many.memory, "MiB");
     report.note("  CPU in the replica for each verdict", among_many.cpu, "ms");
     let what = format!("  that CPU, at {count} Running against {few}");
-    report.check(&what, among_many.cpu / among_few.cpu, "times", UNRELATED);
+    report.check(&what, among_many.cpu / among_few.cpu, "times", LINEAR);
     let delays = verdicts::all_at_once(lab, "crowd", watchers, 10).await?;
     let what = format!("status write to verdict, sent to all {watchers} watchers");
     report.note(&format!("{what}: median"), median(&delays), "ms");
