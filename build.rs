@@ -1,7 +1,7 @@
 //! Links the plugin at a fixed address on Linux.
 //!
 //! Otherwise every run begins by relocating some 50,000 pointers, most of them in the CEL parser,
-//! and that takes longer than all else that the plugin computes. The server stays position-independent.
+//! which takes a millisecond. The server stays position-independent.
 
 use std::env::var;
 

@@ -83,7 +83,6 @@ impl Cluster {
             let body = response.body.collect().await.map_err(|error| transport::unreachable(&error))?;
             Ok(Reply { body: body.to_bytes(), warnings })
         };
-
         tokio::time::timeout(CALL_TIMEOUT, Box::pin(exchange)).await.map_err(|_| late())?
     }
 

@@ -173,7 +173,7 @@ impl<'a> Attempt<'a> {
         let call = match self.action {
             Action::Undo { .. } => call,
             // kube-apiserver refuses an unknown field in any apply, and would parse the body twice.
-            Action::Apply { .. } if call.is_apply() && is_built_in(kind_of(&self.reading.target).group) => {
+            _ if call.is_apply() && is_built_in(kind_of(&self.reading.target).group) => {
                 call.param("fieldValidation", "Ignore")
             }
             // A misspelt field would be dropped, and the write that is left would succeed.

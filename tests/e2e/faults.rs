@@ -8,7 +8,7 @@ mod crashes;
 mod etcd;
 mod fixtures;
 mod proxy;
-mod records;
+pub mod records;
 mod replicas;
 mod retention;
 mod story;

@@ -14,7 +14,8 @@ use crate::store::Shelved;
 
 /// For each change, since a larger record takes longer to get back.
 const SHELVE_AFTER: Duration = Duration::from_millis(20);
-const FEW_CHANGES: u32 = 16;
+/// Up to here, a driver that was woken for no news shelves its draft again at once.
+const SHELVE_AT_ONCE_UP_TO: u32 = 16;
 const MOST_WAKING: usize = 64;
 /// A turn that takes longer is waiting for the cluster, and must not hold up the others.
 const WAKING_TAKES: Duration = Duration::from_millis(250);
@@ -69,7 +70,7 @@ impl Driver {
         let changes = self.record().steps.len().try_into().unwrap_or(u32::MAX);
         let shelve_at = Instant::now() + SHELVE_AFTER * changes;
         // When all wake at once, a timer's turn comes late, and thousands of records would wait for it.
-        let goes_straight_back = was_shelved && changes <= FEW_CHANGES && self.next_save().is_none();
+        let goes_straight_back = was_shelved && changes <= SHELVE_AT_ONCE_UP_TO && self.next_save().is_none();
         if !goes_straight_back
             && (timeout_at(wake_at.min(shelve_at), self.mailbox.wait()).await.is_ok() || wake_at <= shelve_at)
         {

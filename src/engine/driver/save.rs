@@ -72,8 +72,9 @@ impl Driver {
 
     /// Until when the result of its writes is held back in the hope of a quick verdict.
     pub(super) fn held_until(&self) -> Option<Instant> {
-        let is_held = self.saving.urgency == Urgency::Now && self.record().awaits_only_controllers();
-        Some(self.after_last_save(AWAIT_CONTROLLERS_FOR)).filter(|end| is_held && *end > Instant::now())
+        let end = self.after_last_save(AWAIT_CONTROLLERS_FOR);
+        let may_wait = self.saving.urgency == Urgency::Now && end > Instant::now();
+        (may_wait && self.record().awaits_only_controllers()).then_some(end)
     }
 
     pub(super) fn next_save(&self) -> Option<Instant> {

@@ -1,8 +1,7 @@
 //! The shortcuts that watching takes, and that none of them costs a verdict its truth.
 
 use super::*;
-
-const RECORDS: &str = "/apis/store.kube-operations.dev/v1/namespaces/kube-operations/records";
+use crate::faults::records::RECORDS;
 
 #[test]
 fn a_change_that_its_controller_answers_at_once_takes_two_store_writes() {
