@@ -31,10 +31,10 @@ impl Engine {
         let object: Option<Value> = self.cluster.find(Call::get(target.link.clone()?)).await.ok().flatten();
         let _ = self.store.catch_up().await;
         for _ in 0..PATIENCE {
-            let on_target =
-                self.store.cached_where(|entry| entry.uid != record.uid() && entry.targets.contains(&key));
+            let on_target = self.store.cached_on_target(&key);
             let others: Vec<_> = on_target
                 .iter()
+                .filter(|entry| entry.uid != record.uid())
                 .filter_map(|entry| Draft::open(entry).ok())
                 .map(|draft| draft.record)
                 .collect();

@@ -58,6 +58,8 @@ pub struct Cache {
     pub version: u64,
     pub cached_bytes: usize,
     pub namespaces: BTreeMap<String, Namespace>,
+    /// By each of its targets, and its own version.
+    by_target: BTreeMap<(Arc<str>, u64), Arc<Entry>>,
     pub unreadable: BTreeSet<String>,
     pub channels: HashMap<Scope, Channel>,
     /// Each change, with the entry that it replaced.
@@ -73,6 +75,10 @@ impl Cache {
 
     pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
         self.namespaces.values().flat_map(|namespace| namespace.entries.values())
+    }
+
+    pub fn on_target(&self, key: Arc<str>) -> impl Iterator<Item = &Arc<Entry>> {
+        self.by_target.range((key.clone(), 0)..=(key, u64::MAX)).map(|(_, entry)| entry)
     }
 
     /// The visible entries of a scope as of a version; `None` if that is before the history.
@@ -136,6 +142,7 @@ impl Cache {
     pub fn replace(&mut self, listed: Vec<Decoded>, version: u64) -> Vec<Notice> {
         let old = std::mem::take(&mut self.namespaces);
         self.cached_bytes = 0;
+        self.by_target.clear();
         self.unreadable.clear();
         for decoded in listed {
             match decoded {
@@ -192,6 +199,8 @@ impl Cache {
         let namespace = self.namespaces.entry(entry.namespace.clone()).or_default();
         namespace.stored_bytes += entry.stored_bytes;
         self.cached_bytes += entry.cached_bytes();
+        let version = entry.resource_version;
+        self.by_target.extend(entry.targets.iter().map(|key| ((key.clone(), version), entry.clone())));
         namespace.entries.insert(entry.name.clone(), entry);
     }
 
@@ -200,6 +209,9 @@ impl Cache {
         let old = namespace.entries.remove(&entry.name)?;
         namespace.stored_bytes -= old.stored_bytes;
         self.cached_bytes -= old.cached_bytes();
+        for key in &old.targets {
+            self.by_target.remove(&(key.clone(), old.resource_version));
+        }
         if namespace.entries.is_empty() {
             self.namespaces.remove(&entry.namespace);
         }

@@ -1,6 +1,6 @@
 //! One record as the cache holds it: compact, and ready to send.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -68,7 +68,7 @@ pub struct Entry {
     pub selectable: Selectable,
     pub requester: String,
     /// The [`target_key`] of each target.
-    pub targets: Box<[String]>,
+    pub targets: Box<[Arc<str>]>,
     /// The config copies that its rollback would bring back.
     pub copies: Box<[CopyRef]>,
     /// False until the first write has been tried. Reads never return such an entry.
@@ -116,7 +116,7 @@ impl Entry {
             json_bytes: json.len(),
             json: Mutex::new(Some(json)),
             selectable: Selectable { phase: status.phase, labels: metadata.labels.unwrap_or_default() },
-            targets: status.targets.iter().map(target_key).collect(),
+            targets: status.targets.iter().map(|target| target_key(target).into()).collect(),
             requester: status.requester,
             copies: record.copies.into_iter().collect(),
             visible: record.visible,

@@ -122,6 +122,11 @@ impl Store {
         self.cache.lock().entries().filter(|entry| wanted(entry)).cloned().collect()
     }
 
+    /// Those with a change to the target that has this [`target_key`](super::target_key).
+    pub fn cached_on_target(&self, key: &str) -> Vec<Arc<Entry>> {
+        self.cache.lock().on_target(key.into()).cloned().collect()
+    }
+
     pub fn stored_bytes(&self, namespace: &str) -> usize {
         self.cache.lock().namespaces.get(namespace).map_or(0, |namespace| namespace.stored_bytes)
     }

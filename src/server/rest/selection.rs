@@ -41,7 +41,7 @@ impl Selection {
                 Field::Name => entry.name == value,
                 Field::Namespace => entry.namespace == value,
                 Field::Requester => entry.requester == value,
-                Field::Target => entry.targets.iter().any(|target| target == value),
+                Field::Target => entry.targets.iter().any(|target| **target == *value),
                 Field::Phase => matches!(
                     (changeable.phase, value),
                     (Phase::Running, "Running") | (Phase::Succeeded, "Succeeded") | (Phase::Failed, "Failed")

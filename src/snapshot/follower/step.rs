@@ -84,8 +84,8 @@ fn is_about_to_be_written(engine: &Engine, namespace: &str, (holder, name): &Wor
         name: name.clone(),
         ..TargetStatus::default()
     });
-    let running = engine.store().cached_where(|entry| !entry.is_done() && entry.targets.contains(&key));
-    running.iter().filter_map(|entry| entry.operation().ok()).any(|operation| {
+    let running = engine.store().cached_on_target(&key).into_iter().filter(|entry| !entry.is_done());
+    running.filter_map(|entry| entry.operation().ok()).any(|operation| {
         // A track writes nothing, and may be waiting for this very rollout.
         operation.spec.changes.iter().zip(&operation.status.targets).any(|(change, target)| {
             change.track.is_none() && target.phase == Phase::Pending && target_key(target) == key
