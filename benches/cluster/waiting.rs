@@ -35,7 +35,7 @@ pub struct Size {
     #[arg(long, default_value_t = 1000, value_parser = at_least::<10>)]
     watchers: usize,
     /// One in this many Running Operations has a ReplicaSet and a pod. The others are paused
-    #[arg(long, default_value_t = 10, value_parser = at_least::<1>)]
+    #[arg(long, default_value_t = 1, value_parser = at_least::<1>)]
     pod_every: usize,
 }
 
@@ -49,7 +49,7 @@ pub async fn measure(lab: &Lab, size: Size, report: &mut Report) -> Result<()> {
     let event_among_few = touch(lab, few, "few").await?;
     let memory_of_few = lab.server().resident()?;
     report.note(&format!("memory with {few} Running"), memory_of_few, "MiB");
-    let among_few = verdicts::one_each(lab, "among-few", watchers / 10).await?;
+    let among_few = verdicts::one_each(lab, "among-few", watchers).await?;
 
     let rest = fill(lab, few..count, pod_every).await?;
     let memory = lab.server().resident()?;
