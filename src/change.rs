@@ -103,6 +103,9 @@ impl Action {
     }
 }
 
+/// The cluster stores deeper nesting than serde_json parses.
+pub const TOO_DEEP: &str = "is nested deeper than the 127 levels that can be read";
+
 /// An object kept as text, which takes a tenth of the memory of a parsed one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]

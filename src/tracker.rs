@@ -5,6 +5,7 @@
 
 mod cache;
 mod mailbox;
+mod packed;
 mod source;
 
 use std::{collections::HashMap, sync::Arc};
@@ -16,7 +17,7 @@ use tokio::{
     time::Instant,
 };
 
-pub use self::{cache::Sighting, mailbox::Mailbox, source::Source};
+pub use self::{cache::Sighting, mailbox::Mailbox, packed::Packed, source::Source};
 use crate::{
     cluster::{Cluster, WatchEvent},
     tasks::spawn_vital,
@@ -68,7 +69,7 @@ impl Tracker {
     }
 
     /// The object if a watch already has it. Asking starts the watch, or keeps it going.
-    pub fn peek(self: &Arc<Self>, source: &Source, name: &str) -> Option<Arc<str>> {
+    pub fn peek(self: &Arc<Self>, source: &Source, name: &str) -> Option<Packed> {
         self.with_watch(source, |shared| shared.cache.lock().peek(name))
     }
 
@@ -111,19 +112,19 @@ impl Tracker {
     }
 
     async fn fill(&self, source: &Source, shared: &Shared) -> i64 {
-        let mut watch = source.watch(&self.cluster);
+        let (mut watch, mut packer) = (source.watch(&self.cluster), packed::Packer::default());
         let (mut listed, mut _turn) = (Vec::new(), None);
         loop {
             match watch.next().await {
                 WatchEvent::Listing => (listed, _turn) = (Vec::new(), self.lists.acquire().await.ok()),
-                WatchEvent::Listed(raw) => listed.extend(source.compact(&raw)),
+                WatchEvent::Listed(raw) => listed.extend(source.compact(&raw, &mut packer)),
                 WatchEvent::Synced => {
                     _turn = None;
                     shared.cache.lock().replace(std::mem::take(&mut listed), watch.version());
                     shared.changed.notify_waiters();
                 }
                 ref event @ (WatchEvent::Applied(ref raw) | WatchEvent::Deleted(ref raw)) => {
-                    if let Some(object) = source.compact(raw) {
+                    if let Some(object) = source.compact(raw, &mut packer) {
                         shared.cache.lock().record(
                             object,
                             matches!(event, WatchEvent::Deleted(_)),
@@ -149,8 +150,8 @@ impl Subscription {
         self.shared.cache.lock().sightings(&self.key, self.id, version)
     }
 
-    /// The objects under its key; `None` until the watch has caught up.
-    pub fn found(&self) -> Option<Vec<Arc<str>>> {
+    /// The objects under its key, with their names; `None` until the watch has caught up.
+    pub fn found(&self) -> Option<Vec<(Arc<str>, Packed)>> {
         self.shared.cache.lock().found(&self.key)
     }
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use serde_json::Value;
 
 use super::{
-    Action, Json, kind_of,
+    Action, Json, TOO_DEEP, kind_of,
     request::{self, Request, ours},
     setback::{Setback, is_about_a_kind},
 };
@@ -112,7 +112,17 @@ impl Writer {
             }
         };
         match self.cluster.send(call).await {
-            Ok(reply) => reply.json().map(Some),
+            Ok(reply) => {
+                let object: Json = reply.json()?;
+                if object.parse().is_null() {
+                    return Err(ours(
+                        422,
+                        "Invalid",
+                        format!("{} {:?} {TOO_DEEP}", target.kind, target.name),
+                    ));
+                }
+                Ok(Some(object))
+            }
             Err(refusal) if is_about_a_kind(&refusal) => {
                 self.discovery.forget(&target.api_version);
                 Err(refusal)

@@ -68,8 +68,7 @@ impl Engine {
     }
 
     async fn check_namespace(&self, name: &str) -> Result<(), Refusal> {
-        let cached =
-            self.tracker.peek(&Source::namespaces(), name).and_then(|json| serde_json::from_str(&json).ok());
+        let cached = self.tracker.peek(&Source::namespaces(), name).and_then(|packed| packed.unpack());
         if cached.is_some_and(|namespace| !change::is_terminating(&namespace)) {
             return Ok(());
         }

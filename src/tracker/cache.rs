@@ -1,13 +1,13 @@
 //! The objects of one watch, and who listens for which.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::Arc,
 };
 
 use tokio::time::Instant;
 
-use super::Mailbox;
+use super::{Mailbox, Packed};
 use crate::{refusal::Refusal, verdict::Key};
 
 /// A subscriber that is further behind skips states, but never the latest.
@@ -16,19 +16,18 @@ const MOST_QUEUED: usize = 16;
 pub struct Cached {
     pub version: u64,
     pub keys: Box<[Key]>,
-    pub json: Arc<str>,
+    pub packed: Packed,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Sighting {
-    Present(Arc<str>),
+    Present(Packed),
     /// With its last state.
-    Deleted(Arc<str>),
+    Deleted(Packed),
     Absent,
 }
 
 struct Listener {
-    id: u64,
     mailbox: Arc<Mailbox>,
     index: usize,
     /// For a target, each state counts: one that is brief may hold the verdict.
@@ -37,8 +36,9 @@ struct Listener {
 
 pub struct Cache {
     objects: HashMap<Arc<str>, Cached>,
-    names: HashMap<Key, BTreeSet<Arc<str>>>,
-    listeners: HashMap<Key, Vec<Listener>>,
+    /// Most keys have one name and one listener, which a collection for each key would dwarf.
+    names: BTreeSet<(Key, Arc<str>)>,
+    listeners: BTreeMap<(Key, u64), Listener>,
     next_id: u64,
     version: u64,
     last_used: Instant,
@@ -65,19 +65,14 @@ impl Default for Cache {
 impl Cache {
     pub fn listen(&mut self, key: Key, mailbox: Arc<Mailbox>, index: usize, queues: bool) -> u64 {
         self.next_id += 1;
-        let listener = Listener { id: self.next_id, mailbox, index, queue: queues.then(Vec::new) };
-        self.listeners.entry(key).or_insert_with(|| Vec::with_capacity(1)).push(listener);
+        let listener = Listener { mailbox, index, queue: queues.then(Vec::new) };
+        self.listeners.insert((key, self.next_id), listener);
         self.next_id
     }
 
     /// Returns whether that was the last listener.
     pub fn leave(&mut self, key: &Key, id: u64) -> bool {
-        if let Some(listeners) = self.listeners.get_mut(key) {
-            listeners.retain(|listener| listener.id != id);
-            if listeners.is_empty() {
-                self.listeners.remove(key);
-            }
-        }
+        self.listeners.remove(&(key.clone(), id));
         self.last_used = Instant::now();
         self.listeners.is_empty()
     }
@@ -86,25 +81,27 @@ impl Cache {
         self.listeners.is_empty().then_some(self.last_used)
     }
 
-    pub fn peek(&mut self, name: &str) -> Option<Arc<str>> {
+    pub fn peek(&mut self, name: &str) -> Option<Packed> {
         self.last_used = Instant::now();
-        self.objects.get(name).map(|object| object.json.clone())
+        self.objects.get(name).map(|object| object.packed.clone())
     }
 
-    pub fn found(&self, key: &Key) -> Option<Vec<Arc<str>>> {
-        let by_name = if let Key::Name(name) = key { self.objects.get(name.as_str()) } else { None };
-        let indexed = self.names.get(key).into_iter().flatten().filter_map(|name| self.objects.get(name));
-        self.is_synced.then(|| by_name.into_iter().chain(indexed).map(|it| it.json.clone()).collect())
+    pub fn found(&self, key: &Key) -> Option<Vec<(Arc<str>, Packed)>> {
+        let by_name = if let Key::Name(name) = key { Some(name) } else { None };
+        let indexed = self.names.range((key.clone(), Arc::default())..).take_while(|(its, _)| its == key);
+        let names = by_name.into_iter().chain(indexed.map(|(_, name)| name));
+        let found = names.filter_map(|name| Some((name.clone(), self.objects.get(name)?.packed.clone())));
+        self.is_synced.then(|| found.collect())
     }
 
     pub fn sightings(&mut self, key: &Key, id: u64, at_least: u64) -> Vec<Sighting> {
-        let listener = self.listeners.get_mut(key).into_iter().flatten().find(|listener| listener.id == id);
+        let listener = self.listeners.get_mut(&(key.clone(), id));
         let queued = listener.and_then(|listener| listener.queue.replace(Vec::new())).unwrap_or_default();
         let mut sightings: Vec<_> =
             queued.into_iter().filter(|(version, _)| *version >= at_least).map(|(_, it)| it).collect();
         let Key::Name(name) = key else { return sightings };
-        let now = match self.objects.get(name.as_str()) {
-            Some(object) => (object.version >= at_least).then(|| Sighting::Present(object.json.clone())),
+        let now = match self.objects.get(name) {
+            Some(object) => (object.version >= at_least).then(|| Sighting::Present(object.packed.clone())),
             // Until the watch has passed that version, it may simply not have heard of the object.
             None => (self.is_synced && self.version >= at_least).then_some(Sighting::Absent),
         };
@@ -116,12 +113,12 @@ impl Cache {
         self.advance(version);
         let old_keys = self.remove(&name).map(|old| old.keys).unwrap_or_default();
         let sighting = if deleted {
-            Sighting::Deleted(object.json.clone())
+            Sighting::Deleted(object.packed.clone())
         } else {
-            Sighting::Present(object.json.clone())
+            Sighting::Present(object.packed.clone())
         };
-        for key in old_keys.iter().chain(&object.keys).chain([&Key::Name(name.to_string())]) {
-            for listener in self.listeners.get_mut(key).into_iter().flatten() {
+        for key in old_keys.iter().chain(&object.keys).chain([&Key::Name(name.clone())]) {
+            for (_, listener) in self.listeners.range_mut((key.clone(), 0)..=(key.clone(), u64::MAX)) {
                 if let Some(queue) = &mut listener.queue {
                     if queue.len() == MOST_QUEUED {
                         queue.remove(
@@ -139,7 +136,7 @@ impl Cache {
     }
 
     pub fn replace(&mut self, listed: Vec<(Arc<str>, Cached)>, version: u64) {
-        (self.objects, self.names) = (HashMap::with_capacity(listed.len()), HashMap::new());
+        (self.objects, self.names) = (HashMap::with_capacity(listed.len()), BTreeSet::new());
         listed.into_iter().for_each(|(name, object)| self.insert(name, object));
         (self.version, self.is_synced, self.trouble) = (version, true, None);
         self.wake_all();
@@ -159,22 +156,18 @@ impl Cache {
     }
 
     fn wake_all(&self) {
-        self.listeners.values().flatten().for_each(|listener| listener.mailbox.mark(listener.index));
+        self.listeners.values().for_each(|listener| listener.mailbox.mark(listener.index));
     }
 
     fn insert(&mut self, name: Arc<str>, object: Cached) {
-        for key in &object.keys {
-            self.names.entry(key.clone()).or_default().insert(name.clone());
-        }
+        self.names.extend(object.keys.iter().map(|key| (key.clone(), name.clone())));
         self.objects.insert(name, object);
     }
 
-    fn remove(&mut self, name: &str) -> Option<Cached> {
+    fn remove(&mut self, name: &Arc<str>) -> Option<Cached> {
         let old = self.objects.remove(name)?;
         for key in &old.keys {
-            if self.names.get_mut(key).is_some_and(|names| names.remove(name) && names.is_empty()) {
-                self.names.remove(key);
-            }
+            self.names.remove(&(key.clone(), name.clone()));
         }
         Some(old)
     }
@@ -185,7 +178,26 @@ mod tests {
     use super::*;
 
     fn state(version: u64) -> (Arc<str>, Cached) {
-        ("job".into(), Cached { version, keys: Box::default(), json: version.to_string().into() })
+        ("job".into(), Cached { version, keys: Box::default(), packed: packed(version) })
+    }
+
+    fn packed(version: u64) -> Packed {
+        Packed::alone(version.into())
+    }
+
+    #[test]
+    fn a_key_finds_its_own_objects_and_follows_a_change_of_owner() {
+        let (mut cache, owner) = (Cache::default(), |uid: &str| Key::Uid(uid.into()));
+        cache.replace(Vec::new(), 1);
+        for (name, uid) in [("x", "a"), ("y", "ab"), ("z", "a"), ("w", "b"), ("z", "b")] {
+            let object = Cached { version: 2, keys: [owner(uid)].into(), packed: packed(2) };
+            cache.record((name.into(), object), false, 2);
+        }
+        let names = |key| String::from_iter(cache.found(&key).unwrap().iter().map(|(name, _)| &**name));
+        assert_eq!(
+            [owner("a"), owner("b"), owner(""), Key::Name("y".into())].map(names),
+            ["x", "wz", "", "y"]
+        );
     }
 
     #[test]
@@ -197,7 +209,7 @@ mod tests {
         for (version, deleted) in [(6, false), (8, false), (9, true)] {
             cache.record(state(version), deleted, version);
         }
-        let expected = [Sighting::Present("8".into()), Sighting::Deleted("9".into()), Sighting::Absent];
+        let expected = [Sighting::Present(packed(8)), Sighting::Deleted(packed(9)), Sighting::Absent];
         assert_eq!(cache.sightings(&key, id, 7), expected);
     }
 }

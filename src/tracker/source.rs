@@ -2,13 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::cache::Cached;
+use super::{
+    cache::Cached,
+    packed::{Packed, Packer},
+};
 use crate::{
     api::TargetStatus,
-    change::{self, LAST_APPLIED},
-    cluster::{Call, Cluster, Resource, Watch},
+    change,
+    cluster::{Call, Cluster, Resource, Watch, parse_version},
     verdict::{Key, Related},
 };
 
@@ -79,8 +83,8 @@ impl Source {
         }
     }
 
-    pub(super) fn compact(&self, raw: &RawValue) -> Option<(Arc<str>, Cached)> {
-        let mut object: Value = serde_json::from_str(raw.get()).ok()?;
+    pub(super) fn compact(&self, raw: &RawValue, packer: &mut Packer) -> Option<(Arc<str>, Cached)> {
+        let Ok(mut object) = serde_json::from_str::<Value>(raw.get()) else { return unreadable(raw) };
         let (name, version): (Arc<str>, _) =
             (object["metadata"]["name"].as_str()?.into(), change::version(&object));
 
@@ -94,18 +98,24 @@ impl Source {
         }
         let keys = self.related.map(|related| related.keys(&object)).unwrap_or_default();
         // The cache finds an object by its name without an index.
-        let keys = keys.into_iter().filter(|key| !matches!(key, Key::Name(it) if **it == *name)).collect();
-        Some((name, Cached { version, keys, json: Self::slim(object) }))
+        let keys = keys.into_iter().filter(|key| !matches!(key, Key::Name(it) if *it == name)).collect();
+        Some((name, Cached { version, keys, packed: packer.pack(object) }))
     }
+}
 
-    /// An object as text, without the two fields that no verdict reads and that double its size.
-    pub fn slim(mut object: Value) -> Arc<str> {
-        if let Some(Value::Object(metadata)) = object.get_mut("metadata") {
-            metadata.remove("managedFields");
-            if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-                annotations.remove(LAST_APPLIED);
-            }
-        }
-        object.to_string().into()
+/// The cluster stores deeper nesting than we parse. Left out, such an object would look deleted.
+fn unreadable(raw: &RawValue) -> Option<(Arc<str>, Cached)> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Metadata {
+        name: Arc<str>,
+        resource_version: String,
     }
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Metadata,
+    }
+    let Object { metadata } = serde_json::from_str(raw.get()).ok()?;
+    let version = parse_version(&metadata.resource_version);
+    Some((metadata.name, Cached { version, keys: Box::default(), packed: Packed::unreadable() }))
 }

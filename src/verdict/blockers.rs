@@ -20,7 +20,7 @@ pub(super) fn needs(case: &Case, pods: &[&Value]) -> Vec<(Related, Key)> {
     let mut needs = Vec::new();
     for pod in followed(pods) {
         needs.push((Related::Event, Key::uid(pod)));
-        needs.extend(claims_of(pod).map(|name| (Related::Claim, Key::Name(name))));
+        needs.extend(claims_of(pod).map(|name| (Related::Claim, Key::Name(name.into()))));
         needs.extend(unbound_claims(case, pod).map(|claim| (Related::Event, Key::uid(claim))));
     }
     needs
@@ -94,7 +94,8 @@ fn readiness_gate(pod: &Value) -> Option<Obstacle> {
 }
 
 fn unbound_claims<'a>(case: &Case<'a>, pod: &Value) -> impl Iterator<Item = &'a Value> {
-    let claims = claims_of(pod).filter_map(|name| case.find(Related::Claim, &Key::Name(name))).flatten();
+    let claims =
+        claims_of(pod).filter_map(|name| case.find(Related::Claim, &Key::Name(name.into()))).flatten();
     claims.filter(|claim| claim["status"]["phase"] != "Bound")
 }
 

@@ -1,6 +1,6 @@
 //! The objects around a target: how they are found, and what is kept of them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
@@ -81,7 +81,7 @@ impl Related {
             let sets = owners.iter().filter(|owner| owner["kind"] == "ReplicaSet");
             let names = sets.filter_map(|set| set["name"].text().strip_suffix(hash)?.strip_suffix('-'));
             keys.extend(names.map(|name| Key::Deployment(name.into())));
-            keys.extend(claims_of(object).map(Key::Claim));
+            keys.extend(claims_of(object).map(|name| Key::Claim(name.into())));
         }
         keys
     }
@@ -173,13 +173,13 @@ impl Related {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Key {
     /// The object of this name; for EndpointSlices, those of this Service.
-    Name(String),
+    Name(Arc<str>),
     /// The objects that this UID owns; for events, those about it.
-    Uid(String),
+    Uid(Arc<str>),
     /// The pods of this Deployment, even those whose ReplicaSet is gone.
-    Deployment(String),
+    Deployment(Arc<str>),
     /// The pods that use this claim.
-    Claim(String),
+    Claim(Arc<str>),
 }
 
 impl Key {

@@ -11,7 +11,7 @@ use crate::{
     change::display_name,
     cluster::Call,
     lifecycle::error,
-    tracker::{Sighting, Source},
+    tracker::{Packed, Sighting},
 };
 
 /// After an outage or a freeze, the watches get this long to catch up before a deadline may fire.
@@ -73,7 +73,7 @@ impl Driver {
             return;
         };
         if let Ok(Some(object)) = self.engine.cluster.find::<Value>(Call::get(link)).await {
-            self.look(index, Some(Sighting::Present(Source::slim(object)))).await;
+            self.look(index, Some(Sighting::Present(Packed::alone(object)))).await;
         }
     }
 

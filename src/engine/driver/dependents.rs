@@ -1,9 +1,6 @@
 //! Finds a target's dependents, and keeps from the requester what they may not read.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -72,9 +69,9 @@ impl Driver {
                     // Two keys can find one object.
                     Some(found) => surroundings.entry(related).or_default().extend(
                         found
-                            .iter()
-                            .filter(|json| seen.insert(Arc::as_ptr(json).addr()))
-                            .filter_map(|json| serde_json::from_str(json).ok()),
+                            .into_iter()
+                            .filter(|(name, _)| seen.insert((related, name.clone())))
+                            .filter_map(|(_, packed)| packed.unpack()),
                     ),
                     None => drop(behind.insert(related)),
                 }

@@ -193,7 +193,7 @@ impl Driver {
     fn await_deletion(&mut self, index: usize, writing: &mut Writing) {
         let target = &self.record().targets()[index];
         writing.due = None;
-        let (source, key) = (Source::of_target(target), Key::Name(target.name.clone()));
+        let (source, key) = (Source::of_target(target), Key::Name(target.name.as_str().into()));
         writing
             .subscription
             .get_or_insert_with(|| self.engine.tracker.subscribe(&source, key, &self.mailbox, index));

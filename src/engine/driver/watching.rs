@@ -12,7 +12,7 @@ use crate::{
     change::{self, Action, Json, Path, kind_of},
     lifecycle::{Aim, Clock, Observation, Sight},
     tasks::compute,
-    tracker::{Sighting, Source, Subscription},
+    tracker::{Packed, Sighting, Source, Subscription},
     verdict::{self, Assessment, Goal, Key, Obstacle, Outcome, Related, Surroundings},
 };
 
@@ -25,7 +25,7 @@ pub struct Watching {
     probation: verdict::Probation,
     expect: Option<Json>,
     /// The latest state seen, and its version.
-    object: Option<Arc<str>>,
+    object: Option<Packed>,
     version: u64,
     /// The latest generation that was still this change.
     generation: Option<i64>,
@@ -41,7 +41,7 @@ pub struct Watching {
 
 impl Watching {
     pub fn skip_to(&mut self, object: &Value) {
-        (self.object, self.version) = (Some(Source::slim(object.clone())), change::version(object));
+        (self.object, self.version) = (Some(Packed::alone(object.clone())), change::version(object));
     }
 }
 
@@ -95,7 +95,7 @@ impl Driver {
                 watching.clock.note(self.started.elapsed(), &assessment, watching.generation);
                 self.draft.record.take(index, &assessment, "");
             }
-            watching.object = object.map(Source::slim).filter(|_| self.is_running(index));
+            watching.object = object.map(Packed::alone).filter(|_| self.is_running(index));
         }
         if self.is_running(index) || watching.superseded.is_some() {
             self.slots[index] = Slot::Watching(watching);
@@ -145,7 +145,7 @@ impl Driver {
         let subscribe = || {
             self.engine.tracker.subscribe(
                 &Source::of_target(target),
-                Key::Name(target.name.clone()),
+                Key::Name(target.name.as_str().into()),
                 &self.mailbox,
                 index,
             )
@@ -164,14 +164,7 @@ impl Driver {
         if let Some(trouble) =
             watching.target.as_ref().and_then(Subscription::trouble).filter(|_| self.is_running(index))
         {
-            let obstacle = Obstacle {
-                reason: "WatchFailing".into(),
-                object: None,
-                message: format!("it cannot be watched: {trouble}"),
-                source: None,
-            };
-            watching.clock.block(self.started.elapsed(), Timestamp::now(), index, vec![obstacle]);
-            self.saving.raise(Urgency::Progress);
+            self.cannot_watch(index, &mut watching, &trouble);
         }
         if let Some((path, generation)) = watching.superseded.take() {
             let generations = watching.generation.map(|last| last + 1).min(generation)..=generation;
@@ -183,13 +176,27 @@ impl Driver {
         }
     }
 
+    fn cannot_watch(&mut self, index: usize, watching: &mut Watching, why: &str) {
+        let obstacle = Obstacle {
+            reason: "WatchFailing".into(),
+            object: None,
+            message: format!("it cannot be watched: {why}"),
+            source: None,
+        };
+        watching.clock.block(self.started.elapsed(), Timestamp::now(), index, vec![obstacle]);
+        self.saving.raise(Urgency::Progress);
+    }
+
     async fn see(&mut self, index: usize, watching: &mut Watching, sighting: Sighting) {
-        let (json, deleted) = match sighting {
-            Sighting::Present(json) => (Some(json), false),
-            Sighting::Deleted(json) => (Some(json), true),
+        let (packed, deleted) = match sighting {
+            Sighting::Present(packed) => (Some(packed), false),
+            Sighting::Deleted(packed) => (Some(packed), true),
             Sighting::Absent => (None, false),
         };
-        let object: Option<Value> = json.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        let object = packed.as_ref().and_then(Packed::unpack);
+        if packed.is_some() && object.is_none() {
+            return self.cannot_watch(index, watching, &format!("it {}", change::TOO_DEEP));
+        }
         if object.as_ref().is_some_and(|object| change::version(object) < watching.version) {
             return;
         }
@@ -201,7 +208,7 @@ impl Driver {
         };
         let assessment = self.judge(index, watching, object.as_ref(), deleted, &surroundings);
         watching.version = object.as_ref().map_or(watching.version, change::version);
-        watching.object = json.filter(|_| !deleted);
+        watching.object = packed.filter(|_| !deleted);
         self.saving.raise(Urgency::Progress);
         let Some(mut assessment) = assessment else { return };
         if !is_complete
@@ -246,11 +253,7 @@ impl Driver {
         surroundings: &Surroundings,
     ) -> Option<Assessment> {
         let is_awaited = matches!(self.record().steps[index].aim.as_deref(), Some(Aim::Awaited { .. }));
-        let previous = watching
-            .object
-            .as_deref()
-            .filter(|_| is_awaited)
-            .and_then(|json| serde_json::from_str(json).ok());
+        let previous = watching.object.as_ref().filter(|_| is_awaited).and_then(Packed::unpack);
         let (expect, rules) = (watching.expect.as_ref().map(Json::parse), self.rules.clone());
         loop {
             let (previous, expect, watched_for) =

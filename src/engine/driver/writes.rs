@@ -154,7 +154,7 @@ impl Driver {
             (target.namespace, target.link) = (reading.target.namespace.clone(), reading.target.link.clone());
             // These can finish and be removed sooner than a watch could be made afterwards.
             if writing.subscription.is_none() && matches!(&*target.kind, "Job" | "Pod") {
-                let (source, key) = (Source::of_target(target), Key::Name(target.name.clone()));
+                let (source, key) = (Source::of_target(target), Key::Name(target.name.as_str().into()));
                 writing.subscription =
                     Some(self.engine.tracker.subscribe(&source, key, &self.mailbox, index));
             }

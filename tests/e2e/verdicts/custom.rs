@@ -131,3 +131,26 @@ fn well_known_configuration_succeeds_on_write_though_it_could_have_a_status() {
     ns.settle(definition("monitoring.coreos.com", "ServiceMonitor"));
     assert_eq!(evidence(&ns.settle(manifest("monitoring.coreos.com/v1", "ServiceMonitor", "web"))), "Write");
 }
+
+#[test]
+fn a_target_too_deep_to_parse_is_not_taken_for_gone() {
+    let ns = Namespace::alone();
+    ns.settle(definition("verdicts.example.com", KIND));
+    let held = ns.create(&gizmo(1).with(json!({"metadata": {"finalizers": ["example.com/held"]}})));
+    let delete = json!({"delete": reference(&held)});
+    let op = ns.submit_change(delete.clone());
+    ns.blocker(&op, "example.com/held");
+
+    ns.patch(KIND, "a", json!({"spec": (0..130).fold(json!(1), |inner, _| json!({"a": inner}))}));
+    ns.blocker(&op, "nested deeper");
+    // A new process finds it in a list, and has no earlier state of it.
+    ns.cluster.restart_server();
+    ns.stays_running(&op);
+    for change in [delete, json!({"track": reference(&held)})] {
+        let refused = ns.try_submit(json!({"changes": [change]}));
+        assert_eq!(refused.code, 422, "{}", refused.text);
+        assert_mentions(&refused.body["message"], "nested deeper");
+    }
+    ns.patch(KIND, "a", json!({"metadata": {"finalizers": null}}));
+    ns.succeeds(&op);
+}
