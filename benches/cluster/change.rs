@@ -72,8 +72,9 @@ pub async fn measure(lab: &Lab, samples: usize, report: &mut Report) -> Result<(
     for ((name, _), time) in ways.iter().zip(medians) {
         report.note(name, time, "ms");
     }
-    let [post, floor, plugin, _, _, kubectl, _] = medians;
+    let [post, floor, plugin, _, start, kubectl, _] = medians;
     report.check("kubectl op apply, against the kubectl pair", plugin / kubectl, "times", Bound::AtMost(0.5));
+    report.note("  the start and the floor alone, against that pair", (start + floor) / kubectl, "times");
     report.check("POST and wait, against the floor", post / floor, "times", Bound::AtMost(2.0));
 
     cold_watches(lab, samples, report).await?;

@@ -31,6 +31,10 @@ impl Process {
         Ok(Duration::from_nanos(fs::read_dir(format!("/proc/{}/task", self.id))?.filter_map(ran).sum()))
     }
 
+    pub fn cpu_of_each(processes: &[Self]) -> Result<Vec<Duration>> {
+        processes.iter().map(Self::cpu).collect()
+    }
+
     /// In MiB, with the pages of the program's own file.
     pub fn resident(&self) -> Result<f64> {
         self.mebibytes("VmRSS:")

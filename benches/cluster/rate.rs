@@ -71,7 +71,7 @@ async fn compare(lab: &Lab, clients: &[Api], turns: usize, with: &str, report: &
 
 impl Tally {
     async fn take_turn(&mut self, lab: &Lab, clients: &[Api], way: Way, processes: &[Process]) -> Result<()> {
-        let cpu = || processes.iter().map(Process::cpu).collect::<Result<Vec<_>>>();
+        let cpu = || Process::cpu_of_each(processes);
         lab.settle().await?;
         let (requests, before, began) = (lab.requests().await?, cpu()?, Instant::now());
         let changes = run(clients, way, TURN).await? as f64;

@@ -13,6 +13,7 @@ use crate::{
     at_least,
     lab::Lab,
     manifests::{gated_deployment, path, paused_deployment, widget_ready},
+    process::Process,
     report::{Bound, LINEAR, Report, median, milliseconds, percentile},
     requests::Class,
     verdicts,
@@ -45,17 +46,15 @@ pub async fn measure(lab: &Lab, size: Size, report: &mut Report) -> Result<()> {
     // What only the first Operations cost would flatter the larger count.
     verdicts::one_each(lab, "warm-up", watchers / 10).await?;
     let (few, idle) = (count / 10, lab.server().resident()?);
-    let first = fill(lab, 0..few, pod_every).await?;
+    let first = fill(lab, 0..few, pod_every, report).await?;
     let event_among_few = touch(lab, few, "few").await?;
     let memory_of_few = lab.server().resident()?;
     report.note(&format!("memory with {few} Running"), memory_of_few, "MiB");
     let among_few = verdicts::one_each(lab, "among-few", watchers).await?;
 
-    let rest = fill(lab, few..count, pod_every).await?;
+    let rest = fill(lab, few..count, pod_every, report).await?;
     let memory = lab.server().resident()?;
     report.check(&format!("memory with {count} Running"), memory, "MiB", MOST_MEMORY);
-    report.note("time to submit them", (first.time + rest.time) / 1000.0, "s");
-    report.note("CPU in the replica for each", (first.cpu + rest.cpu) / count as f64, "ms");
     for (what, small, large) in [
         ("time", first.time, first.time + rest.time),
         ("the replica's CPU", first.cpu, first.cpu + rest.cpu),
@@ -96,16 +95,28 @@ fn target(index: usize, shape: fn(&str, &str) -> Value) -> Value {
     shape(&format!("waiting-{}", index / 10 % NAMESPACES), &format!("app-{index}"))
 }
 
-async fn fill(lab: &Lab, indices: Range<usize>, pod_every: usize) -> Result<Cost> {
-    let (total, began, cpu) = (indices.end, Instant::now(), lab.server().cpu()?);
+async fn fill(lab: &Lab, indices: Range<usize>, pod_every: usize, report: &Report) -> Result<Cost> {
+    let (Range { start, end }, count) = (indices.clone(), indices.len() as f64);
+    let (processes, requests) = (Process::children()?, lab.requests().await?);
+    let before = Process::cpu_of_each(&processes)?;
+    let (began, cpu) = (Instant::now(), lab.server().cpu()?);
     let submit = async |index: usize| {
         let shape = if index.is_multiple_of(pod_every) { gated_deployment } else { paused_deployment };
         lab.user.submit(&target(index, shape)).await.map(drop)
     };
     for_each(indices, submit).await?;
     let time = milliseconds(began.elapsed());
-    lab.until_blocked(total).await?;
-    Ok(Cost { time, cpu: milliseconds(lab.server().cpu()? - cpu) })
+    lab.until_blocked(end).await?;
+    let cost = Cost { time, cpu: milliseconds(lab.server().cpu()? - cpu) };
+
+    report.note(&format!("from {start} to {end} Running: time to submit each"), time / count, "ms");
+    report.note("  time for each, until all show their blocker", milliseconds(began.elapsed()) / count, "ms");
+    for (process, before) in processes.iter().zip(before) {
+        let cpu = milliseconds(process.cpu()?.saturating_sub(before));
+        report.note(&format!("  CPU for each, in {}", process.name), cpu / count, "ms");
+    }
+    report.note("  store writes for each", requests.since(&lab.admin).await?.store_writes() / count, "");
+    Ok(cost)
 }
 
 /// Labels the first targets, which share their watches with all the others. Returns the replica's
