@@ -103,6 +103,10 @@ impl Api {
         self.merge(&format!("{}/status", path(object)), patch).await
     }
 
+    pub async fn delete(&self, object: &Value) -> Result<Value> {
+        self.send("DELETE", &path(object), None).await
+    }
+
     /// Returns the handle of an Operation that applies one manifest.
     pub async fn submit(&self, object: &Value) -> Result<Value> {
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();

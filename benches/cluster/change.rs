@@ -10,7 +10,7 @@ use tokio::time::sleep;
 use crate::{
     api::{Events, for_each},
     lab::Lab,
-    manifests::{deployment, widget, widget_ready},
+    manifests::{deployment, secret, widget, widget_ready},
     report::{Bound, Report, median, milliseconds},
 };
 
@@ -105,6 +105,20 @@ async fn store_writes(lab: &Lab, namespace: &str, samples: usize, report: &mut R
     lab.settle().await?;
     let writes = before.since(&lab.admin).await?.store_writes() / count;
     report.check("store writes for a change that takes half a second", writes, "", MOST_STORE_WRITES);
+
+    lab.user.apply(&secret(namespace, "login", "first")).await?;
+    let before = lab.requests().await?;
+    for round in 0..samples {
+        lab.user.realize(&secret(namespace, "login", &round.to_string())).await?;
+    }
+    lab.settle().await?;
+    let made = before.since(&lab.admin).await?;
+    report.note(
+        "store writes for a change of a Secret",
+        (made.store_writes() + made.blob_writes()) / count,
+        "",
+    );
+    report.note("  of which to the Secrets that hold its data", made.blob_writes() / count, "");
     Ok(())
 }
 

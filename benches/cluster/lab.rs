@@ -119,22 +119,28 @@ impl Lab {
     pub async fn until_blocked(&self, count: usize) -> Result<()> {
         until("every Operation shows its blocker", async || {
             self.settle().await?;
-            let (mut blocked, mut token) = (0, String::new());
-            loop {
-                let query = "fieldSelector=status.phase%3DRunning&limit=500";
-                let page =
-                    self.admin.get(&format!("{OPERATIONS}/operations?{query}&continue={token}")).await?;
-                let items = page["items"].as_array().into_iter().flatten();
-                blocked += items.filter(|it| it["status"]["blockers"][0].is_object()).count();
-                match page["metadata"]["continue"].as_str().filter(|next| !next.is_empty()) {
-                    Some(next) => token = form_urlencoded::byte_serialize(next.as_bytes()).collect(),
-                    None if blocked == count => return Ok(true),
-                    None => break sleep(Duration::from_secs(1)).await,
-                }
+            let mut blocked = 0;
+            self.for_each_running(|it| blocked += usize::from(it["status"]["blockers"][0].is_object()))
+                .await?;
+            if blocked != count {
+                sleep(Duration::from_secs(1)).await;
             }
-            Ok(false)
+            Ok(blocked == count)
         })
         .await
+    }
+
+    pub async fn for_each_running(&self, mut take: impl FnMut(&Value)) -> Result<()> {
+        let mut token = String::new();
+        loop {
+            let query = "fieldSelector=status.phase%3DRunning&limit=500";
+            let page = self.admin.get(&format!("{OPERATIONS}/operations?{query}&continue={token}")).await?;
+            page["items"].as_array().into_iter().flatten().for_each(&mut take);
+            match page["metadata"]["continue"].as_str().filter(|next| !next.is_empty()) {
+                Some(next) => token = form_urlencoded::byte_serialize(next.as_bytes()).collect(),
+                None => return Ok(()),
+            }
+        }
     }
 
     /// Writes a file where [`Self::time`] runs its programs.

@@ -10,6 +10,7 @@ mod rate;
 mod release;
 mod report;
 mod requests;
+mod restart;
 mod verdicts;
 mod waiting;
 

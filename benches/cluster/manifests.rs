@@ -1,5 +1,6 @@
 //! The objects that the measures write.
 
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 
 pub const OPERATIONS: &str = "/apis/kube-operations.dev/v1";
@@ -65,6 +66,24 @@ pub fn paused_deployment(namespace: &str, name: &str) -> Value {
 pub fn gated_deployment(namespace: &str, name: &str) -> Value {
     let template = json!({"spec": {"schedulingGates": [{"name": "example.com/never"}]}});
     merged(deployment(namespace, name, "1"), json!({"spec": {"replicas": 1, "template": template}}))
+}
+
+pub fn secret(namespace: &str, name: &str, version: &str) -> Value {
+    object("v1", "Secret", namespace, name, json!({"stringData": {"password": version}}))
+}
+
+/// Gives a Deployment an image, settings and an annotation of its own. Clones would compress too well.
+pub fn distinct(deployment: Value, seed: usize) -> Value {
+    let mut random = StdRng::seed_from_u64(seed as u64);
+    let mut hex =
+        |digits| String::from_iter((0..digits).map(|_| format!("{:x}", random.random_range(0..16))));
+    let mut deployment =
+        merged(deployment, json!({"metadata": {"annotations": {"example.com/commit": hex(40)}}}));
+    let container = &mut deployment["spec"]["template"]["spec"]["containers"][0];
+    container["image"] = format!("registry.example/{}/{}@sha256:{}", hex(6), hex(10), hex(64)).into();
+    container["env"] =
+        (0..4).map(|_| json!({"name": format!("APP_{}", hex(10)), "value": hex(24)})).collect();
+    deployment
 }
 
 /// Four objects for each app.

@@ -8,6 +8,7 @@ use crate::{
     manifests::{gated_deployment, pod, pod_running, replica_set},
     report::{Bound, Report},
     requests::Class,
+    restart,
 };
 
 /// Each Operation waits for a pod, and so needs every watch that a rollout does.
@@ -22,6 +23,9 @@ pub async fn namespaces(lab: &Lab, count: usize, report: &mut Report) -> Result<
     report.check(&what, lab.server().connections()? as f64, "", Bound::AtMost(100.0));
     report.note("watches opened", before.since(&lab.admin).await?.of_server(Class::Watch), "");
     report.note("memory", lab.server().resident()?, "MiB");
+    // Each namespace takes a list and a watch of four kinds, and an access review.
+    restart::measure(lab, Bound::AtMost((count * 9 + 200) as f64), report).await?;
+    report.note("  memory at the peak", lab.server().peak()?, "MiB");
     Ok(())
 }
 

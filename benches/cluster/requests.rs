@@ -95,7 +95,15 @@ impl Requests {
 
     /// Writes of records, refused ones too.
     pub fn store_writes(&self) -> f64 {
-        let verbs = ["POST", "PUT", "PATCH", "APPLY", "DELETE"];
-        verbs.map(|verb| self.sum(BY_RESOURCE, &[("resource", "records"), ("verb", verb)])).iter().sum()
+        self.writes("records", &["POST", "PUT", "PATCH", "APPLY", "DELETE"])
+    }
+
+    /// Creations and deletions of Secrets, which is how the store keeps Secret data.
+    pub fn blob_writes(&self) -> f64 {
+        self.writes("secrets", &["POST", "DELETE"])
+    }
+
+    fn writes(&self, resource: &str, verbs: &[&str]) -> f64 {
+        verbs.iter().map(|verb| self.sum(BY_RESOURCE, &[("resource", resource), ("verb", verb)])).sum()
     }
 }

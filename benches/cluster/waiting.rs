@@ -12,11 +12,11 @@ use crate::{
     api::for_each,
     at_least,
     lab::Lab,
-    manifests::{gated_deployment, path, paused_deployment, widget_ready},
+    manifests::{distinct, gated_deployment, path, paused_deployment},
     process::Process,
     report::{Bound, LINEAR, Report, median, milliseconds, percentile},
     requests::Class,
-    verdicts,
+    restart, verdicts,
 };
 
 const NAMESPACES: usize = 10;
@@ -69,20 +69,25 @@ pub async fn measure(lab: &Lab, size: Size, report: &mut Report) -> Result<()> {
     report.check(&what, event / event_among_few, "times", UNRELATED);
     silence(lab, report).await?;
 
+    let with_few_watchers = verdicts::one_each(lab, "few-watchers", watchers / 10).await?;
     let among_many = verdicts::one_each(lab, "among-many", watchers).await?;
     let what = format!("status write to verdict, {watchers} watchers of one Operation each");
     report.note(&format!("{what}: median"), median(&among_many.delays), "ms");
     report.check(&format!("{what}: p99"), percentile(&among_many.delays, 99), "ms", Bound::AtMost(100.0));
     report.note("  memory with those watchers and their Operations", among_many.memory, "MiB");
     report.note("  CPU in the replica for each verdict", among_many.cpu, "ms");
-    let what = format!("  that CPU, at {count} Running against {few}");
+    let what = format!("  that CPU, beside {count} other Operations against {few}");
     report.check(&what, among_many.cpu / among_few.cpu, "times", LINEAR);
+    let what = format!("  that CPU, with {watchers} watchers against {}", watchers / 10);
+    report.check(&what, among_many.cpu / with_few_watchers.cpu, "times", UNRELATED);
     let delays = verdicts::all_at_once(lab, "crowd", watchers, 10).await?;
     let what = format!("status write to verdict, sent to all {watchers} watchers");
     report.note(&format!("{what}: median"), median(&delays), "ms");
     report.note(&format!("{what}: p99"), percentile(&delays, 99), "ms");
     report.check("memory at the peak", lab.server().peak()?, "MiB", MOST_MEMORY);
-    restart(lab, count, report).await
+    restart::measure(lab, Bound::AtMost((count / 20).max(200) as f64), report).await?;
+    report.check("  memory at the peak", lab.server().peak()?, "MiB", MOST_MEMORY);
+    Ok(())
 }
 
 /// In milliseconds.
@@ -102,7 +107,7 @@ async fn fill(lab: &Lab, indices: Range<usize>, pod_every: usize, report: &Repor
     let (began, cpu) = (Instant::now(), lab.server().cpu()?);
     let submit = async |index: usize| {
         let shape = if index.is_multiple_of(pod_every) { gated_deployment } else { paused_deployment };
-        lab.user.submit(&target(index, shape)).await.map(drop)
+        lab.user.submit(&distinct(target(index, shape), index)).await.map(drop)
     };
     for_each(indices, submit).await?;
     let time = milliseconds(began.elapsed());
@@ -144,40 +149,4 @@ async fn silence(lab: &Lab, report: &mut Report) -> Result<()> {
     report.note("  of which access reviews", made.access_reviews(), "");
     report.note(&format!("{what}: CPU in the replica"), milliseconds(cpu), "ms");
     Ok(())
-}
-
-async fn restart(lab: &Lab, count: usize, report: &mut Report) -> Result<()> {
-    let witness = verdicts::submit(lab, "witness", 1).await?;
-    lab.settle().await?;
-    let (before, began) = (lab.requests().await?, Instant::now());
-    let ready = lab.restart_replica()?;
-    report.check(
-        "from SIGKILL until the new process is ready",
-        ready.as_secs_f64(),
-        "s",
-        Bound::AtMost(10.0),
-    );
-    for (target, handle) in &witness {
-        lab.admin.set_status(target, &widget_ready()).await?;
-        lab.admin.succeeds(handle.clone()).await?;
-    }
-    report.note(
-        "  until it has given a verdict on an Operation from before",
-        began.elapsed().as_secs_f64(),
-        "s",
-    );
-    lab.settle().await?;
-    tokio::time::sleep(Duration::from_secs(3)).await;
-    let made = before.since(&lab.admin).await?;
-    report.check(
-        "  requests, up to when it is calm again",
-        made.total(),
-        "",
-        Bound::AtMost((count / 20).max(200) as f64),
-    );
-    report.note("  of which lists", made.of_server(Class::List), "");
-    report.note("  of which store writes", made.store_writes(), "");
-    report.note("  memory afterwards", lab.server().resident()?, "MiB");
-    report.check("  memory at the peak", lab.server().peak()?, "MiB", MOST_MEMORY);
-    lab.until_blocked(count).await
 }
