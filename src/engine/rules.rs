@@ -38,6 +38,7 @@ impl Engine {
             let mut watch =
                 Watch::new(&self.cluster, Call::get("/apis/rules.kube-operations.dev/v1/readinessrules"));
             let (mut specs, mut loaded) = (BTreeMap::new(), Some(loaded));
+            let mut in_force = None;
             loop {
                 let event = watch.next().await;
                 match &event {
@@ -47,7 +48,11 @@ impl Engine {
                     WatchEvent::Failed(refusal) => tracing::warn!(%refusal, "cannot watch ReadinessRules"),
                     WatchEvent::Synced | WatchEvent::Bookmark => {}
                 }
-                if matches!(event, WatchEvent::Synced | WatchEvent::Applied(_) | WatchEvent::Deleted(_)) {
+                let is_whole =
+                    matches!(event, WatchEvent::Synced | WatchEvent::Applied(_) | WatchEvent::Deleted(_));
+                // Every Operation is judged again, which a new label or a second list should not cause.
+                if is_whole && in_force.as_ref() != Some(&specs) {
+                    in_force = Some(specs.clone());
                     let rules = compute(!specs.is_empty(), || Rules::new(specs.clone()));
                     *self.rules.write() = Arc::new(rules);
                     self.drivers.lock().values().for_each(|mailbox| mailbox.wake());

@@ -7,7 +7,10 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::{Entry, Event, Notice, codec::Decoded};
+use super::{
+    Entry, Event, Notice,
+    codec::{self, Decoded},
+};
 
 /// A watcher that is further behind is served from the API server's own history.
 const HISTORY_BYTES: usize = 2 << 20;
@@ -73,6 +76,15 @@ impl Cache {
         self.namespaces.get(namespace)?.entries.get(name)
     }
 
+    fn in_record(&self, record_name: &str) -> Option<&Arc<Entry>> {
+        let (namespace, name) = record_name.split_once('.')?;
+        // A long name is shortened, but no namespace is long enough to be.
+        let start = name.get(..name.len().min(100))?;
+        let alike = self.namespaces.get(namespace)?.entries.range(start.to_string()..).map(|(_, it)| it);
+        let mut alike = alike.take_while(|it| it.name.starts_with(start));
+        alike.find(|it| codec::record_name(namespace, &it.name) == record_name)
+    }
+
     pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
         self.namespaces.values().flat_map(|namespace| namespace.entries.values())
     }
@@ -117,11 +129,7 @@ impl Cache {
             }
             Decoded::Unreadable { record_name, why } => {
                 // A later release may have taken it over, so what we knew of it is out of date.
-                let known = self
-                    .entries()
-                    .find(|it| super::codec::record_name(&it.namespace, &it.name) == record_name)
-                    .cloned();
-                if let Some(entry) = known {
+                if let Some(entry) = self.in_record(&record_name).cloned() {
                     self.remove(&entry);
                 }
                 self.report(record_name, &why);
@@ -239,5 +247,56 @@ impl Cache {
         }
         self.history_bytes += event.entry.json_bytes;
         self.history.push_back((event, replaced));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        super::entry::{State, Version},
+        *,
+    };
+    use crate::{api::TargetStatus, lifecycle::Record, store::target_key};
+
+    fn target(name: &str) -> TargetStatus {
+        TargetStatus { kind: "Node".into(), name: name.into(), ..TargetStatus::default() }
+    }
+
+    fn stored(name: &str, targets: &[&str], number: u64) -> Decoded {
+        let mut record = Record::empty();
+        let metadata = &mut record.operation.metadata;
+        (metadata.namespace, metadata.name) = (Some("shop".into()), Some(name.into()));
+        record.operation.status.targets = targets.iter().map(|name| target(name)).collect();
+        let state = codec::compress(&State { record, blobs: BTreeMap::new(), was: None }).unwrap();
+        Decoded::Operation(Entry::new(state, Version { record_uid: name.into(), number }).unwrap().into())
+    }
+
+    fn on_target(cache: &Cache, name: &str) -> Vec<u64> {
+        cache.on_target(target_key(&target(name)).into()).map(|entry| entry.resource_version).collect()
+    }
+
+    #[test]
+    fn a_target_finds_the_latest_state_of_each_of_its_operations() {
+        let mut cache = Cache::default();
+        cache.record(stored("first", &["a", "a", "ab"], 1), false, 1);
+        cache.record(stored("second", &["a"], 2), false, 2);
+        cache.record(stored("first", &["a", "a", "ab"], 3), false, 3);
+        assert_eq!([on_target(&cache, "a"), on_target(&cache, "ab")], [vec![2, 3], vec![3]]);
+        cache.record(stored("first", &["a", "a", "ab"], 4), true, 4);
+        assert_eq!([on_target(&cache, "a"), on_target(&cache, "ab")], [vec![2], vec![]]);
+        cache.replace(vec![stored("third", &["a"], 5)], 5);
+        assert_eq!(on_target(&cache, "a"), [5]);
+    }
+
+    #[test]
+    fn a_record_that_turns_unreadable_takes_only_its_own_entry_out() {
+        let names = ["a".into(), "a.b".into(), "a".repeat(252), "a".repeat(253)];
+        for lost in &names {
+            let mut cache = Cache::default();
+            cache.replace(names.iter().map(|name| stored(name, &[], 1)).collect(), 1);
+            let record_name = codec::record_name("shop", lost);
+            cache.record(Decoded::Unreadable { record_name, why: String::new() }, false, 2);
+            assert!(cache.entries().map(|it| &it.name).eq(names.iter().filter(|name| *name != lost)));
+        }
     }
 }
