@@ -7,6 +7,7 @@ mod access;
 mod call;
 mod discovery;
 mod identity;
+mod object;
 mod page;
 mod transport;
 mod watch;
@@ -28,6 +29,7 @@ pub use self::{
     call::{Call, Format, path_segment},
     discovery::{Discovery, Resource, is_built_in},
     identity::Identity,
+    object::parse_without_managers,
     watch::{Watch, WatchEvent, parse_version},
 };
 use crate::refusal::Refusal;

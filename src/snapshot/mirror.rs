@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, mem};
 use futures::future::select_all;
 use serde_json::{Value, value::RawValue};
 
-use crate::cluster::{Watch, WatchEvent};
+use crate::cluster::{Watch, WatchEvent, parse_without_managers};
 
 /// An object's namespace and name.
 pub type Key = (String, String);
@@ -70,7 +70,7 @@ impl<T: PartialEq + Send> Mirror<T> {
     }
 
     fn read(&self, raw: &RawValue) -> (Key, Option<T>) {
-        let object: Value = serde_json::from_str(raw.get()).unwrap_or_default();
+        let object = parse_without_managers(raw).unwrap_or_default();
         let field = |key: &str| object["metadata"][key].as_str().unwrap_or_default().to_owned();
         ((field("namespace"), field("name")), (self.extract)(&object))
     }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::{
     cache::Cached,
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::TargetStatus,
     change,
-    cluster::{Call, Cluster, Resource, Watch, parse_version},
+    cluster::{Call, Cluster, Resource, Watch, parse_version, parse_without_managers},
     verdict::{Key, Related},
 };
 
@@ -84,7 +84,7 @@ impl Source {
     }
 
     pub(super) fn compact(&self, raw: &RawValue, packer: &mut Packer) -> Option<(Arc<str>, Cached)> {
-        let Ok(mut object) = serde_json::from_str::<Value>(raw.get()) else { return unreadable(raw) };
+        let Some(mut object) = parse_without_managers(raw) else { return unreadable(raw) };
         let (name, version): (Arc<str>, _) =
             (object["metadata"]["name"].as_str()?.into(), change::version(&object));
 

@@ -33,6 +33,11 @@ pub struct Probation {
 }
 
 impl Probation {
+    /// Time in which the target could not be seen does not count as time that it stayed up.
+    pub fn interrupt(&mut self) {
+        self.succeeding_since = None;
+    }
+
     /// Holds a success back for at least its `must_last`. `now` is on any steady clock.
     pub fn review(&mut self, now: Duration, assessment: Assessment) -> Assessment {
         let unblocked_since = *self.unblocked_since.get_or_insert(now);

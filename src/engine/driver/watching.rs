@@ -195,6 +195,7 @@ impl Driver {
         };
         let object = packed.as_ref().and_then(Packed::unpack);
         if packed.is_some() && object.is_none() {
+            watching.probation.interrupt();
             return self.cannot_watch(index, watching, &format!("it {}", change::TOO_DEEP));
         }
         if object.as_ref().is_some_and(|object| change::version(object) < watching.version) {
