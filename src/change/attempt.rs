@@ -43,11 +43,13 @@ pub struct Attempt<'a> {
     pub reading: &'a Reading,
     pub dry_run: bool,
     pub warnings: Vec<String>,
+    /// Its last read of the target worked. Without that, a refusal says nothing of an earlier try.
+    pub has_looked: bool,
 }
 
 impl<'a> Attempt<'a> {
     pub fn new(writer: &'a Writer, action: &'a Action, reading: &'a Reading, dry_run: bool) -> Self {
-        Self { writer, action, reading, dry_run, warnings: Vec::new() }
+        Self { writer, action, reading, dry_run, warnings: Vec::new(), has_looked: false }
     }
 
     /// Writes the change onto the target as it was read, or onto a later state that differs only
@@ -63,7 +65,7 @@ impl<'a> Attempt<'a> {
         }
         for race in 0..MOST_RACES {
             if in_doubt || race > 0 {
-                current = self.writer.get(self.reading).await?.as_ref().map(Json::parse);
+                current = self.read_again().await?;
             }
             if in_doubt && let Some(done) = self.settle(intended.as_ref(), current.as_ref()).await? {
                 return Ok(done);
@@ -86,8 +88,14 @@ impl<'a> Attempt<'a> {
 
     /// Finds out whether an earlier try has landed, and writes nothing.
     pub async fn examine(&mut self) -> Result<Done, Setback> {
-        let now = self.writer.get(self.reading).await?.as_ref().map(Json::parse);
+        let now = self.read_again().await?;
         Ok(self.settle(self.reading.parsed().as_ref(), now.as_ref()).await?.unwrap_or(Done::Outdated))
+    }
+
+    async fn read_again(&mut self) -> Result<Option<Value>, Refusal> {
+        let object = self.writer.get(self.reading).await;
+        self.has_looked = object.is_ok();
+        Ok(object?.as_ref().map(Json::parse))
     }
 
     /// `None` means that nothing has landed, and that writing is safe.

@@ -27,7 +27,7 @@ impl Driver {
         let Slot::Writing(mut writing) = std::mem::take(&mut self.slots[index]) else { return };
         self.note_warnings(index, warnings);
         self.draft.record.steps[index].intent = None;
-        writing.in_doubt = false;
+        (writing.in_doubt, writing.has_looked) = (false, false);
         match done {
             Done::Written { before, after, adopted } => {
                 return self.conclude_written(index, *writing, before, after, adopted);
@@ -218,7 +218,13 @@ impl Driver {
         {
             setback = Setback::NotReady(refusal.clone());
         }
+        let has_looked = std::mem::take(&mut writing.has_looked);
         if let Setback::Refused(_) = setback {
+            if writing.in_doubt && writing.reading.is_some() && !has_looked {
+                let cause = setback.redacted(&self.record().targets()[index]).message;
+                self.slots[index] = Slot::Writing(writing);
+                return self.conclude_write(index, Done::Unknown("it can no longer be read"), &[cause]);
+            }
             // Without a reading it could not even be examined.
             if writing.in_doubt && writing.reading.is_none() {
                 self.draft.record.unsettled.insert(index);

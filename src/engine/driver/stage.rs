@@ -22,6 +22,8 @@ pub struct Writing {
     pub reading: Option<Reading>,
     /// An earlier try, perhaps by another replica, may have landed.
     pub in_doubt: bool,
+    /// The try that has just ended could read the target.
+    pub has_looked: bool,
     /// The object that such a try was meant for, if this replica has yet to read the target.
     pub intended: Option<Json>,
     pub wave: u8,
@@ -91,6 +93,7 @@ impl Driver {
                 failures: 0,
                 lets_pass: wave,
                 has_waited: false,
+                has_looked: false,
                 subscription: None,
                 clock: None,
                 in_doubt,

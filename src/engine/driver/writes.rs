@@ -188,7 +188,7 @@ impl Driver {
         let sources = self.written_sources();
         let mut jobs: Vec<Job<(Box<Writing>, Option<Tried>)>> = Vec::new();
         for index in indices {
-            let Slot::Writing(writing) = std::mem::take(&mut self.slots[index]) else { continue };
+            let Slot::Writing(mut writing) = std::mem::take(&mut self.slots[index]) else { continue };
             let (writer, halt, replicas) =
                 (repinning(&writer, &writing, &sources), halt.clone(), self.engine.replicas.clone());
             let is_fenced = self.record().steps[index].intent.is_some() && mode != Mode::Examine;
@@ -207,7 +207,8 @@ impl Driver {
                 } else {
                     attempt.run(writing.in_doubt).await
                 };
-                let warnings = attempt.warnings;
+                let Attempt { warnings, has_looked, .. } = attempt;
+                writing.has_looked = has_looked;
                 (index, (writing, Some((result, warnings))))
             }));
         }

@@ -154,3 +154,17 @@ fn a_target_too_deep_to_parse_is_not_taken_for_gone() {
     ns.patch(KIND, "a", json!({"metadata": {"finalizers": null}}));
     ns.succeeds(&op);
 }
+
+#[test]
+fn a_write_whose_result_cannot_be_read_is_not_called_rejected_or_rolled_back() {
+    let ns = namespace();
+    let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!({"a": inner}));
+    let shallow = ns.create(&gizmo(1).spec(nested(50)));
+    let deepen = json!([{"op": "add", "path": format!("/spec{}", "/a".repeat(50)), "value": nested(85)}]);
+    let patch = reference(&shallow).with(json!({"type": "JSON", "body": deepen}));
+    let op = ns.submit(json!({"changes": [{"patch": patch}], "onFailure": "Rollback"}));
+    let op = ns.fails(&op, "OutcomeUnknown");
+    assert_mentions(&op["status"]["warnings"][0], "nested deeper");
+    assert_eq!(op["status"]["rollback"]["phase"], "Failed", "{:#}", op["status"]);
+    assert_mentions(&op["status"]["rollback"]["message"], "unknown whether it was written");
+}
