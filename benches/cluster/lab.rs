@@ -22,7 +22,8 @@ use crate::{
 
 pub const KUBECTL_OP: &str = env!("CARGO_BIN_EXE_kubectl-op");
 const USER: &str = "alice";
-const PATIENCE: Duration = Duration::from_secs(180);
+/// On slow cores, the controllers need minutes for 10,000 new Deployments.
+const PATIENCE: Duration = Duration::from_secs(900);
 
 pub struct Lab {
     pub admin: Api,

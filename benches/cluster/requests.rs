@@ -51,12 +51,13 @@ pub struct Requests(HashMap<String, f64>);
 
 const BY_FLOW: &str = "apiserver_flowcontrol_dispatched_requests_total{";
 const BY_RESOURCE: &str = "apiserver_request_total{";
+const COLLECTIONS: &str = "go_gc_duration_seconds_count";
 
 impl Requests {
     pub async fn so_far(admin: &Api) -> Result<Self> {
         let text = admin.text("/metrics").await?;
-        let lines = text.lines().filter(|line| line.starts_with(BY_FLOW) || line.starts_with(BY_RESOURCE));
-        let series = lines.filter_map(|line| line.rsplit_once(' '));
+        let is_used = |line: &&str| [BY_FLOW, BY_RESOURCE, COLLECTIONS].iter().any(|it| line.starts_with(it));
+        let series = text.lines().filter(is_used).filter_map(|line| line.rsplit_once(' '));
         Ok(Self(series.map(|(name, count)| Ok((name.into(), count.parse()?))).collect::<Result<_>>()?))
     }
 
@@ -87,6 +88,11 @@ impl Requests {
     pub fn total(&self) -> f64 {
         self.of_user()
             + [Class::Watch, Class::List, Class::Other].map(|it| self.of_server(it)).iter().sum::<f64>()
+    }
+
+    /// Of kube-apiserver's own garbage, which delay the requests.
+    pub fn collections(&self) -> f64 {
+        self.sum(COLLECTIONS, &[])
     }
 
     pub fn access_reviews(&self) -> f64 {

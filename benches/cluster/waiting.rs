@@ -16,7 +16,8 @@ use crate::{
     process::Process,
     report::{Bound, LINEAR, Report, median, milliseconds, percentile},
     requests::Class,
-    restart, verdicts,
+    restart,
+    verdicts::{self, BRISK, COLLECTION_CYCLE},
 };
 
 const NAMESPACES: usize = 10;
@@ -44,13 +45,13 @@ pub async fn measure(lab: &Lab, size: Size, report: &mut Report) -> Result<()> {
     let Size { operations: count, watchers, pod_every } = size;
     for_each(0..NAMESPACES, async |index| lab.add_namespace(&format!("waiting-{index}")).await).await?;
     // What only the first Operations cost would flatter the larger count.
-    verdicts::one_each(lab, "warm-up", watchers / 10).await?;
+    verdicts::one_each(lab, "warm-up", watchers / 10, BRISK).await?;
     let (few, idle) = (count / 10, lab.server().resident()?);
     let first = fill(lab, 0..few, pod_every, report).await?;
     let event_among_few = touch(lab, few, "few").await?;
     let memory_of_few = lab.server().resident()?;
     report.note(&format!("memory with {few} Running"), memory_of_few, "MiB");
-    let among_few = verdicts::one_each(lab, "among-few", watchers).await?;
+    let among_few = verdicts::one_each(lab, "among-few", watchers, BRISK).await?;
 
     let rest = fill(lab, few..count, pod_every, report).await?;
     let memory = lab.server().resident()?;
@@ -69,11 +70,9 @@ pub async fn measure(lab: &Lab, size: Size, report: &mut Report) -> Result<()> {
     report.check(&what, event / event_among_few, "times", UNRELATED);
     silence(lab, report).await?;
 
-    let with_few_watchers = verdicts::one_each(lab, "few-watchers", watchers / 10).await?;
-    let among_many = verdicts::one_each(lab, "among-many", watchers).await?;
-    let what = format!("status write to verdict, {watchers} watchers of one Operation each");
-    report.note(&format!("{what}: median"), median(&among_many.delays), "ms");
-    report.check(&format!("{what}: p99"), percentile(&among_many.delays, 99), "ms", Bound::AtMost(100.0));
+    let with_few_watchers = verdicts::one_each(lab, "few-watchers", watchers / 10, BRISK).await?;
+    let among_many = verdicts::one_each(lab, "among-many", watchers, BRISK).await?;
+    among_many.report(&format!("status write to verdict, {watchers} watchers of one Operation each"), report);
     report.note("  memory with those watchers and their Operations", among_many.memory, "MiB");
     report.note("  CPU in the replica for each verdict", among_many.cpu, "ms");
     let what = format!("  that CPU, beside {count} other Operations against {few}");
@@ -85,6 +84,9 @@ pub async fn measure(lab: &Lab, size: Size, report: &mut Report) -> Result<()> {
     report.note(&format!("{what}: median"), median(&delays), "ms");
     report.note(&format!("{what}: p99"), percentile(&delays, 99), "ms");
     report.check("memory at the peak", lab.server().peak()?, "MiB", MOST_MEMORY);
+    let spread = verdicts::one_each(lab, "spread", watchers, COLLECTION_CYCLE / watchers as u32).await?;
+    let what = format!("status write to verdict, one each, over {} s", COLLECTION_CYCLE.as_secs());
+    spread.report(&what, report);
     restart::measure(lab, Bound::AtMost((count / 20).max(200) as f64), report).await?;
     report.check("  memory at the peak", lab.server().peak()?, "MiB", MOST_MEMORY);
     Ok(())
