@@ -15,6 +15,8 @@ use super::{CALL_TIMEOUT, Call, Cluster, late, page::Page, transport};
 use crate::{refusal::Refusal, tasks::backoff};
 
 const PAGE_SIZE: &str = "500";
+/// A watch is renewed after one to two times this, in case it has silently hung.
+const LIFETIME: Duration = Duration::from_secs(300);
 
 pub enum WatchEvent {
     /// A list begins. Whatever it does not name before `Synced` is gone.
@@ -51,6 +53,7 @@ pub struct Watch {
     cluster: Cluster,
     call: Call,
     metadata_only: bool,
+    lifetime: Duration,
     state: State,
     version: String,
     failures: u32,
@@ -89,6 +92,7 @@ impl Watch {
             cluster,
             call,
             metadata_only: false,
+            lifetime: LIFETIME,
             state: State::Unlisted,
             version,
             failures: 0,
@@ -104,6 +108,11 @@ impl Watch {
 
     pub fn metadata_only(mut self) -> Self {
         self.metadata_only = true;
+        self
+    }
+
+    pub fn renewed_after(mut self, lifetime: Duration) -> Self {
+        self.lifetime = lifetime;
         self
     }
 
@@ -176,9 +185,10 @@ impl Watch {
                 Ok(is_last.then_some(WatchEvent::Synced))
             }
             State::Closed => {
+                let lifetime = self.lifetime.mul_f64(rand::random_range(1.0..2.0));
                 let call = (self.call.clone().param("watch", "true").param("allowWatchBookmarks", "true"))
                     .param("resourceVersion", self.version.as_str())
-                    .param("timeoutSeconds", rand::random_range(300..600).to_string());
+                    .param("timeoutSeconds", lifetime.as_secs().to_string());
                 let call = if self.metadata_only { call.metadata_only() } else { call };
                 let response = Box::new(Box::pin(self.cluster.open(call)).await?);
                 self.state =
@@ -202,6 +212,7 @@ impl Watch {
                 match frame {
                     Some(Ok(frame)) => buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
                     Some(Err(error)) => return Err(transport::unreachable(&error)),
+                    None if opened.elapsed() >= self.lifetime => self.state = State::Closed,
                     None => {
                         self.state = State::Closed;
                         self.pause(1);

@@ -1,7 +1,7 @@
 //! The objects of one watch, and who listens for which.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -12,6 +12,8 @@ use crate::{refusal::Refusal, verdict::Key};
 
 /// A subscriber that is further behind skips states, but never the latest.
 const MOST_QUEUED: usize = 16;
+
+type Objects = HashMap<Arc<str>, Cached>;
 
 pub struct Cached {
     pub version: u64,
@@ -35,7 +37,7 @@ struct Listener {
 }
 
 pub struct Cache {
-    objects: HashMap<Arc<str>, Cached>,
+    objects: Objects,
     /// Most keys have one name and one listener, which a collection for each key would dwarf.
     names: BTreeSet<(Key, Arc<str>)>,
     listeners: BTreeMap<(Key, u64), Listener>,
@@ -136,10 +138,25 @@ impl Cache {
     }
 
     pub fn replace(&mut self, listed: Vec<(Arc<str>, Cached)>, version: u64) {
-        (self.objects, self.names) = (HashMap::with_capacity(listed.len()), BTreeSet::new());
+        let was_current = self.is_synced && self.trouble.is_none();
+        let before = std::mem::replace(&mut self.objects, HashMap::with_capacity(listed.len()));
+        self.names.clear();
         listed.into_iter().for_each(|(name, object)| self.insert(name, object));
         (self.version, self.is_synced, self.trouble) = (version, true, None);
-        self.wake_all();
+        if was_current { self.wake_changed_since(&before) } else { self.wake_all() }
+    }
+
+    /// Waking all for a list that brings no news would hold up every other verdict.
+    fn wake_changed_since(&self, before: &Objects) {
+        let changed: HashSet<_> =
+            keys_not_in(before, &self.objects).chain(keys_not_in(&self.objects, before)).collect();
+        for ((key, _), listener) in &self.listeners {
+            // It may have come and gone between the two lists.
+            let is_absent = matches!(key, Key::Name(name) if !self.objects.contains_key(name));
+            if changed.contains(key) || (is_absent && listener.queue.is_some()) {
+                listener.mailbox.mark(listener.index);
+            }
+        }
     }
 
     pub fn advance(&mut self, version: u64) {
@@ -173,6 +190,15 @@ impl Cache {
     }
 }
 
+/// The keys of each object that `others` lacks, or has in another state.
+fn keys_not_in(objects: &Objects, others: &Objects) -> impl Iterator<Item = Key> {
+    let differs = |(name, object): &(&Arc<str>, &Cached)| {
+        others.get(*name).is_none_or(|other| other.version != object.version || other.packed != object.packed)
+    };
+    let differing = objects.iter().filter(differs);
+    differing.flat_map(|(name, object)| object.keys.iter().cloned().chain([Key::Name(name.clone())]))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -198,6 +224,34 @@ mod tests {
             [owner("a"), owner("b"), owner(""), Key::Name("y".into())].map(names),
             ["x", "wz", "", "y"]
         );
+    }
+
+    #[test]
+    fn a_second_list_wakes_only_those_whom_it_concerns() {
+        let list = |objects: &[(&str, &str, u64)]| {
+            let cached = |&(name, owner, version): &(&str, &str, u64)| {
+                let keys = [Key::Uid(owner.into())].into();
+                (name.into(), Cached { version, keys, packed: packed(version) })
+            };
+            objects.iter().map(cached).collect()
+        };
+        let (mut cache, mailbox) = (Cache::default(), Arc::<Mailbox>::default());
+        let targets = ["same", "edited", "gone", "new", "never seen"].map(|it| Key::Name(it.into()));
+        let owners = ["quiet", "left", "joined", "bereft", "childless"].map(|it| Key::Uid(it.into()));
+        for (index, key) in targets.into_iter().chain(owners).enumerate() {
+            cache.listen(key, mailbox.clone(), index, index < 5);
+        }
+        let woken = || Vec::from_iter(mailbox.take_targets().0);
+
+        cache.replace(list(&[("same", "quiet", 1), ("edited", "left", 2), ("gone", "bereft", 3)]), 3);
+        assert_eq!(woken().len(), 10);
+        let later = [("same", "quiet", 1), ("edited", "joined", 4), ("new", "joined", 5)];
+        cache.replace(list(&later), 9);
+        assert_eq!(woken(), [1, 2, 3, 4, 6, 7, 8]);
+
+        cache.trouble = Some("forbidden".into());
+        cache.replace(list(&later), 9);
+        assert_eq!(woken().len(), 10);
     }
 
     #[test]

@@ -16,6 +16,10 @@ use crate::{
     verdict::{Key, Related},
 };
 
+/// kube-apiserver sends no bookmarks for Events. So a quiet watch falls behind etcd's compaction,
+/// and renewing it takes a new list.
+const EVENT_WATCH_LIFETIME: Duration = Duration::from_secs(4 * 3600);
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Source {
     pub(super) collection: String,
@@ -78,6 +82,7 @@ impl Source {
             (Some(name), _) => Watch::named(cluster, &self.collection, name),
             (_, Some(Related::Event)) => {
                 Watch::new(cluster, Call::get(&self.collection).param("fieldSelector", "type=Warning"))
+                    .renewed_after(EVENT_WATCH_LIFETIME)
             }
             _ => Watch::new(cluster, Call::get(&self.collection)),
         }
