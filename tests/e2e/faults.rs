@@ -39,8 +39,25 @@ fn the_store_hides_secrets_opens_old_records_and_stays_bounded() {
     retention::metrics_count_what_happened(&cluster.namespace(), &second);
     replicas::shut_down(&second);
 
-    // These restart their replica, and so talk to it directly.
     let third = start(&[]);
+    a_blocker_shows_once_its_access_review_works(&cluster.namespace(), &proxy);
+    // These restart their replica, and so talk to it directly.
     fixtures::records_of_earlier_releases_work(&cluster, &proxy, &third);
     fixtures::a_newer_format_is_left_alone(&cluster.namespace(), &third);
+}
+
+fn a_blocker_shows_once_its_access_review_works(ns: &Namespace, proxy: &proxy::Proxy) {
+    let user = ns.user("carol");
+    ns.grant_role(&user, "edit");
+    proxy.lose_reviews_of(Some("pods"));
+    let op = user
+        .submit_change(json!({"apply": deployment("web").pod_spec(json!({"nodeSelector": {"no": "node"}}))}));
+    eventually("the pod is unschedulable", || {
+        ns.list("Pod", "app=web")
+            .iter()
+            .any(|pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")
+    });
+    assert!(!ns.stays_running(&op)["status"]["blockers"].to_string().contains("Unschedulable"));
+    proxy.lose_reviews_of(None);
+    ns.blocker(&op, "Unschedulable");
 }

@@ -1,8 +1,12 @@
 //! Finds a target's dependents, and keeps from the requester what they may not read.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::{Driver, watching::Watching};
 use crate::{
@@ -12,6 +16,9 @@ use crate::{
     tracker::Source,
     verdict::{self, Assessment, Case, GroupKind, Key, Obstacle, Related, Surroundings},
 };
+
+/// After an access review has failed. A quiet target would bring no other occasion.
+const REVIEW_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 impl Driver {
     /// Finds what the verdict asks for. Also returns whether all of it has arrived.
@@ -84,6 +91,7 @@ impl Driver {
     pub(super) async fn visible_to_requester(
         &mut self,
         index: usize,
+        watching: &mut Watching,
         assessment: &mut Assessment,
     ) -> Vec<Obstacle> {
         let mut visible = Vec::new();
@@ -108,7 +116,11 @@ impl Driver {
                         );
                         continue;
                     }
-                    Err(_) => continue,
+                    Err(_) => {
+                        let again = Instant::now() + REVIEW_AGAIN_AFTER;
+                        watching.look_again = Some(watching.look_again.map_or(again, |at| at.min(again)));
+                        continue;
+                    }
                 }
             }
             visible.push(obstacle);

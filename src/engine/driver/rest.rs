@@ -20,7 +20,7 @@ const MOST_WAKING: usize = 64;
 /// A turn that takes longer is waiting for the cluster, and must not hold up the others.
 const WAKING_TAKES: Duration = Duration::from_millis(250);
 
-/// A restart or a new list wakes every driver, so they take their records out a few at a time.
+/// A restart or a new list of the store wakes every driver, so they take their records out a few at a time.
 pub struct Waking(Arc<Semaphore>);
 
 impl Default for Waking {

@@ -228,7 +228,7 @@ impl Driver {
         watching.look_again = recheck.into_iter().chain(held_until).min();
         // Until its watches have caught up, the lack of a blocker says nothing.
         if is_complete || !assessment.obstacles.is_empty() && watching.clock.blockers().next().is_none() {
-            let obstacles = self.visible_to_requester(index, &mut assessment).await;
+            let obstacles = self.visible_to_requester(index, watching, &mut assessment).await;
             watching.clock.block(now, Timestamp::now(), index, obstacles);
         }
         self.draft.record.take(index, &assessment, &watching.clock.with_cause(&assessment.message));

@@ -39,6 +39,8 @@ struct Shared {
     writes: Mutex<HashMap<String, usize>>,
     traps: Mutex<HashMap<String, (usize, Trap)>>,
     held: Mutex<Vec<(String, Held)>>,
+    /// Access reviews of this resource get no answer.
+    unreviewed: Mutex<Option<&'static str>>,
 }
 
 /// Dropping it closes the connection.
@@ -78,6 +80,7 @@ impl Proxy {
             writes: Mutex::default(),
             traps: Mutex::default(),
             held: Mutex::default(),
+            unreviewed: Mutex::default(),
         });
         runtime.spawn(shared.clone().accept(listener));
         Self { shared, runtime }
@@ -86,6 +89,10 @@ impl Proxy {
     /// `nth` counts from 1.
     pub fn set(&self, story: &str, nth: usize, trap: Trap) {
         self.shared.traps.lock().insert(story.into(), (nth, trap));
+    }
+
+    pub fn lose_reviews_of(&self, resource: Option<&'static str>) {
+        *self.shared.unreviewed.lock() = resource;
     }
 
     pub fn writes(&self, story: &str) -> usize {
@@ -133,6 +140,7 @@ impl Shared {
         let (mut head, body) = request.into_parts();
         head.headers.remove("host");
         let request = Request::from_parts(head, body.collect().await?.to_bytes());
+        anyhow::ensure!(!self.is_lost_review(&request), "the review is lost");
         let Some((story, trap)) = self.count(&request) else { return self.forward(request).await };
         let message = match trap {
             Trap::HoldRequest => Message::Request(request),
@@ -149,6 +157,11 @@ impl Shared {
 
     async fn forward(&self, request: Request<Bytes>) -> Result<Response<Body>> {
         Ok(self.upstream.send(request.map(Body::from)).await?)
+    }
+
+    fn is_lost_review(&self, request: &Request<Bytes>) -> bool {
+        let is_about = |resource| text_of(request).contains(&format!(r#""resource":"{resource}""#));
+        request.uri().path().ends_with("accessreviews") && self.unreviewed.lock().is_some_and(is_about)
     }
 
     /// Counts a write of a story, and returns the trap that it meets.
