@@ -17,6 +17,8 @@ mod digest;
 #[cfg(feature = "server")]
 mod engine;
 #[cfg(feature = "server")]
+mod k8s;
+#[cfg(feature = "server")]
 mod lifecycle;
 #[cfg(feature = "judge")]
 mod manifest;

@@ -119,13 +119,10 @@ fn removes_itself(action: &Action) -> bool {
     manifest.parse()["spec"]["ttlSecondsAfterFinished"].as_i64().is_some_and(|ttl| ttl < SHORT_TTL_SECONDS)
 }
 
+/// `None` if the patch fails, or passes the limits within which we work it out.
 pub fn json_patched(object: &Value, patch: &Json) -> Option<Value> {
-    let (mut object, patch): (_, json_patch::Patch) =
-        (object.clone(), serde_json::from_value(patch.parse()).ok()?);
-    // Each copy can double the object, and only the API server limits that.
-    let copies =
-        patch.iter().filter(|operation| matches!(operation, json_patch::PatchOperation::Copy(_))).count();
-    (copies <= 4 && json_patch::patch(&mut object, &patch).is_ok()).then_some(object)
+    let mut object = object.clone();
+    crate::k8s::json::patch(&mut object, &patch.parse()).is_ok().then_some(object)
 }
 
 #[cfg(test)]

@@ -15,10 +15,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::timeout;
 
 use crate::api::Change;
+use crate::k8s::json::{MIB, weight};
 use crate::manifest;
 use crate::refusal::Refusal;
 
-pub const MIB: usize = 1 << 20;
 const MAX_REQUEST: usize = 16 * MIB;
 /// An update holds its body, the patched document, and a spec to compare.
 const UPDATE_COPIES: usize = 3;
@@ -206,20 +206,6 @@ pub fn check_change_weights(changes: &[Change]) -> Result<(), Refusal> {
             "once parsed, spec.changes[{index}] is larger than the limit of {limit} MiB"
         )))
     })
-}
-
-/// About how many bytes of memory a value takes.
-pub fn weight(value: &Value) -> usize {
-    const MAP_NODE: usize = 640;
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(weight).sum(),
-            Value::Object(map) => {
-                MAP_NODE + map.iter().map(|(key, item)| 64 + key.len() + weight(item)).sum::<usize>()
-            }
-            _ => 0,
-        }
 }
 
 #[cfg(test)]

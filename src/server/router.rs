@@ -15,7 +15,6 @@ use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::body::MIB;
 use super::front_proxy::Peer;
 use super::query::Query;
 use super::route::Route;
@@ -23,6 +22,7 @@ use super::syntax::fields::{Field, FieldSelector};
 use super::{Server, metrics, respond, rest};
 use crate::api::{GROUP, PLURAL, VERSION};
 use crate::cluster::{Attributes, Call, Identity};
+use crate::k8s::json::MIB;
 use crate::refusal::Refusal;
 use crate::snapshot;
 

@@ -1,58 +1,9 @@
-//! The three patch formats that rewrite a document. Server-side apply is in `ownership`.
+//! A strategic merge patch of an Operation. Server-side apply is in `ownership`.
 
-use json_patch::PatchOperation;
 use serde_json::{Map, Value};
 
+use crate::k8s::json::MAX_PATCH_OPERATIONS;
 use crate::refusal::Refusal;
-use crate::server::body::{MIB, weight};
-
-const MAX_OPERATIONS: usize = 10_000;
-const MAX_COPIED: usize = 8 * MIB;
-const MAX_NESTING: usize = 100;
-
-pub fn json(document: &mut Value, patch: &Value) -> Result<(), Refusal> {
-    if patch.as_array().is_some_and(|operations| operations.len() > MAX_OPERATIONS) {
-        return Err(Refusal::too_large(format!("a JSON patch has a limit of {MAX_OPERATIONS} operations")));
-    }
-    let operations: Vec<PatchOperation> = serde::Deserialize::deserialize(patch)
-        .map_err(|error| Refusal::bad_request(format!("not a JSON patch: {error}")))?;
-    let mut copied = 0;
-    // One at a time, because a few copies can double the document's size or depth again and again.
-    for (index, operation) in operations.iter().enumerate() {
-        let placed = match operation {
-            PatchOperation::Add(add) => Some(&add.value),
-            PatchOperation::Replace(replace) => Some(&replace.value),
-            PatchOperation::Copy(copy) => document.pointer(copy.from.as_str()),
-            PatchOperation::Move(moved) => document.pointer(moved.from.as_str()),
-            PatchOperation::Remove(_) | PatchOperation::Test(_) => None,
-        };
-        if matches!(operation, PatchOperation::Copy(_) | PatchOperation::Move(_)) {
-            copied += placed.map_or(0, weight);
-        }
-        if copied > MAX_COPIED {
-            return Err(Refusal::too_large(format!(
-                "a JSON patch has a limit of {} MiB copied",
-                MAX_COPIED / MIB
-            )));
-        }
-        if placed.is_some_and(|value| operation.path().count() + depth(value) > MAX_NESTING) {
-            return Err(Refusal::too_large(format!("the patch passes the nesting limit of {MAX_NESTING}")));
-        }
-        json_patch::patch_unsafe(document, std::slice::from_ref(operation)).map_err(|error| {
-            let message = format!("operation {index} failed at {:?}: {}", error.path.as_str(), error.kind);
-            Refusal::invalid("patch", message)
-        })?;
-    }
-    Ok(())
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
-}
 
 /// A strategic merge patch. Only metadata can change, so only its two lists have merge keys.
 pub fn strategic(document: &mut Value, patch: &Value) -> Result<(), Refusal> {
@@ -92,8 +43,8 @@ fn merge_list(
     key: fn(&Value) -> &Value,
 ) -> Result<(), Refusal> {
     let Some(Value::Array(items)) = changes.get_mut(name) else { return Ok(()) };
-    if items.len() > MAX_OPERATIONS {
-        return Err(Refusal::too_large(format!("a patch has a limit of {MAX_OPERATIONS} {name}")));
+    if items.len() > MAX_PATCH_OPERATIONS {
+        return Err(Refusal::too_large(format!("a patch has a limit of {MAX_PATCH_OPERATIONS} {name}")));
     }
     let mut merged = metadata.get(name).and_then(Value::as_array).cloned().unwrap_or_default();
     if items.iter().any(|item| item["$patch"] == "replace") {
@@ -136,14 +87,5 @@ mod tests {
             "ownerReferences": [{"uid": "2", "name": "n", "controller": true}],
         }});
         assert_eq!(document, expected);
-    }
-
-    #[test]
-    fn a_json_patch_cannot_grow_without_bound() {
-        let refusal = |patch: Value| json(&mut json!({"a": {"b": []}}), &patch).unwrap_err().message;
-        let wider = json!({"op": "copy", "from": "/a/b", "path": "/a/b/-"});
-        assert!(refusal(vec![wider; 64].into()).contains("8 MiB copied"));
-        let deeper = json!({"op": "copy", "from": "/a", "path": "/a/b"});
-        assert!(refusal(vec![deeper; 200].into()).contains("nesting limit of 100"));
     }
 }

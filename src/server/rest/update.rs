@@ -37,7 +37,7 @@ pub async fn put(request: &Request, key: &Key, view: View, body: Body) -> Answer
 pub async fn patch(request: &Request, key: &Key, view: View, body: Body) -> Answer {
     let format: Rewrite = match request.media_type().as_str() {
         "application/apply-patch+yaml" => return apply(request, key, view, body).await,
-        "application/json-patch+json" => patch::json,
+        "application/json-patch+json" => crate::k8s::json::patch,
         "application/strategic-merge-patch+json" => patch::strategic,
         "application/merge-patch+json" => |document, patch| {
             json_patch::merge(document, patch);

@@ -87,3 +87,21 @@ fn greedy_and_stalled_clients_cannot_hold_memory() {
         assert!(peak << 10 < 512 * MIB, "{peak} kB");
     }
 }
+
+#[test]
+fn a_json_patch_that_nests_its_target_ever_deeper_leaves_the_server_up() {
+    let ns = Namespace::fresh();
+    let target = ns.create(&config_map("settings", json!({})));
+    let wrap = [
+        json!({"op": "add", "path": "/y", "value": (0..80).fold(json!({}), |inner, _| json!({"a": inner}))}),
+        json!({"op": "move", "from": "/x", "path": format!("/y{}", "/a".repeat(80))}),
+        json!({"op": "move", "from": "/y", "path": "/x"}),
+    ];
+    let mut body = vec![json!({"op": "add", "path": "/x", "value": {}})];
+    body.extend(wrap.iter().cycle().take(1500).cloned());
+    body.push(json!({"op": "remove", "path": "/x"}));
+    let patch = reference(&target).with(json!({"type": "JSON", "body": body}));
+    let op = operation("deep-", json!({"changes": [{"patch": patch}]}));
+    ns.call("POST", &format!("{}?dryRun=All", ns.operations()), &op).expect(201);
+    ns.succeeds(&ns.call("POST", &ns.operations(), &op).expect(201));
+}

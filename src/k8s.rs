@@ -1,0 +1,3 @@
+//! Pure facts about Kubernetes objects.
+
+pub mod json;

@@ -1,0 +1,98 @@
+//! JSON that users send: how large it is, and the one way to apply a JSON patch to it.
+
+use json_patch::PatchOperation;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::refusal::Refusal;
+
+pub const MIB: usize = 1 << 20;
+pub const MAX_PATCH_OPERATIONS: usize = 10_000;
+const MAX_COPIED: usize = 8 * MIB;
+const MAX_NESTING: usize = 100;
+
+/// Applies a JSON patch (RFC 6902) within limits. After an error the document is half patched.
+pub fn patch(document: &mut Value, patch: &Value) -> Result<(), Refusal> {
+    let over_limit = |limit: String| Err(Refusal::too_large(limit));
+    if patch.as_array().is_some_and(|operations| operations.len() > MAX_PATCH_OPERATIONS) {
+        return over_limit(format!("a JSON patch has a limit of {MAX_PATCH_OPERATIONS} operations"));
+    }
+    let operations = Vec::<PatchOperation>::deserialize(patch)
+        .map_err(|error| Refusal::bad_request(format!("not a JSON patch: {error}")))?;
+    let mut copied = 0;
+    // One at a time, because each copy or move can double the document's size or depth.
+    for (index, operation) in operations.iter().enumerate() {
+        let placed = match operation {
+            PatchOperation::Add(add) => Some(&add.value),
+            PatchOperation::Replace(replace) => Some(&replace.value),
+            PatchOperation::Copy(copy) => document.pointer(copy.from.as_str()),
+            PatchOperation::Move(moved) => document.pointer(moved.from.as_str()),
+            PatchOperation::Remove(_) | PatchOperation::Test(_) => None,
+        };
+        if matches!(operation, PatchOperation::Copy(_) | PatchOperation::Move(_)) {
+            copied += placed.map_or(0, weight);
+        }
+        if copied > MAX_COPIED {
+            return over_limit(format!("a JSON patch has a limit of {} MiB copied", MAX_COPIED / MIB));
+        }
+        if placed.is_some_and(|value| operation.path().count() + depth(value) > MAX_NESTING) {
+            return over_limit(format!("the patch passes the nesting limit of {MAX_NESTING}"));
+        }
+        json_patch::patch_unsafe(document, std::slice::from_ref(operation)).map_err(|error| {
+            let message = format!("operation {index} failed at {:?}: {}", error.path.as_str(), error.kind);
+            Refusal::invalid("patch", message)
+        })?;
+    }
+    Ok(())
+}
+
+/// About how many bytes of memory a value takes.
+pub fn weight(value: &Value) -> usize {
+    const MAP_NODE: usize = 640;
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            Value::Object(map) => {
+                MAP_NODE + map.iter().map(|(key, item)| 64 + key.len() + weight(item)).sum::<usize>()
+            }
+            _ => 0,
+        }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn refusal(operations: Vec<Value>) -> String {
+        patch(&mut json!({"a": {"b": []}}), &operations.into()).unwrap_err().message
+    }
+
+    #[test]
+    fn a_json_patch_cannot_grow_without_bound() {
+        let wider = json!({"op": "copy", "from": "/a/b", "path": "/a/b/-"});
+        assert!(refusal(vec![wider; 64]).contains("8 MiB copied"));
+        let deeper = json!({"op": "copy", "from": "/a", "path": "/a/b"});
+        assert!(refusal(vec![deeper; 200]).contains("nesting limit of 100"));
+    }
+
+    #[test]
+    fn moves_cannot_nest_a_document_without_bound() {
+        let wrap = [
+            json!({"op": "add", "path": "/y", "value": {}}),
+            json!({"op": "move", "from": "/a", "path": "/y/a"}),
+            json!({"op": "move", "from": "/y", "path": "/a"}),
+        ];
+        assert!(refusal(wrap.iter().cycle().take(9000).cloned().collect()).contains("nesting limit of 100"));
+    }
+}
