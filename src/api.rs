@@ -13,7 +13,7 @@ pub use operation::{OnFailure, Operation, OperationList, OperationSpec, Rollback
 pub use rule::ReadinessRuleSpec;
 pub use status::{
     Blocker, Evidence, ObjectName, OperationError, OperationStatus, Phase, Progress, Reason, RollbackStatus,
-    SupersededBy, TargetStatus,
+    SupersededBy, TargetProgress, TargetStatus,
 };
 
 /// The API group.

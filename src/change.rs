@@ -2,28 +2,23 @@
 //!
 //! Only [`writer`] and [`attempt`] do I/O.
 
-mod attempt;
+pub mod content;
 mod expect;
-mod fields;
 mod footprint;
 mod manifests;
 mod order;
-mod ownership;
+pub mod ownership;
 mod plan;
 mod preflight;
-mod recovery;
-mod request;
-mod setback;
+pub mod recovery;
+pub mod request;
+pub mod setback;
 mod undo;
-mod writer;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, value::RawValue};
 
 pub use self::{
-    attempt::{Attempt, Done},
     expect::first_mismatch,
-    fields::Path,
     footprint::Footprint,
     manifests::from_manifests,
     order::{earlier_on_same_target, has_redefined, last_wave_while_deleting, wave, waves_needed_for},
@@ -31,21 +26,18 @@ pub use self::{
     plan::{Plan, random_name, with_defaults},
     preflight::Bundle,
     recovery::Fence,
-    request::ours,
     setback::Setback,
     undo::{Effect, Undo, stuck_pod},
-    writer::{Reading, Writer},
 };
 use crate::{
     api::{PatchType, PropagationPolicy, Recreate, TargetStatus},
-    verdict::GroupKind,
+    k8s::{GroupKind, Json},
 };
 
 /// The field manager of our patches. An apply takes its fields back without force.
-const PATCH_MANAGER: &str = "kube-operations-patch";
+pub const PATCH_MANAGER: &str = "kube-operations-patch";
 /// The field manager of a rollback, until its second write hands the fields back.
-const ROLLBACK_MANAGER: &str = "kube-operations-rollback";
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub const ROLLBACK_MANAGER: &str = "kube-operations-rollback";
 
 /// A change with its body. Its JSON is part of the stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -103,24 +95,6 @@ impl Action {
     }
 }
 
-/// The cluster stores deeper nesting than serde_json parses.
-pub const TOO_DEEP: &str = "is nested deeper than the 127 levels that can be read";
-
-/// An object kept as text, which takes a tenth of the memory of a parsed one.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Json(Box<RawValue>);
-
-impl Json {
-    pub fn of(value: &Value) -> Self {
-        Self(serde_json::value::to_raw_value(value).unwrap_or_default())
-    }
-
-    pub fn parse(&self) -> Value {
-        serde_json::from_str(self.0.get()).unwrap_or_default()
-    }
-}
-
 pub fn kind_of(target: &TargetStatus) -> GroupKind<'_> {
     GroupKind::new(&target.api_version, &target.kind)
 }
@@ -140,20 +114,4 @@ pub fn holds_data(kind: GroupKind) -> bool {
 /// How messages name a target: `deployment/web`.
 pub fn display_name(target: &TargetStatus) -> String {
     format!("{}/{}", target.kind.to_lowercase(), target.name)
-}
-
-pub fn uid(object: &Value) -> &str {
-    object["metadata"]["uid"].as_str().unwrap_or_default()
-}
-
-pub fn generation(object: &Value) -> Option<i64> {
-    object["metadata"]["generation"].as_i64()
-}
-
-pub fn version(object: &Value) -> u64 {
-    crate::cluster::parse_version(object["metadata"]["resourceVersion"].as_str().unwrap_or_default())
-}
-
-pub fn is_terminating(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
 }

@@ -170,7 +170,9 @@ fn hint(error: &client::Error) -> Option<&'static str> {
         client::Error::Unanswered { .. } => {
             Some("It may have taken effect. The same command is safe to repeat.")
         }
-        client::Error::Api(status) if status.code == 404 && status.message.starts_with("namespaces ") => {
+        client::Error::Api(status)
+            if status.code == 404 && status.details.as_ref().is_some_and(|it| it.kind == "namespaces") =>
+        {
             Some(
                 "An Operation needs a namespace that exists. Create it first, or leave out -n and name it in the manifests.",
             )

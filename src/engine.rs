@@ -10,6 +10,7 @@
 
 mod admission;
 mod amend;
+mod attempt;
 mod blame;
 mod driver;
 mod metrics;
@@ -21,6 +22,7 @@ mod rules;
 mod settings;
 mod submit;
 mod supervisor;
+mod writer;
 
 use std::{
     collections::HashMap,
@@ -44,9 +46,10 @@ pub use self::{
     submit::{Submission, Submitted},
 };
 use crate::{
-    cluster::{Access, Call, Cluster, Discovery, Identity},
+    cluster::{Access, Cluster, Discovery},
+    k8s::{Call, Identity},
+    runtime::spawn_vital,
     store::Store,
-    tasks::spawn_vital,
     tracker::{Mailbox, Tracker},
     verdict::Rules,
 };
@@ -174,7 +177,7 @@ async fn introspect(cluster: &Cluster) -> anyhow::Result<(Identity, bool)> {
         loop {
             match cluster.send(call.clone()).await {
                 Err(refusal) if refusal.is_transient() && failures < 20 => {
-                    tokio::time::sleep(crate::tasks::backoff(failures)).await
+                    tokio::time::sleep(crate::runtime::backoff(failures)).await
                 }
                 reply => return reply?.json::<Value>(),
             }

@@ -1,3 +1,38 @@
-//! Pure facts about Kubernetes objects.
+//! Pure facts about Kubernetes: how its objects are read, and how its API is spoken.
+//!
+//! `object` reads any object, `fields` names and compares its fields, and `managed_fields` says who
+//! owns them. A `Call` is a request that has yet to be sent, by someone with an `Identity`. A
+//! `Refusal` is the error that may come back, classed by what the caller does about it. Where only
+//! the wording of a message tells, [`english`] is the one module that reads it.
 
+#[cfg(feature = "server")]
+mod call;
+pub mod english;
+#[cfg(feature = "server")]
+pub mod fields;
+#[cfg(feature = "server")]
+mod identity;
+#[cfg(feature = "server")]
 pub mod json;
+#[cfg(feature = "server")]
+pub mod managed_fields;
+#[cfg(feature = "judge")]
+mod object;
+#[cfg(feature = "server")]
+mod packed;
+#[cfg(feature = "server")]
+mod refusal;
+#[cfg(feature = "server")]
+mod resource;
+
+#[cfg(feature = "judge")]
+pub use self::object::*;
+#[cfg(feature = "server")]
+pub use self::{
+    call::{Call, Format, Reply, path_segment},
+    identity::Identity,
+    json::Json,
+    packed::{Packed, Packer},
+    refusal::{Class, Denied, Gone, Refusal, Retry},
+    resource::{Attributes, Resource, api_root, is_built_in},
+};

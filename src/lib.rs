@@ -5,6 +5,8 @@ pub mod api;
 pub mod client;
 
 #[cfg(feature = "server")]
+mod backoff;
+#[cfg(feature = "server")]
 mod change;
 #[cfg(feature = "cli")]
 mod cli;
@@ -16,22 +18,22 @@ mod crypto;
 mod digest;
 #[cfg(feature = "server")]
 mod engine;
-#[cfg(feature = "server")]
+#[cfg(any(feature = "client", feature = "judge"))]
 mod k8s;
 #[cfg(feature = "server")]
 mod lifecycle;
 #[cfg(feature = "judge")]
 mod manifest;
 #[cfg(feature = "server")]
-mod refusal;
+mod pin;
+#[cfg(feature = "server")]
+mod runtime;
 #[cfg(feature = "server")]
 mod server;
 #[cfg(feature = "server")]
 mod snapshot;
 #[cfg(feature = "server")]
 mod store;
-#[cfg(feature = "server")]
-mod tasks;
 #[cfg(feature = "server")]
 mod tracker;
 #[cfg(feature = "judge")]

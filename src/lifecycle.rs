@@ -4,6 +4,7 @@
 //! changes its verdict.
 
 mod clock;
+pub mod lease;
 mod observe;
 #[cfg(test)]
 mod properties;

@@ -3,7 +3,6 @@
 mod body;
 mod certs;
 mod discovery;
-mod follow;
 mod front_proxy;
 mod listener;
 mod longrunning;
@@ -42,7 +41,7 @@ use self::metrics::Metrics;
 use self::options::Options;
 use crate::cluster::{Access, Cluster};
 use crate::engine::Engine;
-use crate::tasks::spawn_vital;
+use crate::runtime::spawn_vital;
 
 /// Longer than a submit takes to answer.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(25);

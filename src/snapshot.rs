@@ -13,89 +13,21 @@ mod collector;
 mod copies;
 mod follower;
 mod keeper;
-mod mirror;
-mod name;
 mod ownership;
+mod paths;
 mod plan;
 mod policy;
 mod webhook;
-mod workload;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 pub use self::webhook::{REVIEW_PATH, review};
-use crate::{engine::Engine, tasks::spawn_vital};
+use crate::{engine::Engine, runtime::spawn_vital};
 
 /// The label with which a workload opts in.
 const LABEL: &str = "kube-operations.dev/config";
 
-/// The key of a user extra whose values, `configmap/NAME` and `secret/NAME`, ask the webhook to
-/// move references from older copies of those sources to a copy of what they hold now.
-pub const REPIN_EXTRA: &str = "kube-operations.dev/repin";
-
-/// The annotation in which the webhook keeps, on a workload that follows its sources, what each
-/// source last held. It is bookkeeping, and no part of anyone's change.
-pub const FOLLOWED_ANNOTATION: &str = "kube-operations.dev/followed-config";
-
-/// A copy that something refers to.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct CopyRef {
-    pub namespace: String,
-    pub kind: name::Kind,
-    pub name: String,
-}
-
-/// The copies that a workload, a ControllerRevision or a pod refers to, told by the form of their
-/// names. The object must carry its `kind`.
-pub fn copies_named_by(object: &Value) -> Vec<CopyRef> {
-    let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
-    workload::copies(object["kind"].as_str().unwrap_or_default(), object)
-        .into_iter()
-        .map(|copy| CopyRef { namespace: namespace.into(), kind: copy.kind, name: copy.name })
-        .collect()
-}
-
-/// Whether two values are alike but for which copies of the same sources they name. The webhook
-/// makes such a change as part of a write that did not mention the field.
-pub fn differs_only_in_copies(before: &Value, after: &Value) -> bool {
-    let alike = differs_only_in_copies;
-    match (before, after) {
-        (Value::Array(old), Value::Array(new)) => {
-            old.len() == new.len() && old.iter().zip(new).all(|(old, new)| alike(old, new))
-        }
-        (Value::Object(old), Value::Object(new)) => {
-            old.len() == new.len()
-                && old.iter().all(|(key, old)| new.get(key).is_some_and(|new| alike(old, new)))
-        }
-        (Value::String(old), Value::String(new)) if old != new => {
-            let copy = |name| name::Config::new(name::Kind::ConfigMap, name).filter(name::Config::is_copy);
-            copy(old).zip(copy(new)).is_some_and(|(old, new)| new.is_copy_of(&old))
-        }
-        _ => before == after,
-    }
-}
-
 /// Starts collecting copies and following sources.
 pub fn start(engine: Arc<Engine>) {
     spawn_vital("atomic config", keeper::supervise(engine));
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_repin_is_told_from_other_changes() {
-        let from = |name: &str| json!([{"secretRef": {"name": name}}]);
-        let before = from("web-snap-aaaaaaaaaaaaaaaaaaaa");
-        assert!(differs_only_in_copies(&before, &from("web-snap-bbbbbbbbbbbbbbbbbbbb")));
-        for after in [from("db-snap-bbbbbbbbbbbbbbbbbbbb"), from("web"), json!([]), json!([{}])] {
-            assert!(!differs_only_in_copies(&before, &after), "{after}");
-        }
-    }
 }

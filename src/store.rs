@@ -28,8 +28,9 @@ pub use self::{
     shelf::Shelved,
 };
 use crate::{
-    cluster::{Call, Cluster, Watch, WatchEvent, path_segment},
-    tasks::spawn_vital,
+    cluster::{Cluster, ListWatch, Update, Watch},
+    k8s::{Call, path_segment},
+    runtime::spawn_vital,
 };
 
 /// A change to a record, hidden ones too, for the replica's own housekeeping.
@@ -78,8 +79,16 @@ impl Store {
         store
     }
 
-    fn watch_records(&self) -> Watch {
-        Watch::new(&self.cluster, Call::get(&self.collection))
+    /// With `after`, there is no list first.
+    fn watch_records(&self, after: Option<u64>) -> Watch<codec::Decoded> {
+        let source = ListWatch::new(&self.cluster, Call::get(&self.collection));
+        Watch::new(after.into_iter().fold(source, ListWatch::after), |raw, is_listed| {
+            let decoded = codec::decode(raw.get().as_bytes());
+            if let (codec::Decoded::Operation(entry), true) = (&decoded, is_listed) {
+                entry.forget_json();
+            }
+            Some(decoded)
+        })
     }
 
     fn path(&self, record_name: &str) -> String {
@@ -87,36 +96,20 @@ impl Store {
     }
 
     async fn mirror(self: Arc<Self>, notices: mpsc::UnboundedSender<Notice>) {
-        let mut watch = self.watch_records();
-        let mut listed = Vec::new();
+        let mut watch = self.watch_records(None);
         loop {
-            let event = watch.next().await;
-            let changes = match event {
-                WatchEvent::Listing => {
-                    listed.clear();
-                    continue;
-                }
-                WatchEvent::Listed(raw) => {
-                    let decoded = codec::decode(raw.get().as_bytes());
-                    if let codec::Decoded::Operation(entry) = &decoded {
-                        entry.forget_json();
-                    }
-                    listed.push(decoded);
-                    continue;
-                }
-                WatchEvent::Failed(refusal) => {
-                    tracing::warn!(%refusal, "cannot watch the records");
-                    continue;
-                }
-                WatchEvent::Synced => self.cache.lock().replace(std::mem::take(&mut listed), watch.version()),
-                WatchEvent::Applied(ref raw) | WatchEvent::Deleted(ref raw) => {
-                    let (decoded, deleted) =
-                        (codec::decode(raw.get().as_bytes()), matches!(event, WatchEvent::Deleted(_)));
-                    self.cache.lock().record(decoded, deleted, watch.version()).into_iter().collect()
-                }
-                WatchEvent::Bookmark => {
+            let update = watch.next().await;
+            let changes = match update {
+                Update::Listed(all) => self.cache.lock().replace(all, watch.version()),
+                Update::Applied(one) => Vec::from_iter(self.cache.lock().record(one, false, watch.version())),
+                Update::Deleted(one) => Vec::from_iter(self.cache.lock().record(one, true, watch.version())),
+                Update::Advanced => {
                     self.cache.lock().version = watch.version();
                     Vec::new()
+                }
+                Update::Failed(refusal) => {
+                    tracing::warn!(%refusal, "cannot watch the records");
+                    continue;
                 }
             };
             self.version.send_replace(watch.version());

@@ -5,22 +5,19 @@
 
 mod cache;
 mod mailbox;
-mod packed;
 mod source;
 
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::{
-    sync::{Notify, Semaphore},
-    time::Instant,
-};
+use tokio::sync::{Notify, Semaphore};
 
-pub use self::{cache::Sighting, mailbox::Mailbox, packed::Packed, source::Source};
+pub use self::{cache::Sighting, mailbox::Mailbox, source::Source};
 use crate::{
-    cluster::{Cluster, WatchEvent},
-    tasks::spawn_vital,
+    cluster::{Cluster, Update},
+    k8s::Packed,
+    runtime::{Instant, sleep_until, spawn_vital},
     verdict::Key,
 };
 
@@ -30,7 +27,7 @@ const MOST_LISTS_AT_ONCE: usize = 6;
 pub struct Tracker {
     cluster: Cluster,
     watches: Mutex<HashMap<Source, Arc<Shared>>>,
-    lists: Semaphore,
+    lists: Arc<Semaphore>,
     pub open_watches: Gauge,
 }
 
@@ -50,7 +47,7 @@ pub struct Subscription {
 
 impl Tracker {
     pub fn new(cluster: Cluster) -> Arc<Self> {
-        let lists = Semaphore::new(MOST_LISTS_AT_ONCE);
+        let lists = Arc::new(Semaphore::new(MOST_LISTS_AT_ONCE));
         Arc::new(Self { cluster, watches: Mutex::default(), lists, open_watches: Gauge::default() })
     }
 
@@ -100,41 +97,30 @@ impl Tracker {
                     retire_at
                 };
                 match retire_at {
-                    Some(at) => tokio::time::sleep_until(at).await,
+                    Some(at) => sleep_until(at).await,
                     None => changed.await,
                 }
             }
         };
         tokio::select! {
+            biased;
             () = retire => self.open_watches.dec(),
             never = self.fill(&source, &shared) => never,
         };
     }
 
     async fn fill(&self, source: &Source, shared: &Shared) -> i64 {
-        let (mut watch, mut packer) = (source.watch(&self.cluster), packed::Packer::default());
-        let (mut listed, mut _turn) = (Vec::new(), None);
+        let mut watch = source.watch(&self.cluster).taking_turns(self.lists.clone());
         loop {
             match watch.next().await {
-                WatchEvent::Listing => (listed, _turn) = (Vec::new(), self.lists.acquire().await.ok()),
-                WatchEvent::Listed(raw) => listed.extend(source.compact(&raw, &mut packer)),
-                WatchEvent::Synced => {
-                    _turn = None;
-                    shared.cache.lock().replace(std::mem::take(&mut listed), watch.version());
+                Update::Listed(all) => {
+                    shared.cache.lock().replace(all, watch.version());
                     shared.changed.notify_waiters();
                 }
-                ref event @ (WatchEvent::Applied(ref raw) | WatchEvent::Deleted(ref raw)) => {
-                    if let Some(object) = source.compact(raw, &mut packer) {
-                        shared.cache.lock().record(
-                            object,
-                            matches!(event, WatchEvent::Deleted(_)),
-                            watch.version(),
-                        );
-                    }
-                }
-                WatchEvent::Bookmark => shared.cache.lock().advance(watch.version()),
-                WatchEvent::Failed(refusal) => {
-                    _turn = None;
+                Update::Applied(object) => shared.cache.lock().record(object, false, watch.version()),
+                Update::Deleted(object) => shared.cache.lock().record(object, true, watch.version()),
+                Update::Advanced => shared.cache.lock().advance(watch.version()),
+                Update::Failed(refusal) => {
                     tracing::debug!(collection = source.collection, %refusal, "a watch failed");
                     shared.cache.lock().fail(refusal);
                 }

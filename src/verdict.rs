@@ -1,116 +1,137 @@
 //! Judges one object: is this change realized, failed, or still on its way, and what holds it up?
 //!
-//! Everything here is pure: no I/O and no clock. The caller has already checked that the object
-//! has the right UID and that no later write replaced the change.
+//! Everything here is pure. The caller has already checked that the object has the right UID and
+//! that no later write replaced the change.
+//!
+//! A [`Case`] is the object, the [`Baseline`] taken when it was written, and its related objects,
+//! such as pods. The change's [`Goal`] and the cluster's [`Rules`] choose who judges it: a file in
+//! `kinds`, a `milestone`, a CEL `expression` or the `generic` rule. Each answers with an
+//! [`Assessment`]. [`Probation`] then holds a success back until it has lasted.
 
 mod assessment;
 mod baseline;
 mod blockers;
+mod capture;
+mod case;
 mod deletion;
+mod digest;
 mod expression;
 mod generic;
 mod goal;
+mod kind;
 mod kinds;
 mod milestone;
+mod pods;
 mod probation;
-mod read;
 mod related;
 mod rules;
 #[cfg(test)]
 #[cfg(feature = "server")]
 mod tests;
 
-use std::time::Duration;
+use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 pub use self::{
-    assessment::{Assessment, Obstacle, Outcome},
+    assessment::{Assessment, Blocker, Outcome},
     baseline::{Baseline, Origin},
+    case::Case,
     deletion::assess_deletion,
-    goal::{Goal, InvalidGoal},
+    expression::InvalidGoal,
+    goal::Goal,
     probation::Probation,
-    related::{Key, Related, Surroundings},
+    related::{Key, Related, RelatedObjects},
     rules::Rules,
 };
-use self::{goal::Aim, kinds::Kind, read::Read, rules::Rule};
-use crate::api::{Evidence, Milestone};
+use self::{expression::Expressions, goal::Criterion, kind::Kind, rules::Rule};
+use crate::{
+    api::{Evidence, Milestone},
+    k8s::{GroupKind, ObjectExt},
+};
 
-/// A kind, whatever its version. The core group is "".
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct GroupKind<'a> {
-    pub group: &'a str,
-    pub kind: &'a str,
+/// The related objects of a case, as far as they are known.
+#[derive(Default)]
+pub struct Gathered {
+    pub objects: RelatedObjects,
+    /// Everything that was looked for.
+    pub keys: BTreeSet<(Related, Key)>,
+    /// Whether every key had an answer.
+    pub is_complete: bool,
 }
 
-impl<'a> GroupKind<'a> {
-    pub fn new(api_version: &'a str, kind: &'a str) -> Self {
-        Self { group: api_version.split_once('/').map_or("", |(group, _)| group), kind }
+/// Collects the related objects that judging `case` takes. One answer can raise the next question,
+/// as a ReplicaSet does for its pods. `find` gives `None` for what is not known yet.
+pub fn gather(
+    case: &Case,
+    goal: &Goal,
+    mut find: impl FnMut(Related, &Key) -> Option<Vec<Value>>,
+) -> Gathered {
+    let (mut gathered, mut unknown) = (Gathered::default(), BTreeSet::new());
+    loop {
+        let mut needs = needs(&Case { related: &gathered.objects, ..*case }, goal);
+        needs.retain(|need| gathered.keys.insert(need.clone()));
+        if needs.is_empty() {
+            // A part of a kind's objects would pass for all of them.
+            gathered.objects.retain(|related, _| !unknown.contains(related));
+            return Gathered { is_complete: unknown.is_empty(), ..gathered };
+        }
+        for (related, key) in needs {
+            match find(related, &key) {
+                Some(found) => gathered.objects.entry(related).or_default().extend(found),
+                None => drop(unknown.insert(related)),
+            }
+        }
     }
+}
 
-    pub fn of(object: &'a Value) -> Self {
-        Self::new(
-            object["apiVersion"].as_str().unwrap_or_default(),
-            object["kind"].as_str().unwrap_or_default(),
-        )
+fn needs(case: &Case, goal: &Goal) -> Vec<(Related, Key)> {
+    let mut needs = kinds::needs(case);
+    if let Criterion::Milestone(milestone) = goal.criterion() {
+        needs.extend(milestone::needs(case, *milestone));
     }
-}
-
-/// Everything that a verdict is a function of.
-pub struct Case<'a> {
-    /// The target as it is now, or as it last was, without managedFields.
-    pub object: &'a Value,
-    pub baseline: &'a Baseline,
-    pub goal: &'a Goal,
-    pub rules: &'a Rules,
-    pub surroundings: &'a Surroundings,
-    /// How long this replica has watched the target since the write.
-    pub watched_for: Duration,
-}
-
-impl Case<'_> {
-    fn kind(&self) -> Kind {
-        Kind::of(GroupKind::of(self.object))
-    }
-}
-
-/// The related objects to fetch, given those found so far. It is asked again, with the answers,
-/// until it names nothing new.
-pub fn needs(case: &Case) -> Vec<(Related, Key)> {
-    let mut needs = case.kind().needs(case);
-    needs.extend(milestone::needs(case));
     needs.sort();
     needs.dedup();
     needs
 }
 
 /// The verdict on the target as it stands.
-pub fn assess(case: &Case) -> Assessment {
-    let assessment = match case.goal.aim() {
-        Aim::Milestone(Milestone::Accepted) => {
-            return Assessment::succeeded(Evidence::Write, "accepted").finish(case);
+pub fn assess(case: &Case, goal: &Goal, rules: &Rules) -> Assessment {
+    let is_leaving = case.object.is_terminating() && !kinds::job::ended_before_deletion(case.object);
+    let mut assessment = match goal.criterion() {
+        Criterion::Milestone(Milestone::Accepted) => Assessment::succeeded(Evidence::Write, "accepted"),
+        _ if is_leaving => deletion::assess_terminating(case.object),
+        Criterion::Milestone(Milestone::Ready) => {
+            Assessment { must_last: probation::length(case), ..ready(case, rules) }
         }
-        Aim::Milestone(Milestone::Ready) => Assessment { must_last: probation::length(case), ..ready(case) },
-        Aim::Milestone(Milestone::OldPodsGone) => Assessment {
+        Criterion::Milestone(Milestone::OldPodsGone) => Assessment {
             must_last: probation::length(case),
-            ..milestone::reached(case, Milestone::OldPodsGone).over(ready(case))
+            ..milestone::reached(case, Milestone::OldPodsGone).over(ready(case, rules))
         },
-        Aim::Milestone(milestone) => milestone::reached(case, *milestone).over(ready(case)),
-        Aim::Condition(name) => milestone::condition(case, name).over(ready(case)),
-        Aim::Expressions(expressions) => expressions.assess(case).beside(case.kind().assess(case), case),
+        Criterion::Milestone(milestone) => milestone::reached(case, *milestone).over(ready(case, rules)),
+        Criterion::Condition(name) => milestone::condition(case, name).over(ready(case, rules)),
+        Criterion::Expressions(expressions) => by_expressions(case, expressions),
     };
-    if case.object.is_terminating() && !kinds::job::ended_before_deletion(case.object) {
-        return deletion::assess_terminating(case.object).finish(case);
-    }
-    assessment.finish(case)
+    assessment.observed_generation =
+        assessment.observed_generation.or_else(|| baseline::observed_generation(&case.object["status"]));
+    assessment.tidy()
 }
 
 /// The kind's own meaning of ready.
-fn ready(case: &Case) -> Assessment {
-    match case.rules.find(GroupKind::of(case.object)) {
-        Some(Rule::OnWrite) => kinds::on_write(),
-        Some(Rule::Expressions(rule)) => rule.assess(case).beside(case.kind().assess(case), case),
+fn ready(case: &Case, rules: &Rules) -> Assessment {
+    match rules.find(GroupKind::of(case.object)) {
+        Some(Rule::OnWrite) => Assessment::written(),
+        Some(Rule::Expressions(expressions)) => by_expressions(case, expressions),
         Some(Rule::Broken(why)) => Assessment::blocked("InvalidRule", why),
-        None => case.kind().assess(case),
+        None => kinds::assess(case),
     }
+}
+
+/// The expressions alone decide. The kind's rule adds progress and, unless they are guesses, blockers.
+fn by_expressions(case: &Case, expressions: &Expressions) -> Assessment {
+    let mut own = kinds::assess(case);
+    if case.kind() == Kind::Custom {
+        own.blockers.clear();
+    }
+    expressions.assess(case).informed_by(own)
 }

@@ -117,6 +117,9 @@ pub struct TargetStatus {
     /// One line on where it stands.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub message: String,
+    /// How many of its parts, such as replicas or completions, are as asked, if it has any to count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress: Option<TargetProgress>,
     /// The paths of the fields that the write changed, at most 20.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub changed_fields: Vec<String>,
@@ -125,6 +128,17 @@ pub struct TargetStatus {
     /// On success, what it rests on: Generation, Status, Unconfirmed or Write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
+}
+
+/// How far one target has come. Unlike the Operation's percent, it can fall.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct TargetProgress {
+    /// How many parts are as asked.
+    pub done: u32,
+    /// How many there are to be.
+    pub total: u32,
 }
 
 /// What a success rests on.

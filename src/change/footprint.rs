@@ -5,11 +5,14 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{
-    LAST_APPLIED,
-    fields::{self, Path, Segment},
+use super::content;
+use crate::{
+    digest,
+    k8s::{
+        LAST_APPLIED, ObjectExt,
+        fields::{Path, Segment},
+    },
 };
-use crate::digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -46,7 +49,7 @@ impl Footprint {
             paths.retain(|path| seen.insert(path.clone()));
         }
         let wants_replicas = object["spec"]["replicas"].as_i64().is_some_and(|replicas| replicas > 0);
-        let content = fields::content(object);
+        let content = content::content(object);
         let fields = paths
             .into_iter()
             .map(|path| (mark(&path, &content, object), path))
@@ -66,7 +69,7 @@ impl Footprint {
 
     /// The first field that a later write has changed.
     pub fn changed_in(&self, object: &Value) -> Option<&Path> {
-        let content = fields::content(object);
+        let content = content::content(object);
         self.fields
             .iter()
             .find(|(path, expected)| mark(path, &content, object) != *expected)
@@ -87,7 +90,7 @@ impl Footprint {
 
 /// Salted, so that a value cannot be looked up by its digest.
 fn mark(path: &Path, content: &Value, object: &Value) -> String {
-    digest::hex(&(super::uid(object), path.find(content)), 6)
+    digest::hex(&(object.uid(), path.find(content)), 6)
 }
 
 #[cfg(test)]
@@ -101,7 +104,7 @@ mod tests {
     }
 
     fn of_change(before: &Value, after: &Value) -> Footprint {
-        Footprint::new(fields::diff(before, after).into_iter().map(|it| it.path).collect(), after, 64)
+        Footprint::new(content::diff(before, after).into_iter().map(|it| it.path).collect(), after, 64)
     }
 
     #[test]

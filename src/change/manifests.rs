@@ -7,9 +7,8 @@ use serde_json::Value;
 use super::holds_data;
 use crate::{
     api::{Change, GROUP, KIND, Milestone, Recreate, Until},
+    k8s::{GroupKind, Refusal},
     manifest,
-    refusal::Refusal,
-    verdict::GroupKind,
 };
 
 const STAGE: &str = "kube-operations.dev/stage";

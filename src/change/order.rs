@@ -5,8 +5,7 @@ use std::collections::HashMap;
 use super::{Action, kind_of};
 use crate::{
     api::{Phase, TargetStatus},
-    cluster::is_built_in,
-    refusal::Refusal,
+    k8s::{Class, Refusal, Retry, english, is_built_in},
 };
 
 const CUSTOM: u8 = 5;
@@ -38,14 +37,14 @@ pub fn wave(action: &Action, target: &TargetStatus) -> u8 {
 /// if this Operation has that webhook's Service or configuration. Deletes never go ahead.
 pub fn waves_needed_for(refusal: &Refusal, targets: &[TargetStatus]) -> u8 {
     let serves_it = |target: &TargetStatus| match &*target.kind {
-        "Service" => refusal.message.contains(&format!(
-            "//{}.{}.svc",
-            target.name,
-            target.namespace.as_deref().unwrap_or_default()
-        )),
+        "Service" => english::names_service(
+            &refusal.message,
+            target.namespace.as_deref().unwrap_or_default(),
+            &target.name,
+        ),
         kind => kind.ends_with("WebhookConfiguration") && target.phase == Phase::Pending,
     };
-    if refusal.message.contains("webhook") && targets.iter().any(serves_it) { CUSTOM } else { 0 }
+    if refusal.class == Class::Retry(Retry::Webhook) && targets.iter().any(serves_it) { CUSTOM } else { 0 }
 }
 
 /// A custom object's finalizer needs its operator, so the other deletes wait until it is gone.

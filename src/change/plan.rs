@@ -4,11 +4,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 
-use super::{Action, Json, LAST_APPLIED, kind_of};
+use super::{Action, kind_of};
 use crate::{
     api::{Change, GROUP, KIND, OperationSpec, PatchType, Phase, Recreate, TargetStatus},
-    refusal::Refusal,
-    verdict::{Goal, GroupKind},
+    k8s::{GroupKind, Json, LAST_APPLIED, Refusal},
+    verdict::Goal,
 };
 
 const MOST_CHANGES: usize = 1000;

@@ -2,8 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::{Action, kind_of};
-use crate::{api::TargetStatus, refusal::Refusal};
+use super::{Action, kind_of, request::missing};
+use crate::{
+    api::TargetStatus,
+    k8s::{Class, Refusal, english},
+};
 
 /// What the changes of one Operation would bring into being.
 pub struct Bundle {
@@ -41,9 +44,7 @@ impl Bundle {
 
     /// Whether the target's namespace is missing only because this Operation has yet to create it.
     pub fn lacks_own_namespace(&self, target: &TargetStatus, refusal: &Refusal) -> bool {
-        let is_about_namespace =
-            refusal.details.as_ref().is_some_and(|it| it.kind.as_deref() == Some("namespaces"));
-        refusal.code == 404 && is_about_namespace && self.creates_namespace_of(target)
+        refusal.is_not_found() && refusal.resource() == "namespaces" && self.creates_namespace_of(target)
     }
 
     fn creates_namespace_of(&self, target: &TargetStatus) -> bool {
@@ -64,26 +65,23 @@ impl Bundle {
         schemas_change: bool,
         is_later: bool,
     ) -> bool {
-        if self.defines(target) && schemas_change && refusal.code != 403 {
+        let is_denied = matches!(refusal.class, Class::Denied(_));
+        if self.defines(target) && schemas_change && !is_denied {
             return true;
         }
         // An earlier stage may have a controller make the target, grant a right in a new namespace,
         // or free a port or a host name.
-        let is_itself_missing = refusal.has_cause(super::setback::OURS);
-        let may_come = refusal.code == 404 && is_itself_missing && refusal.message.ends_with("not found");
-        let may_be_granted = refusal.code == 403 && self.creates_namespace_of(target);
-        let may_be_freed = self.deleted_kinds.contains(&target.kind) && refusal.message.contains("already");
+        let may_come = *refusal == missing(target);
+        let may_be_granted = is_denied && self.creates_namespace_of(target);
+        let may_be_freed = self.deleted_kinds.contains(&target.kind) && english::is_taken(&refusal.message);
         if is_later && (may_come || may_be_granted || may_be_freed) {
             return true;
         }
-        // Admission names the account, role, class or source that it misses.
-        let misses_something =
-            ["not found", "was found", "does not exist"].iter().any(|it| refusal.message.contains(it));
-        let mut words = refusal.message.split(|it: char| it.is_whitespace() || "\"/,".contains(it));
-        let names_ours = words.any(|word| {
+        let misses_one_of_ours = english::words_of_absence(&refusal.message).any(|word| {
             self.names.contains(word)
-                && (word != target.name || refusal.message.contains(&format!("{word}\" not found")))
+                && (word != target.name || english::says_not_found(&refusal.message, word))
         });
-        matches!(refusal.code, 400 | 403 | 404) && misses_something && names_ours && !is_itself_missing
+        let is_from_admission = is_denied || refusal.is_not_found() || refusal.is_bad_request();
+        is_from_admission && misses_one_of_ours && !refusal.is_ours()
     }
 }

@@ -4,14 +4,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    Action, Json, Undo,
+    Action, Undo, content,
     expect::first_mismatch,
-    fields, generation, is_terminating, uid,
     undo::{Conflicts, restore},
 };
 use crate::{
     api::{PatchType, Recreate},
     digest,
+    k8s::{Json, ObjectExt, fields},
 };
 
 /// The state of a target that a write was meant for, less its status. It is stored.
@@ -26,11 +26,11 @@ impl Fence {
     pub fn of(object: &Value) -> Self {
         // Without a generation, only the version shows a write that was later reverted.
         let is_versioned =
-            generation(object).is_some() || object.get("status").is_some() || is_terminating(object);
+            object.generation().is_some() || object.get("status").is_some() || object.is_terminating();
         let version = (!is_versioned).then(|| &object["metadata"]["resourceVersion"]);
         let content =
-            digest::hex(&(uid(object), fields::content(object), is_terminating(object), version), 12);
-        Self { uid: uid(object).into(), generation: generation(object), content }
+            digest::hex(&(object.uid(), content::content(object), object.is_terminating(), version), 12);
+        Self { uid: object.uid().into(), generation: object.generation(), content }
     }
 }
 
@@ -58,16 +58,16 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
         (None, None) => return Finding::NotWritten,
         (Some(before), Some(now)) if is_unchanged(before, now) => return Finding::NotWritten,
         (Some(before), _) if action.deletes() => {
-            let remains = now.is_some_and(|now| uid(now) == uid(before) && !is_terminating(now));
+            let remains = now.is_some_and(|now| now.uid() == before.uid() && !now.is_terminating());
             return if remains { CHANGED } else { Finding::Deleted };
         }
         (Some(before), now)
-            if recreates && now.is_none_or(|now| uid(now) == uid(before) && is_terminating(now)) =>
+            if recreates && now.is_none_or(|now| now.uid() == before.uid() && now.is_terminating()) =>
         {
             return Finding::Deleted;
         }
         (Some(_), None) => return Finding::Unknown("it has been deleted since"),
-        (Some(before), Some(now)) if uid(before) != uid(now) => {
+        (Some(before), Some(now)) if before.uid() != now.uid() => {
             return Finding::Unknown("it has been replaced since");
         }
         (before, Some(now)) => (before, now),
@@ -84,7 +84,7 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
                         && found != change.before.as_ref()
                 };
                 json_patched(before, body)
-                    .is_some_and(|patched| fields::diff(before, &patched).iter().all(holds))
+                    .is_some_and(|patched| content::diff(before, &patched).iter().all(holds))
             }))
         }
         Action::Apply { .. } | Action::Patch { .. } => Finding::WrittenIfNoOp,
@@ -93,7 +93,7 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
                 written_if(restore(now, fields, Conflicts::Refuse).is_ok_and(|it| it.object == *now))
             }
             Undo::Revive { object } => {
-                written_if(first_mismatch(&fields::content(&object.parse()), now).is_none())
+                written_if(first_mismatch(&content::content(&object.parse()), now).is_none())
             }
             Undo::Remove { .. } => CHANGED,
         },
@@ -103,13 +103,13 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
 
 /// Our own takeover of client-side ownership moves the version of a kind with no generation.
 fn is_unchanged(before: &Value, now: &Value) -> bool {
-    let was_client_side = before["metadata"]["annotations"].get(super::LAST_APPLIED).is_some();
+    let was_client_side = before["metadata"]["annotations"].get(crate::k8s::LAST_APPLIED).is_some();
     Fence::of(before) == Fence::of(now)
         || was_client_side
-            && generation(now).is_none()
-            && uid(before) == uid(now)
-            && !is_terminating(now)
-            && fields::diff(before, now).is_empty()
+            && now.generation().is_none()
+            && before.uid() == now.uid()
+            && !now.is_terminating()
+            && content::diff(before, now).is_empty()
 }
 
 fn removes_itself(action: &Action) -> bool {

@@ -5,17 +5,12 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    Action, Undo,
-    fields::{self, Path},
-    is_terminating, kind_of,
-    setback::OURS,
-    uid,
+    Action, Undo, content, kind_of,
     undo::{Conflicts, restore},
 };
 use crate::{
     api::{PatchType, PropagationPolicy, Recreate, TargetStatus},
-    cluster::Format,
-    refusal::Refusal,
+    k8s::{Class, Format, ObjectExt, Refusal, Retry, fields::Path},
 };
 
 /// No object has this version. An apply that names it can create, but not update.
@@ -38,17 +33,16 @@ pub enum Request {
     AwaitDeletion,
 }
 
-/// A refusal of our own making, whose message quotes no value.
-pub fn ours(code: u16, reason: &str, message: String) -> Refusal {
-    Refusal::new(code, reason, &message).caused_by(OURS, "", message)
-}
-
 pub fn missing(target: &TargetStatus) -> Refusal {
-    ours(404, "NotFound", format!("{} {:?} not found", target.kind, target.name))
+    Refusal::of_change(404, "NotFound", format!("{} {:?} not found", target.kind, target.name))
 }
 
 fn conflict(what: impl std::fmt::Display) -> Refusal {
-    ours(409, "Conflict", format!("{what} since the Operation wrote it; use force to roll back over that"))
+    Refusal::of_change(
+        409,
+        "Conflict",
+        format!("{what} since the Operation wrote it; use force to roll back over that"),
+    )
 }
 
 /// Also returns the warnings that the decision gives rise to.
@@ -59,7 +53,7 @@ pub fn decide(
 ) -> Result<(Request, Vec<String>), Refusal> {
     let request = match (action, current) {
         (Action::Apply { recreate, .. }, Some(current))
-            if *recreate != Recreate::Never && is_terminating(current) =>
+            if *recreate != Recreate::Never && current.is_terminating() =>
         {
             Request::AwaitDeletion
         }
@@ -76,7 +70,8 @@ pub fn decide(
                 _ => Request::Apply(fenced(manifest, current, true)?),
             }
         }
-        (Action::Patch { .. }, None) => return Err(missing(target)),
+        // An earlier stage may have a controller make it.
+        (Action::Patch { .. }, None) => return Err(missing(target).classed(Class::Retry(Retry::NotReady))),
         (Action::Patch { patch_type, scale, body }, Some(current)) => {
             let (format, body) = match (patch_type, body.parse()) {
                 (PatchType::Json, Value::Array(mut operations)) => {
@@ -108,7 +103,7 @@ fn decide_undo(
     let request = match (undo, current) {
         (Undo::Remove { .. }, None) => Request::Nothing,
         (Undo::Remove { uid: ours, .. } | Undo::Restore { uid: ours, .. }, Some(current))
-            if uid(current) != ours && !force =>
+            if current.uid() != ours && !force =>
         {
             return Err(conflict("it was deleted and created anew"));
         }
@@ -117,9 +112,9 @@ fn decide_undo(
             _ => Request::Delete,
         },
         (Undo::Revive { object }, None) => Request::Create(as_new(object.parse())),
-        (Undo::Revive { .. }, Some(current)) if is_terminating(current) => Request::AwaitDeletion,
+        (Undo::Revive { .. }, Some(current)) if current.is_terminating() => Request::AwaitDeletion,
         (Undo::Revive { object }, Some(current)) => {
-            let changes = fields::diff(&object.parse(), current);
+            let changes = content::diff(&object.parse(), current);
             if !changes.is_empty() && !force {
                 return Err(conflict("it was created anew"));
             }
@@ -188,7 +183,7 @@ fn fenced(mut body: Value, current: Option<&Value>, with_uid: bool) -> Result<Va
     let metadata =
         body.as_object_mut().map(|body| body.entry("metadata").or_insert_with(|| Map::new().into()));
     let Some(Value::Object(metadata)) = metadata else {
-        return Err(ours(422, "Invalid", "metadata must be an object".into()));
+        return Err(Refusal::of_change(422, "Invalid", "metadata must be an object".into()));
     };
     let Some(current) = current else {
         metadata.insert("resourceVersion".into(), NO_VERSION.into());
@@ -197,7 +192,7 @@ fn fenced(mut body: Value, current: Option<&Value>, with_uid: bool) -> Result<Va
     for key in ["resourceVersion", "uid"] {
         let actual = &current["metadata"][key];
         if metadata.get(key).is_some_and(|given| !given.is_null() && given != "" && given != actual) {
-            return Err(ours(
+            return Err(Refusal::of_change(
                 409,
                 "Conflict",
                 format!("the object has been modified: its metadata.{key} is not the one given"),
@@ -233,23 +228,4 @@ pub fn propagation(action: &Action, target: &TargetStatus) -> PropagationPolicy 
         | (_, "", "ReplicationController") => PropagationPolicy::Foreground,
         _ => PropagationPolicy::Background,
     }
-}
-
-/// Whether an update was refused for changing what cannot be changed.
-pub fn is_about_immutability(refusal: &Refusal) -> bool {
-    const SIGNS: [&str; 7] = [
-        "immutable",
-        "updates to statefulset spec",
-        "updates may not change",
-        "may not change once set",
-        "cannot change roleRef",
-        "may not be changed",
-        "updates to parameters are forbidden",
-    ];
-    refusal.code == 422 && SIGNS.iter().any(|sign| refusal.message.contains(sign))
-}
-
-/// Whether a write lost a race, as opposed to meeting another field manager.
-pub fn is_outdated(refusal: &Refusal) -> bool {
-    refusal.code == 409 && refusal.causes().is_empty()
 }

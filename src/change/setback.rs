@@ -3,8 +3,7 @@
 use super::{display_name, is_secret};
 use crate::{
     api::{KIND, TargetStatus},
-    cluster::SERVER_DENIED,
-    refusal::Refusal,
+    k8s::{Class, Denied, Refusal, Retry, english},
 };
 
 #[derive(Clone, Debug)]
@@ -19,43 +18,14 @@ pub enum Setback {
 }
 
 impl From<Refusal> for Setback {
-    fn from(mut refusal: Refusal) -> Self {
-        let says = |texts: &[&str]| texts.iter().any(|text| refusal.message.contains(text));
-        match refusal.code {
-            // Server-side apply reports a manifest that does not fit the schema as its own error.
-            500 if says(&[
-                "failed to create typed patch object",
-                "failed to convert new object",
-                "failed to create manager",
-                // So does a strategic merge, for a malformed patch.
-                "does not contain declared merge key",
-                "unknown patch type",
-                "unable to find api field",
-            ]) =>
-            {
-                (refusal.code, refusal.reason) = (422, "Invalid".into());
-                Self::Refused(refusal)
-            }
-            500 if says(&["request is too large", "larger than max"]) => {
-                Self::Refused(Refusal::too_large(refusal.message))
-            }
-            500.. if says(&["failed calling webhook"]) => Self::NotReady(refusal),
-            500.. if says(&["admission webhook", SERVER_DENIED]) => Self::Busy(refusal),
-            500.. => Self::Unanswered(refusal),
-            429 => Self::Busy(refusal),
-            // Controllers have yet to furnish a new namespace or quota.
-            403 if says(&["serviceaccount \"default\" not found", "status unknown for quota"]) => {
-                Self::NotReady(refusal)
-            }
-            404 if is_about_a_kind(&refusal) => Self::NotReady(refusal),
-            _ => Self::Refused(refusal),
+    fn from(refusal: Refusal) -> Self {
+        match refusal.class {
+            Class::Retry(Retry::Busy) => Self::Busy(refusal),
+            Class::Retry(Retry::Unanswered) => Self::Unanswered(refusal),
+            _ if refusal.is_final() => Self::Refused(refusal),
+            _ => Self::NotReady(refusal),
         }
     }
-}
-
-/// A 404 that names no object means that the path is not served.
-pub fn is_about_a_kind(refusal: &Refusal) -> bool {
-    refusal.code == 404 && refusal.details.as_ref().and_then(|details| details.name.as_ref()).is_none()
 }
 
 impl Setback {
@@ -95,16 +65,12 @@ impl Setback {
     }
 }
 
-/// The reason of our own refusals, whose messages are known to quote nothing.
-pub const OURS: &str = "OperationRefused";
-
 /// Errors echo the values that they reject, so only reasons and field paths are kept.
 fn without_values(refusal: &Refusal) -> Refusal {
-    let is_ours = refusal.has_cause(OURS);
-    let is_about_rights = refusal.code == 403
-        && refusal.message.starts_with("secrets \"")
-        && refusal.message.contains("\" is forbidden: User \"");
-    if is_ours || is_about_rights || refusal.reason == "NotFound" && !refusal.message.contains("webhook") {
+    let quotes_nothing = refusal.is_ours()
+        || refusal.class == Class::Denied(Denied::Rights) && refusal.resource() == "secrets"
+        || refusal.is_not_found();
+    if quotes_nothing && (refusal.is_ours() || !english::involves_webhook(&refusal.message)) {
         return refusal.clone();
     }
     let mut safe = refusal.clone();
@@ -152,16 +118,16 @@ mod tests {
 
     #[test]
     fn a_malformed_strategic_patch_is_not_retried() {
-        let refusal = Refusal::new(500, "", "map: map[image:a] does not contain declared merge key: name");
+        let refusal =
+            Refusal::from_reply(500, b"map: map[image:a] does not contain declared merge key: name");
         assert!(matches!(Setback::from(refusal), Setback::Refused(Refusal { code: 422, .. })));
     }
 
     #[test]
     fn a_schema_fault_is_not_retried() {
-        let setback = Setback::from(Refusal::new(
+        let setback = Setback::from(Refusal::from_reply(
             500,
-            "",
-            "failed to create typed patch object: .spec.x: field not declared",
+            b"failed to create typed patch object: .spec.x: field not declared",
         ));
         assert!(matches!(setback, Setback::Refused(Refusal { code: 422, .. })));
     }

@@ -13,14 +13,15 @@ pub use self::{
     stuck_pod::stuck_pod,
 };
 use super::{
-    Action, Footprint, Json,
-    fields::{self, FieldChange, Path},
-    footprint::is_last_applied,
-    is_terminating, kind_of, ownership,
-    plan::redacted_manifest,
-    uid,
+    Action, Footprint, content, footprint::is_last_applied, kind_of, ownership, plan::redacted_manifest,
 };
-use crate::api::{Change, PatchType, TargetStatus};
+use crate::{
+    api::{Change, PatchType, TargetStatus},
+    k8s::{
+        Json, ObjectExt,
+        fields::{self, FieldChange, Path},
+    },
+};
 
 const MOST_CHANGED_FIELDS: usize = 20;
 
@@ -58,16 +59,15 @@ impl Effect {
             let footprint = Footprint::new(sent, after, most_paths);
             return Self {
                 changed_fields,
-                undo: Some(Undo::Remove { uid: uid(after).into(), footprint: footprint.clone() }),
+                undo: Some(Undo::Remove { uid: after.uid().into(), footprint: footprint.clone() }),
                 footprint,
             };
         };
-        let mut changes = fields::diff(before, after);
+        let mut changes = content::diff(before, after);
         if adopted {
             changes.retain(|change| {
                 let values = change.before.as_ref().zip(change.after.as_ref());
-                let repinned =
-                    values.is_some_and(|(old, new)| crate::snapshot::differs_only_in_copies(old, new));
+                let repinned = values.is_some_and(|(old, new)| crate::pin::differs_only_in_copies(old, new));
                 repinned || change.after.is_none() || sent.iter().any(|path| path.overlaps(&change.path))
             });
         }
@@ -101,7 +101,7 @@ impl Effect {
             changed_fields: shown(&paths),
             footprint: Footprint::new(marked, after, most_paths),
             undo: Some(Undo::Restore {
-                uid: uid(after).into(),
+                uid: after.uid().into(),
                 fields: changes,
                 owners_before,
                 owners_after,
@@ -115,12 +115,13 @@ impl Effect {
 fn sent_paths(action: &Action, before: Option<&Value>, after: &Value) -> Vec<Path> {
     let mut paths = Vec::new();
     let mut add_leaves =
-        |body: &Json| fields::leaves(&Path::default(), &fields::content(&body.parse()), &mut paths);
+        |body: &Json| fields::leaves(&Path::default(), &content::content(&body.parse()), &mut paths);
     match action {
         Action::Apply { manifest, .. } => add_leaves(manifest),
         Action::Patch { patch_type: PatchType::Json, scale: false, body } => {
-            let patched = before
-                .and_then(|before| Some(fields::diff(before, &super::recovery::json_patched(before, body)?)));
+            let patched = before.and_then(|before| {
+                Some(content::diff(before, &super::recovery::json_patched(before, body)?))
+            });
             paths.extend(patched.into_iter().flatten().map(|change| change.path));
         }
         Action::Patch { scale: true, .. } if after["spec"]["replicas"].is_number() => {
@@ -146,7 +147,7 @@ impl Undo {
     pub fn of_deletion(target: &TargetStatus, deleted: &Value) -> Option<Self> {
         let kind = kind_of(target);
         let runs = matches!((kind.group, kind.kind), ("batch", "Job") | ("", "Pod"));
-        (!runs && !is_terminating(deleted)).then(|| Self::Revive { object: Json::of(deleted) })
+        (!runs && !deleted.is_terminating()).then(|| Self::Revive { object: Json::of(deleted) })
     }
 
     /// The writes of one Operation, last first. An object that it wrote and then deleted comes back
@@ -156,7 +157,7 @@ impl Undo {
         for (index, undo) in writes.into_iter().rev() {
             match &undo {
                 Self::Revive { object } => {
-                    revived.insert(uid(&object.parse()).to_string(), undos.len());
+                    revived.insert(object.parse().uid().to_string(), undos.len());
                 }
                 Self::Remove { uid, .. } if let Some(at) = revived.get(uid) => {
                     undos[*at] = None;

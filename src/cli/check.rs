@@ -19,9 +19,8 @@ use super::{
 };
 use crate::{
     api::{Blocker, Evidence, Phase, ReadinessRuleSpec, Reason},
-    verdict::{
-        self, Assessment, Baseline, Case, Goal, GroupKind, Key, Outcome, Related, Rules, Surroundings,
-    },
+    k8s::GroupKind,
+    verdict::{self, Assessment, Baseline, Case, Goal, Key, Outcome, Related, RelatedObjects, Rules},
 };
 
 #[derive(clap::Args)]
@@ -152,32 +151,11 @@ impl<'a> Saved<'a> {
     /// A kind of which the input has no object stays unknown, since it may just not have been saved.
     fn assess(&self, manifest: &'a Manifest, goal: &Goal, rules: &Rules) -> Assessment {
         let (object, baseline) = (&manifest.object, &Baseline::of_saved(&manifest.object));
-        let mut asked = Vec::new();
-        let mut surroundings = Surroundings::new();
-        loop {
-            let case = Case {
-                object,
-                baseline,
-                goal,
-                rules,
-                surroundings: &surroundings,
-                watched_for: Duration::ZERO,
-            };
-            let mut needs = verdict::needs(&case);
-            needs.retain(|need| !asked.contains(need));
-            if needs.is_empty() {
-                return verdict::assess(&case);
-            }
-            for (related, key) in &needs {
-                if let Some(index) = self.0.get(&Self::scope(*related, manifest)) {
-                    surroundings
-                        .entry(*related)
-                        .or_default()
-                        .extend(index.get(key).into_iter().flatten().cloned());
-                }
-            }
-            asked.extend(needs);
-        }
+        let case = Case { object, baseline, related: &RelatedObjects::new(), watched_for: Duration::ZERO };
+        let find = |related, key: &Key| {
+            Some(self.0.get(&Self::scope(related, manifest))?.get(key).cloned().unwrap_or_default())
+        };
+        verdict::assess(&Case { related: &verdict::gather(&case, goal, find).objects, ..case }, goal, rules)
     }
 }
 
@@ -188,7 +166,7 @@ impl<'a> Line<'a> {
             Outcome::Succeeded(evidence) => (Phase::Succeeded, Some(evidence), None),
             Outcome::Failed(reason) => (Phase::Failed, None, Some(reason)),
         };
-        let blocker = |it: verdict::Obstacle| Blocker {
+        let blocker = |it: verdict::Blocker| Blocker {
             target_index,
             reason: it.reason,
             object: it.object,
@@ -204,7 +182,7 @@ impl<'a> Line<'a> {
             message: assessment.message,
             evidence,
             reason,
-            blockers: assessment.obstacles.into_iter().map(blocker).collect(),
+            blockers: assessment.blockers.into_iter().map(blocker).collect(),
             warnings: assessment.warnings,
         }
     }

@@ -100,20 +100,20 @@ async fn live_image(client: &Client) -> Result<Option<String>> {
 async fn until_serving(client: &Client) {
     let mut told = String::new();
     loop {
-        let obstacle = match obstacle(client).await {
+        let blocker = match blocker(client).await {
             Ok(None) => return,
-            Ok(Some(obstacle)) => obstacle,
+            Ok(Some(blocker)) => blocker,
             Err(error) => output::causes(&error),
         };
-        if obstacle != told {
-            output::note(&format!("Waiting for the server: {obstacle}"));
-            told = obstacle;
+        if blocker != told {
+            output::note(&format!("Waiting for the server: {blocker}"));
+            told = blocker;
         }
         sleep(POLL).await;
     }
 }
 
-async fn obstacle(client: &Client) -> Result<Option<String>, Error> {
+async fn blocker(client: &Client) -> Result<Option<String>, Error> {
     let deployment = Api::<Deployment>::namespaced(client.kube.clone(), NAMESPACE).get(DEPLOYMENT).await?;
     let wanted = deployment.spec.and_then(|spec| spec.replicas).unwrap_or(1);
     let status = deployment.status.unwrap_or_default();

@@ -143,6 +143,8 @@ pub mod tests {
 
     pub fn blocked_release() -> Operation {
         let target = |kind, name, phase, message| json!({"apiVersion": "v1", "kind": kind, "namespace": "shop", "name": name, "phase": phase, "message": message});
+        let mut web = target("Deployment", "web", "Running", "1 of 4 replicas updated");
+        web["progress"] = json!({"done": 1, "total": 4});
         let operation = json!({
             "apiVersion": "", "kind": "", "metadata": {"name": "release", "namespace": "shop"},
             "status": {
@@ -150,7 +152,7 @@ pub mod tests {
                 "progress": {"percent": 40, "done": 1, "total": 3},
                 "targets": [
                     target("Job", "migrate", "Succeeded", "complete"),
-                    target("Deployment", "web", "Running", "1 of 4 replicas updated"),
+                    web,
                     target("Service", "web", "Pending", ""),
                 ],
                 "blockers": [{

@@ -1,6 +1,10 @@
+//! Why a call failed, and whether repeating it is of use and safe.
+
 use std::io;
 
 use kube::core::Status;
+
+use crate::k8s::english;
 
 /// Why a call gave no Operation. An Operation that failed is no error.
 #[derive(Debug, thiserror::Error)]
@@ -49,8 +53,8 @@ impl Error {
     /// API server, which does not know the route.
     pub(super) fn on_our_route(error: kube::Error) -> Self {
         let names_nothing = |status: &Status| {
-            status.message == "404 page not found"
-                || status.message == "the server could not find the requested resource"
+            english::is_unknown_path(&status.message)
+                || english::is_unknown_resource(&status.message)
                     && status.details.as_ref().is_none_or(|it| it.kind.is_empty() && it.causes.is_empty())
         };
         match error {
@@ -98,12 +102,8 @@ impl Error {
 
     /// Whether the server may have acted on the request all the same.
     pub(super) fn may_have_arrived(&self) -> bool {
-        const NOT_FORWARDED: [&str; 3] =
-            ["service unavailable", "connection refused", "no endpoints available"];
         match self {
-            Self::Api(status) => {
-                status.code >= 500 && !NOT_FORWARDED.iter().any(|it| status.message.contains(it))
-            }
+            Self::Api(status) => status.code >= 500 && !english::was_not_forwarded(&status.message),
             Self::Connection(error) => !self.is_unconnected() && !matches!(**error, kube::Error::Auth(_)),
             _ => false,
         }

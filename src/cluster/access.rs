@@ -1,50 +1,20 @@
 //! Asks the cluster what a user may do, and remembers the answer briefly.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::{Call, Cluster, Identity};
-use crate::refusal::Refusal;
+use super::Cluster;
+use crate::{
+    k8s::{Attributes, Call, Identity, Refusal},
+    runtime::Instant,
+};
 
 /// The same as the Go extension servers use.
 const REMEMBERED_FOR: Duration = Duration::from_secs(10);
 const MOST_REMEMBERED: usize = 4096;
-
-/// What is asked for. Empty strings mean "any" or "none", as in a SubjectAccessReview.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
-pub struct Attributes {
-    pub verb: String,
-    pub group: String,
-    pub version: String,
-    pub resource: String,
-    pub subresource: String,
-    pub namespace: String,
-    pub name: String,
-    /// Makes it a non-resource request, of which only `verb` also counts.
-    #[serde(skip)]
-    pub path: Option<String>,
-}
-
-impl Attributes {
-    pub fn resource(verb: &str, group: &str, resource: &str, namespace: &str, name: &str) -> Self {
-        Self {
-            verb: verb.into(),
-            group: group.into(),
-            resource: resource.into(),
-            namespace: namespace.into(),
-            name: name.into(),
-            ..Self::default()
-        }
-    }
-}
 
 type Answers = HashMap<(Identity, Attributes), (Instant, Arc<OnceCell<bool>>)>;
 

@@ -1,70 +1,19 @@
 //! Finds the resource that serves a kind.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::{Call, Cluster, path_segment};
-use crate::refusal::Refusal;
+use super::Cluster;
+use crate::{
+    k8s::{Call, Refusal, Resource, api_root, is_built_in, path_segment},
+    runtime::Instant,
+};
 
 const TRUSTED_FOR: Duration = Duration::from_secs(30);
 const MOST_GROUP_VERSIONS: usize = 1024;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Resource {
-    pub api_version: String,
-    pub plural: String,
-    pub namespaced: bool,
-    pub has_status: bool,
-}
-
-impl Resource {
-    /// The path of its objects in this namespace, which counts only if it is namespaced.
-    pub fn collection(&self, namespace: &str) -> String {
-        let (root, plural) = (root(&self.api_version), path_segment(&self.plural));
-        if self.namespaced {
-            format!("{root}/namespaces/{}/{plural}", path_segment(namespace))
-        } else {
-            format!("{root}/{plural}")
-        }
-    }
-}
-
-/// Whether Kubernetes itself serves the group, so that waiting cannot make a kind in it appear.
-pub fn is_built_in(group: &str) -> bool {
-    const SERVED: [&str; 16] = [
-        "admissionregistration",
-        "apiextensions",
-        "apiregistration",
-        "authentication",
-        "authorization",
-        "certificates",
-        "coordination",
-        "discovery",
-        "events",
-        "flowcontrol.apiserver",
-        "networking",
-        "node",
-        "rbac.authorization",
-        "resource",
-        "scheduling",
-        "storage",
-    ];
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| SERVED.contains(&name))
-}
-
-fn root(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", path_segment(group), path_segment(version)),
-        None => format!("/api/{}", path_segment(api_version)),
-    }
-}
 
 #[derive(Default)]
 struct GroupVersion {
@@ -106,7 +55,7 @@ impl Discovery {
         };
         if !slot.asked.is_some_and(trusted) {
             let asked = Some(Instant::now());
-            let list: Option<APIResourceList> = self.cluster.find(Call::get(root(api_version))).await?;
+            let list: Option<APIResourceList> = self.cluster.find(Call::get(api_root(api_version))).await?;
             *slot = GroupVersion { asked, kinds: kinds(api_version, &list.unwrap_or_default()) };
         }
         Ok(slot.kinds.get(kind).cloned())

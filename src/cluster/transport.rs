@@ -3,8 +3,9 @@
 use std::{error::Error, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{HeaderMap, Request, StatusCode};
-use http_body_util::Full;
+use futures::future::BoxFuture;
+use http::Request;
+use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::{
@@ -15,7 +16,7 @@ use kube::{Config, client::ConfigExt};
 use parking_lot::Mutex;
 use tower::{BoxError, ServiceBuilder, ServiceExt, util::BoxCloneSyncService};
 
-use crate::refusal::Refusal;
+use crate::k8s::Refusal;
 
 /// Under the API server's default of 100, past which requests would queue behind watches.
 const STREAMS_PER_CONNECTION: usize = 90;
@@ -25,20 +26,36 @@ const STREAM_WINDOW: u32 = 256 << 10;
 
 type Service = BoxCloneSyncService<Request<Full<Bytes>>, http::Response<Incoming>, BoxError>;
 
-pub struct Transport {
+pub type Response = http::Response<UnsyncBoxBody<Bytes, Refusal>>;
+
+/// Carries a request to the API server. A failure means that there was no answer.
+pub trait Transport: Send + Sync {
+    fn send(&self, request: Request<Bytes>) -> BoxFuture<'static, Result<Response, Refusal>>;
+}
+
+pub struct Connections {
     open: Box<dyn Fn() -> Service + Send + Sync>,
     /// Each request in flight holds a clone, so the reference count is the number of streams.
     connections: Mutex<Vec<Arc<Service>>>,
 }
 
-pub struct Response {
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    pub body: Incoming,
-    _stream: Arc<Service>,
+impl Transport for Connections {
+    fn send(&self, request: Request<Bytes>) -> BoxFuture<'static, Result<Response, Refusal>> {
+        let stream = self.stream();
+        Box::pin(async move {
+            let response = Service::clone(&stream).oneshot(request.map(Full::new)).await;
+            let holding_the_stream = move |error: hyper::Error| {
+                let _held = &stream;
+                unreachable(&error)
+            };
+            Ok(response
+                .map_err(|error| unreachable(&*error))?
+                .map(|body| body.map_err(holding_the_stream).boxed_unsync()))
+        })
+    }
 }
 
-impl Transport {
+impl Connections {
     pub fn new(config: &Config) -> anyhow::Result<Self> {
         let connector = connector(config)?;
         let layers = ServiceBuilder::new().layer(config.base_uri_layer()).option_layer(config.auth_layer()?);
@@ -55,14 +72,6 @@ impl Transport {
             BoxCloneSyncService::new(layers.service(client.map_err(BoxError::from)))
         };
         Ok(Self { open: Box::new(open), connections: Mutex::default() })
-    }
-
-    pub async fn send(&self, request: Request<Full<Bytes>>) -> Result<Response, Refusal> {
-        let stream = self.stream();
-        let response =
-            Service::clone(&stream).oneshot(request).await.map_err(|error| unreachable(&*error))?;
-        let (parts, body) = response.into_parts();
-        Ok(Response { status: parts.status, headers: parts.headers, body, _stream: stream })
     }
 
     fn stream(&self) -> Arc<Service> {
@@ -89,7 +98,7 @@ fn connector(config: &Config) -> anyhow::Result<HttpsConnector<HttpConnector>> {
     Ok(builder.enable_all_versions().wrap_connector(tcp))
 }
 
-pub fn unreachable(error: &(dyn Error + 'static)) -> Refusal {
+fn unreachable(error: &(dyn Error + 'static)) -> Refusal {
     let root = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
     Refusal::unavailable(format!("no answer from the API server: {root}"))
 }

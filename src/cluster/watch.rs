@@ -1,241 +1,74 @@
-//! Lists and then watches one collection, for ever.
-//!
-//! Unlike kube's watcher it hands over raw JSON, so that callers keep only what they need, reports
-//! its resourceVersion, and lists again on a 410 in either of its forms.
+//! The one reducer of watches: it reads each object once, and hands over a list only when it is whole.
 
-use std::time::Duration;
+use std::sync::Arc;
 
-use bytes::BytesMut;
-use http_body_util::BodyExt;
-use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, timeout};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{CALL_TIMEOUT, Call, Cluster, late, page::Page, transport};
-use crate::{refusal::Refusal, tasks::backoff};
+use super::list_watch::{Event, ListWatch};
+use crate::k8s::Refusal;
 
-const PAGE_SIZE: &str = "500";
-/// A watch is renewed after one to two times this, in case it has silently hung.
-const LIFETIME: Duration = Duration::from_secs(300);
-
-pub enum WatchEvent {
-    /// A list begins. Whatever it does not name before `Synced` is gone.
-    Listing,
-    Listed(Box<RawValue>),
-    Synced,
-    Applied(Box<RawValue>),
+pub enum Update<T> {
+    /// All that there is. Whatever it does not name is gone.
+    Listed(Vec<T>),
+    Applied(T),
     /// The object's last state.
-    Deleted(Box<RawValue>),
+    Deleted(T),
     /// Only [`Watch::version`] has moved.
-    Bookmark,
-    /// The next call tries again, after a pause. After a 410 it lists again.
+    Advanced,
+    /// The next call tries again, after a pause. If the history is gone, it lists again.
     Failed(Refusal),
 }
 
-enum State {
-    Unlisted,
-    /// The token of the page to ask for; empty for the first.
-    BeforePage(String),
-    InPage {
-        response: Box<transport::Response>,
-        page: Box<Page>,
-    },
-    Closed,
-    Open {
-        response: Box<transport::Response>,
-        buffer: BytesMut,
-        searched: usize,
-        opened: Instant,
-    },
+/// Takes an object, and whether it is one of a list.
+type Read<T> = Box<dyn FnMut(&RawValue, bool) -> Option<T> + Send>;
+
+pub struct Watch<T> {
+    source: ListWatch,
+    read: Read<T>,
+    listed: Vec<T>,
+    turns: Option<Arc<Semaphore>>,
+    is_listing: bool,
+    turn: Option<OwnedSemaphorePermit>,
 }
 
-pub struct Watch {
-    cluster: Cluster,
-    call: Call,
-    metadata_only: bool,
-    lifetime: Duration,
-    state: State,
-    version: String,
-    failures: u32,
-    retry_at: Option<Instant>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Metadata {
-    resource_version: String,
-    r#continue: String,
-}
-
-#[derive(Deserialize)]
-struct Versioned {
-    #[serde(default)]
-    metadata: Metadata,
-}
-
-#[derive(Deserialize)]
-struct Line {
-    r#type: String,
-    object: Box<RawValue>,
-}
-
-/// A resourceVersion as a number, or 0 from a server whose versions are not numbers.
-pub fn parse_version(version: &str) -> u64 {
-    version.parse().unwrap_or(0)
-}
-
-impl Watch {
-    /// `call` is a GET of the collection, with any selectors.
-    pub fn new(cluster: &Cluster, call: Call) -> Self {
-        let (cluster, version) = (cluster.clone(), String::new());
-        Self {
-            cluster,
-            call,
-            metadata_only: false,
-            lifetime: LIFETIME,
-            state: State::Unlisted,
-            version,
-            failures: 0,
-            retry_at: None,
-        }
+impl<T> Watch<T> {
+    /// An object for which `read` gives `None` is passed over.
+    pub fn new(source: ListWatch, read: impl FnMut(&RawValue, bool) -> Option<T> + Send + 'static) -> Self {
+        Self { source, read: Box::new(read), listed: Vec::new(), turns: None, is_listing: false, turn: None }
     }
 
-    /// Watches one object of a collection.
-    pub fn named(cluster: &Cluster, collection: &str, name: &str) -> Self {
-        let name = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-        Self::new(cluster, Call::get(collection).param("fieldSelector", format!("metadata.name={name}")))
+    /// Lists only while it holds one of `turns`.
+    pub fn taking_turns(self, turns: Arc<Semaphore>) -> Self {
+        Self { turns: Some(turns), ..self }
     }
 
-    pub fn metadata_only(mut self) -> Self {
-        self.metadata_only = true;
-        self
-    }
-
-    pub fn renewed_after(mut self, lifetime: Duration) -> Self {
-        self.lifetime = lifetime;
-        self
-    }
-
-    /// Skips the list, and begins with the changes after this version.
-    pub fn after(mut self, version: u64) -> Self {
-        (self.version, self.state) = (version.to_string(), State::Closed);
-        self
-    }
-
-    /// Every change up to this version has been returned, once a list has ended.
+    /// Every change up to this version has been returned, once a list has.
     pub fn version(&self) -> u64 {
-        parse_version(&self.version)
+        self.source.version()
     }
 
     /// Cancel-safe.
-    pub async fn next(&mut self) -> WatchEvent {
-        loop {
-            if let Some(retry_at) = self.retry_at {
-                tokio::time::sleep_until(retry_at).await;
-                self.retry_at = None;
+    pub async fn next(&mut self) -> Update<T> {
+        let update = loop {
+            if let Some(turns) = self.turns.clone().filter(|_| self.is_listing && self.turn.is_none()) {
+                self.turn = turns.acquire_owned().await.ok();
             }
-            match self.step().await {
-                Ok(Some(event)) => return event,
-                Ok(None) => {}
-                Err(refusal) => {
-                    let too_new = refusal.has_cause("ResourceVersionTooLarge");
-                    let is_listing = matches!(self.state, State::BeforePage(_) | State::InPage { .. });
-                    let must_list = refusal.code == 410 || too_new || is_listing;
-                    self.state = if must_list { State::Unlisted } else { State::Closed };
-                    self.pause(if refusal.is_transient() || must_list { 1 } else { 8 });
-                    return WatchEvent::Failed(refusal);
+            match self.source.next().await {
+                Event::Listing => self.is_listing = true,
+                Event::Listed(raw) => self.listed.extend((self.read)(&raw, true)),
+                Event::Synced => break Update::Listed(std::mem::take(&mut self.listed)),
+                Event::Applied(raw) => {
+                    break (self.read)(&raw, false).map_or(Update::Advanced, Update::Applied);
                 }
-            }
-        }
-    }
-
-    fn pause(&mut self, factor: u32) {
-        self.retry_at = Some(Instant::now() + backoff(self.failures) * factor);
-        self.failures = self.failures.saturating_add(1);
-    }
-
-    async fn step(&mut self) -> Result<Option<WatchEvent>, Refusal> {
-        match &mut self.state {
-            State::Unlisted => {
-                self.state = State::BeforePage(String::new());
-                Ok(Some(WatchEvent::Listing))
-            }
-            State::BeforePage(token) => {
-                let call = self.call.clone().param("limit", PAGE_SIZE).param("continue", token.as_str());
-                let call = if self.metadata_only { call.metadata_list() } else { call };
-                let response = timeout(CALL_TIMEOUT, Box::pin(self.cluster.open(call))).await;
-                let response = Box::new(response.map_err(|_| late())??);
-                self.state = State::InPage { response, page: Box::default() };
-                Ok(None)
-            }
-            State::InPage { response, page } => {
-                let unreadable = |_| Refusal::internal("a list from the API server is unreadable");
-                if let Some(item) = page.items.pop_front() {
-                    return Ok(Some(WatchEvent::Listed(serde_json::from_slice(&item).map_err(unreadable)?)));
+                Event::Deleted(raw) => {
+                    break (self.read)(&raw, false).map_or(Update::Advanced, Update::Deleted);
                 }
-                if let Some(frame) = timeout(CALL_TIMEOUT, response.body.frame()).await.map_err(|_| late())? {
-                    let frame = frame.map_err(|error| transport::unreachable(&error))?;
-                    page.push(frame.data_ref().map_or(&[], |data| data));
-                    return Ok(None);
-                }
-                let Versioned { metadata } = serde_json::from_slice(&page.envelope).map_err(unreadable)?;
-                self.version = metadata.resource_version;
-                let is_last = metadata.r#continue.is_empty();
-                self.state = if is_last { State::Closed } else { State::BeforePage(metadata.r#continue) };
-                Ok(is_last.then_some(WatchEvent::Synced))
+                Event::Bookmark => break Update::Advanced,
+                Event::Failed(refusal) => break Update::Failed(refusal),
             }
-            State::Closed => {
-                let lifetime = self.lifetime.mul_f64(rand::random_range(1.0..2.0));
-                let call = (self.call.clone().param("watch", "true").param("allowWatchBookmarks", "true"))
-                    .param("resourceVersion", self.version.as_str())
-                    .param("timeoutSeconds", lifetime.as_secs().to_string());
-                let call = if self.metadata_only { call.metadata_only() } else { call };
-                let response = Box::new(Box::pin(self.cluster.open(call)).await?);
-                self.state =
-                    State::Open { response, buffer: BytesMut::new(), searched: 0, opened: Instant::now() };
-                Ok(None)
-            }
-            State::Open { response, buffer, searched, opened } => {
-                if let Some(end) = buffer[*searched..].iter().position(|byte| *byte == b'\n') {
-                    let line = buffer.split_to(*searched + end + 1);
-                    *searched = 0;
-                    if buffer.is_empty() {
-                        *buffer = BytesMut::new();
-                    }
-                    return self.read_line(&line).map(Some);
-                }
-                *searched = buffer.len();
-                let frame = response.body.frame().await;
-                if opened.elapsed() > Duration::from_secs(5) {
-                    self.failures = 0;
-                }
-                match frame {
-                    Some(Ok(frame)) => buffer.extend_from_slice(frame.data_ref().map_or(&[], |data| data)),
-                    Some(Err(error)) => return Err(transport::unreachable(&error)),
-                    None if opened.elapsed() >= self.lifetime => self.state = State::Closed,
-                    None => {
-                        self.state = State::Closed;
-                        self.pause(1);
-                    }
-                }
-                Ok(None)
-            }
-        }
-    }
-
-    fn read_line(&mut self, line: &[u8]) -> Result<WatchEvent, Refusal> {
-        // Listing again is the only way past an event that cannot be read.
-        let unreadable = |_| Refusal::expired("a watch event is unreadable");
-        let Line { r#type, object } = serde_json::from_slice(line).map_err(unreadable)?;
-        if r#type == "ERROR" {
-            return Err(Refusal::from_reply(500, object.get().as_bytes()));
-        }
-        self.version =
-            serde_json::from_str::<Versioned>(object.get()).map_err(unreadable)?.metadata.resource_version;
-        Ok(match r#type.as_str() {
-            "DELETED" => WatchEvent::Deleted(object),
-            "BOOKMARK" => WatchEvent::Bookmark,
-            _ => WatchEvent::Applied(object),
-        })
+        };
+        (self.listed, self.is_listing, self.turn) = (Vec::new(), false, None);
+        update
     }
 }

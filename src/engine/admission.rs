@@ -7,12 +7,11 @@ use super::{
     proposal::{FEW_CHANGES, Proposal},
 };
 use crate::{
-    change::{self, Action, is_secret},
-    cluster::{Call, Identity, path_segment},
+    change::{Action, is_secret},
+    k8s::{Call, Identity, ObjectExt, Refusal, path_segment},
     lifecycle::Record,
-    refusal::Refusal,
+    runtime::compute,
     store::Draft,
-    tasks::compute,
     tracker::Source,
 };
 
@@ -69,7 +68,7 @@ impl Engine {
 
     async fn check_namespace(&self, name: &str) -> Result<(), Refusal> {
         let cached = self.tracker.peek(&Source::namespaces(), name).and_then(|packed| packed.unpack());
-        if cached.is_some_and(|namespace| !change::is_terminating(&namespace)) {
+        if cached.is_some_and(|namespace| !namespace.is_terminating()) {
             return Ok(());
         }
         let namespace: Value = self
@@ -77,7 +76,7 @@ impl Engine {
             .send(Call::get(format!("/api/v1/namespaces/{}", path_segment(name))))
             .await?
             .json()?;
-        if change::is_terminating(&namespace) {
+        if namespace.is_terminating() {
             let message =
                 format!("unable to create new content in namespace {name} because it is being terminated");
             return Err(Refusal::forbidden(&message).caused_by(
@@ -95,14 +94,14 @@ impl Engine {
         let path =
             format!("/api/v1/namespaces/{}/serviceaccounts/{}", path_segment(namespace), path_segment(name));
         let account: Option<Value> = self.cluster.find(Call::get(path).metadata_only()).await?;
-        Ok(account.map(|account| change::uid(&account).into()))
+        Ok(account.map(|account| account.uid().into()))
     }
 
     /// Refuses to act for a ServiceAccount that has been deleted since the submit.
     pub(super) async fn check_account(&self, record: &Record) -> Result<(), Refusal> {
         if record.account_uid.is_some() && self.account_uid(&record.requester).await? != record.account_uid {
             let who = &record.requester.username;
-            return Err(change::ours(
+            return Err(Refusal::of_change(
                 403,
                 "Forbidden",
                 format!("the ServiceAccount of the requester {who:?} has been deleted"),

@@ -8,10 +8,8 @@ use serde_json::json;
 use super::Engine;
 use crate::{
     api::{API_VERSION, KIND, Operation},
-    change::LAST_APPLIED,
-    cluster::{Call, Identity, path_segment},
+    k8s::{Call, Identity, LAST_APPLIED, Refusal, path_segment},
     lifecycle::Record,
-    refusal::Refusal,
     store::{Draft, Entry, Scope},
 };
 

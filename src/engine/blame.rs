@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::Engine;
 use crate::{
     api::{SupersededBy, TargetStatus},
-    change::{self, Path, manager_of},
-    cluster::Call,
+    change::manager_of,
+    k8s::{Call, ObjectExt, fields::Path},
     lifecycle::{Intent, Record},
     store::{Draft, target_key},
 };
@@ -63,9 +63,9 @@ impl Engine {
             if !others.iter().any(is_writing) {
                 break;
             }
-            tokio::time::sleep(PAUSE).await;
+            crate::runtime::sleep(PAUSE).await;
         }
-        let object = object.filter(|object| Some(change::uid(object)) == target.uid.as_deref())?;
+        let object = object.filter(|object| Some(object.uid()) == target.uid.as_deref())?;
         Some(SupersededBy {
             operation: None,
             field_manager: Some(manager_of(&object, path.unwrap_or(&Path::of(&["spec"])))?),

@@ -29,11 +29,11 @@ use self::{stage::Writing, watching::Watching};
 use super::Engine;
 use crate::{
     api::{Operation, Phase},
-    change::{Action, Json, Undo},
+    change::{Action, Undo},
+    k8s::{Json, Refusal},
     lifecycle::{Clock, Record},
-    refusal::Refusal,
+    runtime::spawn_vital,
     store::{Draft, Entry},
-    tasks::spawn_vital,
     tracker::Mailbox,
     verdict::Rules,
 };

@@ -11,8 +11,8 @@ use super::amend::without_last_applied;
 use crate::{
     api::{Operation, OperationStatus},
     change::{Action, Plan},
-    cluster::Identity,
     digest,
+    k8s::Identity,
     lifecycle::{Record, RollbackOf, Step},
 };
 
@@ -44,7 +44,7 @@ impl Proposal {
         } = without_last_applied(metadata);
         let mut operation = Operation::new(Vec::new());
         operation.metadata = ObjectMeta {
-            uid: Some(random_uid()),
+            uid: Some(uuid::Builder::from_random_bytes(rand::random()).into_uuid().to_string()),
             generation: Some(1),
             creation_timestamp: now.clone(),
             name,
@@ -78,11 +78,6 @@ impl Proposal {
             None => undone(stored) == undone(&self.record),
         }
     }
-}
-
-fn random_uid() -> String {
-    let hex = format!("{:032x}", rand::random::<u128>() & !(0xf << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62);
-    [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
 
 pub fn salted(uid: &str, spec_digest: &str) -> String {

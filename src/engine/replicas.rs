@@ -1,34 +1,22 @@
 //! Which replicas are alive, told by a Lease each.
 //!
-//! No timestamp is ever compared. A peer has lapsed when this replica, on its own monotonic clock,
-//! has seen its own renewals arrive for a whole lease without one of the peer's.
+//! This renews the replica's own Lease and watches the others. [`Peers`] decides who has lapsed.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use k8s_openapi::{
-    api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp,
-};
-use serde_json::{json, value::RawValue};
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, sleep_until, timeout},
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use serde_json::json;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    cluster::{Call, Cluster, Format, Watch, WatchEvent, path_segment},
+    cluster::{Cluster, ListWatch, Mirror},
     digest,
-    tasks::spawn_vital,
+    k8s::{Call, Format, ObjectExt, path_segment},
+    lifecycle::lease::{LEASE_DURATION, Peers, RENEW_EVERY, SAFE_FOR},
+    runtime::{Instant, random, sleep_until, spawn_vital, timeout, wall_time},
 };
 
-const LEASE: Duration = Duration::from_secs(12);
-const RENEW_EVERY: Duration = Duration::from_secs(3);
-/// Without a renewal for this long it writes no target, well before a peer can take over.
-const SAFE_FOR: Duration = Duration::from_secs(8);
 const LABEL: &str = "kube-operations.dev/replica";
 
 pub struct Replicas {
@@ -49,19 +37,13 @@ struct Held {
     until: Instant,
 }
 
-struct Peer {
-    id: String,
-    version: String,
-    renewed: Instant,
-}
-
 impl Replicas {
     /// Returns once it holds its Lease and has seen the others'.
     pub async fn join(cluster: Cluster, namespace: &str, name: String) -> Arc<Self> {
         let replicas = Arc::new(Self {
             cluster,
             leases: format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", path_segment(namespace)),
-            id: format!("{name}_{:08x}", rand::random::<u32>()),
+            id: format!("{name}_{:08x}", random() as u32),
             name,
             live: watch::Sender::default(),
             held: watch::Sender::default(),
@@ -121,13 +103,13 @@ impl Replicas {
             let lease = json!({
                 "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
                 "metadata": {"name": self.name, "labels": {LABEL: "true"}},
-                "spec": {"holderIdentity": self.id, "leaseDurationSeconds": LEASE.as_secs(), "renewTime": MicroTime(Timestamp::now())},
+                "spec": {"holderIdentity": self.id, "leaseDurationSeconds": LEASE_DURATION.as_secs(), "renewTime": MicroTime(wall_time())},
             });
             let call = Call::patch(self.path(&self.name), Format::Apply, &lease);
             let (call, sent) =
                 (call.param("fieldManager", "kube-operations").param("force", "true"), Instant::now());
-            let pause = match timeout(SAFE_FOR, self.cluster.send(call)).await {
-                Ok(Ok(_)) => {
+            let next = match timeout(SAFE_FOR, self.cluster.send(call)).await {
+                Some(Ok(_)) => {
                     self.held.send_modify(|held| {
                         let unbroken = held.filter(|held| Instant::now() < held.until);
                         *held = Some(Held {
@@ -135,52 +117,36 @@ impl Replicas {
                             until: sent + SAFE_FOR,
                         });
                     });
-                    sleep_until(sent + RENEW_EVERY)
+                    sent + RENEW_EVERY
                 }
                 failure => {
-                    let refusal =
-                        failure.ok().and_then(Result::err).map_or("no answer".into(), |it| it.message);
+                    let refusal = failure.and_then(Result::err).map_or("no answer".into(), |it| it.message);
                     tracing::warn!(refusal, "cannot renew the Lease");
-                    sleep(Duration::from_secs(1))
+                    Instant::now() + Duration::from_secs(1)
                 }
             };
-            self.leaving.run_until_cancelled(pause).await;
+            self.leaving.run_until_cancelled(sleep_until(next)).await;
         }
     }
 
     async fn watch_peers(self: Arc<Self>) {
-        let mut watch = Watch::new(&self.cluster, Call::get(&self.leases).param("labelSelector", LABEL));
-        let (mut peers, mut last_echo) = (HashMap::new(), Instant::now());
+        let source = ListWatch::new(&self.cluster, Call::get(&self.leases).param("labelSelector", LABEL));
+        let mut leases = Mirror::new(source, |lease| {
+            Some((lease["spec"]["holderIdentity"].as_str()?.to_owned(), lease.version()))
+        });
+        let mut peers = Peers::new(self.id.clone(), Instant::now().0);
         loop {
-            match watch.next().await {
-                WatchEvent::Listing => peers.clear(),
-                WatchEvent::Listed(raw) => peers.extend(read(&raw)),
-                WatchEvent::Synced => self.publish(&peers),
-                WatchEvent::Applied(raw) => {
-                    let Some((name, peer)) = read(&raw) else { continue };
-                    if peer.id == self.id {
-                        // After an outage of ours, everyone gets a whole lease to show up.
-                        if std::mem::replace(&mut last_echo, peer.renewed).elapsed() > SAFE_FOR {
-                            peers.values_mut().for_each(|it: &mut Peer| it.renewed = peer.renewed);
-                        }
-                        peers
-                            .extract_if(|_, it| it.renewed.elapsed() > LEASE)
-                            .for_each(|(name, lapsed)| self.remove(&name, &lapsed));
-                    }
-                    peers.insert(name, peer);
-                    self.publish(&peers);
-                }
-                WatchEvent::Deleted(raw) => {
-                    read(&raw).map(|(name, _)| peers.remove(&name));
-                    self.publish(&peers);
-                }
-                WatchEvent::Bookmark | WatchEvent::Failed(_) => {}
+            leases.changed().await;
+            let seen = leases.items().iter().map(|((_, name), (id, version))| (&**name, &**id, *version));
+            for (name, version) in peers.see(seen, Instant::now().0) {
+                let options = json!({"preconditions": {"resourceVersion": version.to_string()}});
+                self.cluster.send_and_forget(Call::delete(self.path(&name), &options));
             }
+            self.publish(peers.live());
         }
     }
 
-    fn publish(&self, peers: &HashMap<String, Peer>) {
-        let now: BTreeSet<_> = peers.values().map(|peer| peer.id.clone()).collect();
+    fn publish(&self, now: BTreeSet<String>) {
         self.live.send_if_modified(|live| {
             *live != now && {
                 tracing::info!(replicas = ?now, "the live replicas have changed");
@@ -189,19 +155,4 @@ impl Replicas {
             }
         });
     }
-
-    fn remove(&self, name: &str, lapsed: &Peer) {
-        let call =
-            Call::delete(self.path(name), &json!({"preconditions": {"resourceVersion": lapsed.version}}));
-        let cluster = self.cluster.clone();
-        tokio::spawn(async move { cluster.send(call).await.map(drop) });
-    }
-}
-
-fn read(raw: &RawValue) -> Option<(String, Peer)> {
-    let Lease { metadata, spec } = serde_json::from_str(raw.get()).ok()?;
-    Some((
-        metadata.name?,
-        Peer { id: spec?.holder_identity?, version: metadata.resource_version?, renewed: Instant::now() },
-    ))
 }

@@ -41,7 +41,7 @@ fn expired(finished: &[Finished], settings: &Settings) -> Vec<usize> {
 impl Engine {
     pub(super) async fn retain(self: Arc<Self>) {
         loop {
-            tokio::time::sleep(SWEEP_EVERY).await;
+            crate::runtime::sleep(SWEEP_EVERY).await;
             // completionTime is rounded down, so the second under way does not count.
             let now = Timestamp::now().as_second() - 1;
             let mut due = Vec::new();

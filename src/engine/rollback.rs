@@ -11,12 +11,11 @@ use super::{Engine, Submitted, proposal::Proposal};
 use crate::{
     api::{Operation, Phase, Reason, RollbackOptions, RollbackStatus},
     change::{Undo, display_name},
-    cluster::Identity,
     digest,
+    k8s::{Identity, Refusal},
     lifecycle::{Record, RollbackOf, error},
-    refusal::Refusal,
+    runtime::backoff,
     store::{Draft, Entry},
-    tasks::backoff,
 };
 
 /// The reason of the cause in a 422 for a rollback with no work to do.
@@ -158,7 +157,7 @@ impl Engine {
         let mut failures = 0;
         while self.note_rollback(undone, &operation, deleted).await.is_err_and(|refusal| refusal.code == 503)
         {
-            tokio::time::sleep(backoff(failures)).await;
+            crate::runtime::sleep(backoff(failures)).await;
             failures += 1;
         }
     }

@@ -12,11 +12,10 @@ use super::{
 use crate::{
     api::{Operation, OperationSpec},
     change::{self, Plan},
-    cluster::Identity,
     digest,
-    refusal::Refusal,
+    k8s::{Identity, Refusal},
+    runtime::{backoff, compute},
     store::{Draft, Entry},
-    tasks::{backoff, compute},
 };
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(20);
@@ -130,7 +129,7 @@ impl Engine {
                     created: entry.uid == proposal.record.uid(),
                 }));
             }
-            tokio::time::sleep(backoff(looks.min(4))).await;
+            crate::runtime::sleep(backoff(looks.min(4))).await;
             looks += 1;
         }
         Ok(None)

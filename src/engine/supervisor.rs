@@ -9,8 +9,8 @@ use tokio::sync::mpsc;
 
 use super::{Engine, driver::Driver};
 use crate::{
+    runtime::spawn_vital,
     store::{Entry, Notice},
-    tasks::spawn_vital,
 };
 
 impl Engine {

@@ -1,15 +1,54 @@
-//! JSON that users send: how large it is, and the one way to apply a JSON patch to it.
+//! JSON from users and from the cluster: how it is held, how large it is, and how it is patched.
+
+use std::collections::BTreeMap;
 
 use json_patch::PatchOperation;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
 
-use crate::refusal::Refusal;
+use super::Refusal;
 
 pub const MIB: usize = 1 << 20;
 pub const MAX_PATCH_OPERATIONS: usize = 10_000;
 const MAX_COPIED: usize = 8 * MIB;
 const MAX_NESTING: usize = 100;
+
+/// The cluster stores deeper nesting than serde_json parses.
+pub const TOO_DEEP: &str = "is nested deeper than the 127 levels that can be read";
+
+/// An object kept as text, which takes a tenth of the memory of a parsed one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Json(Box<RawValue>);
+
+impl Json {
+    pub fn of(value: &Value) -> Self {
+        Self(serde_json::value::to_raw_value(value).unwrap_or_default())
+    }
+
+    pub fn parse(&self) -> Value {
+        serde_json::from_str(self.0.get()).unwrap_or_default()
+    }
+}
+
+/// Skips `managedFields`, which is half of most objects. It is also the one place in a pod or a
+/// workload where a user can nest deeper than serde_json parses.
+pub fn parse_without_managers(object: &RawValue) -> Option<Value> {
+    let parse = |raw: &RawValue| serde_json::from_str(raw.get()).ok();
+    let member = |(key, raw): (String, &RawValue)| {
+        if key != "metadata" {
+            return Some((key, parse(raw)?));
+        }
+        let wanted = members(raw)?.into_iter().filter(|(key, _)| key != "managedFields");
+        let metadata = wanted.map(|(key, raw)| Some((key, parse(raw)?))).collect::<Option<_>>()?;
+        Some((key, Value::Object(metadata)))
+    };
+    members(object)?.into_iter().map(member).collect::<Option<_>>().map(Value::Object)
+}
+
+fn members(object: &RawValue) -> Option<BTreeMap<String, &RawValue>> {
+    serde_json::from_str(object.get()).ok()
+}
 
 /// Applies a JSON patch (RFC 6902) within limits. After an error the document is half patched.
 pub fn patch(document: &mut Value, patch: &Value) -> Result<(), Refusal> {
@@ -70,7 +109,7 @@ fn depth(value: &Value) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{json, value::to_raw_value};
 
     use super::*;
 
@@ -84,6 +123,18 @@ mod tests {
         assert!(refusal(vec![wider; 64]).contains("8 MiB copied"));
         let deeper = json!({"op": "copy", "from": "/a", "path": "/a/b"});
         assert!(refusal(vec![deeper; 200]).contains("nesting limit of 100"));
+    }
+
+    #[test]
+    fn deep_nesting_spoils_an_object_only_outside_its_managed_fields() {
+        let deep = (0..200).fold(json!(1), |inner, _| json!({"f:a": inner}));
+        let parse = |object: Value| parse_without_managers(&to_raw_value(&object).unwrap());
+        let spec = json!({"managedFields": 1});
+        assert_eq!(
+            parse(json!({"metadata": {"name": "a", "managedFields": [deep]}, "spec": spec})),
+            Some(json!({"metadata": {"name": "a"}, "spec": spec}))
+        );
+        assert_eq!(parse(json!({"metadata": {"name": "a"}, "spec": deep})), None);
     }
 
     #[test]

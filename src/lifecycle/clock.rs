@@ -10,7 +10,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use super::clip;
 use crate::{
     api::{Blocker, OperationSpec, Reason},
-    verdict::{Assessment, Obstacle},
+    verdict::{self, Assessment},
 };
 
 const DEFAULT_PROGRESS_DEADLINE: Duration = Duration::from_secs(600);
@@ -50,15 +50,21 @@ impl Clock {
         (self.held, self.own_deadline) = (assessment.deadline_held, assessment.own_deadline);
     }
 
-    pub fn block(&mut self, now: Duration, wall: Timestamp, target_index: usize, obstacles: Vec<Obstacle>) {
-        let blocker = |Obstacle { reason, object, message, .. }| {
+    pub fn block(
+        &mut self,
+        now: Duration,
+        wall: Timestamp,
+        target_index: usize,
+        blockers: Vec<verdict::Blocker>,
+    ) {
+        let blocker = |verdict::Blocker { reason, object, message, .. }| {
             let known = self.blockers.iter().find(|(known, _)| known.reason == reason);
             let fresh = || Timestamp::from_second(wall.as_second()).ok().map(Time);
             let (since, first_seen) =
                 known.map_or_else(|| (fresh(), now), |(known, seen)| (known.since.clone(), *seen));
             (Blocker { target_index, reason, object, message: clip(&message), since }, first_seen)
         };
-        self.blockers = obstacles.into_iter().take(10).map(blocker).collect();
+        self.blockers = blockers.into_iter().take(10).map(blocker).collect();
     }
 
     pub fn blockers(&self) -> impl Iterator<Item = &Blocker> {
@@ -151,13 +157,13 @@ mod tests {
         let since = Some(Time(Timestamp::UNIX_EPOCH));
         let stored = Blocker { reason: "Unschedulable".into(), since: since.clone(), ..Blocker::default() };
         let mut clock = Clock::start(at(0), [stored].into_iter());
-        let obstacle = Obstacle {
+        let blocker = verdict::Blocker {
             reason: "Unschedulable".into(),
             object: None,
             message: "no node".into(),
             source: None,
         };
-        clock.block(at(1), Timestamp::MAX, 0, vec![obstacle]);
+        clock.block(at(1), Timestamp::MAX, 0, vec![blocker]);
         assert_eq!(
             (deadline(&clock), &clock.blockers().next().unwrap().since),
             (Some((4, Reason::Blocked)), &since)

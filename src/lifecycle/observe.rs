@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::{Aim, Record, clip};
 use crate::{
     api::{Evidence, Phase, Reason},
-    change::{self, Footprint, Path, first_mismatch},
-    verdict::{self, Assessment, Baseline, Case, Goal, Obstacle, Origin, Outcome, Rules, Surroundings},
+    change::{Footprint, first_mismatch},
+    k8s::{ObjectExt, fields::Path},
+    verdict::{self, Assessment, Baseline, Case, Goal, Origin, Outcome, RelatedObjects, Rules},
 };
 
 pub struct Sight<'a> {
@@ -21,7 +22,7 @@ pub struct Sight<'a> {
     pub expect: Option<&'a Value>,
     pub goal: &'a Goal,
     pub rules: &'a Rules,
-    pub surroundings: &'a Surroundings,
+    pub related_objects: &'a RelatedObjects,
     pub watched_for: Duration,
 }
 
@@ -46,8 +47,7 @@ impl Record {
         else {
             return Observation::Settled;
         };
-        let ours =
-            sight.object.filter(|object| Some(change::uid(object)) == self.targets()[index].uid.as_deref());
+        let ours = sight.object.filter(|object| Some(object.uid()) == self.targets()[index].uid.as_deref());
         match (aim, ours) {
             (&Aim::Awaited { generation, has_status, .. }, _) => {
                 return self.await_arrival(index, sight, generation, has_status);
@@ -71,9 +71,12 @@ impl Record {
                     self.fail_target(index, Reason::Superseded, &format!("a later write changed {path}"));
                     return Observation::Superseded(Some(path));
                 }
-                let Sight { goal, rules, surroundings, watched_for, .. } = *sight;
-                let mut assessment =
-                    verdict::assess(&Case { object, baseline, goal, rules, surroundings, watched_for });
+                let Sight { goal, rules, related_objects, watched_for, .. } = *sight;
+                let mut assessment = verdict::assess(
+                    &Case { object, baseline, related: related_objects, watched_for },
+                    goal,
+                    rules,
+                );
                 let has_own_deadline = self.operation.spec.progress_deadline_seconds.is_some();
                 if has_own_deadline && assessment.outcome == Outcome::Failed(Reason::ProgressDeadlineExceeded)
                 {
@@ -101,6 +104,7 @@ impl Record {
         let target = &mut self.operation.status.targets[index];
         (target.observed_generation, target.message) =
             (assessment.observed_generation, clip(&assessment.message));
+        target.progress = assessment.progress;
         match &assessment.outcome {
             Outcome::Running => return,
             Outcome::Succeeded(evidence) => self.succeed(index, evidence.clone(), &assessment.message),
@@ -112,9 +116,9 @@ impl Record {
     /// Begins to wait for `object`, as written or read, to be realized.
     pub fn aim_at(&mut self, index: usize, object: &Value, aim: Aim) {
         let target = &mut self.operation.status.targets[index];
-        (target.uid, target.generation) = (Some(change::uid(object).into()), change::generation(object));
+        (target.uid, target.generation) = (Some(object.uid().into()), object.generation());
         target.phase = Phase::Running;
-        (self.steps[index].aim, self.steps[index].version) = (Some(Box::new(aim)), change::version(object));
+        (self.steps[index].aim, self.steps[index].version) = (Some(Box::new(aim)), object.version());
     }
 
     fn await_arrival(
@@ -125,18 +129,18 @@ impl Record {
         has_status: bool,
     ) -> Observation {
         let waiting = |reason: &str, message: String| {
-            let obstacles = vec![Obstacle {
+            let blockers = vec![verdict::Blocker {
                 reason: reason.into(),
                 object: None,
                 message: message.clone(),
                 source: None,
             }];
-            Observation::Assessed(Assessment { message, obstacles, ..Assessment::default() })
+            Observation::Assessed(Assessment { message, blockers, ..Assessment::default() })
         };
         let Some(object) = sight.object.filter(|_| !sight.deleted) else {
             return waiting("NotFound", "it does not exist yet".into());
         };
-        let generation = change::generation(object);
+        let generation = object.generation();
         match wanted {
             Some(wanted) if generation < Some(wanted) => {
                 let now = generation.map_or("has no generation".into(), |it| format!("is at {it}"));
@@ -148,7 +152,7 @@ impl Record {
                     && sight.expect.is_none_or(|it| first_mismatch(it, object).is_some()) =>
             {
                 let target = &mut self.operation.status.targets[index];
-                (target.uid, target.generation) = (Some(change::uid(object).into()), Some(wanted));
+                (target.uid, target.generation) = (Some(object.uid().into()), Some(wanted));
                 let message = format!("generation {wanted} has been replaced by {}", generation.unwrap_or(0));
                 self.fail_target(index, Reason::Superseded, &message);
                 return Observation::Superseded(None);
@@ -158,7 +162,7 @@ impl Record {
         if let Some(path) = sight.expect.and_then(|expect| first_mismatch(expect, object)) {
             return waiting("ExpectationNotMet", format!("waiting for {path} to match expect"));
         }
-        let previous = sight.previous.filter(|previous| change::uid(previous) == change::uid(object));
+        let previous = sight.previous.filter(|previous| previous.uid() == object.uid());
         // Another tool may have written it a moment ago, so its status may be from before.
         let baseline = if wanted.is_some() || sight.expect.is_some() {
             Baseline::of_arrival(previous, object, has_status)

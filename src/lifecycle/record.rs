@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     api::{OnFailure, Operation, OperationError, Phase, Reason, TargetStatus},
     change::{Fence, Footprint},
-    cluster::Identity,
-    snapshot::CopyRef,
+    k8s::Identity,
+    pin::CopyRef,
     verdict::Baseline,
 };
 

@@ -7,19 +7,7 @@ use super::Problem;
 /// UTF-8, or UTF-16 with a byte order mark. As in kubectl, what is neither becomes U+FFFD, so a
 /// Latin-1 comment does no harm.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes).into(),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes).into(),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
-    }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> String {
-    let (pairs, odd) = bytes.as_chunks();
-    char::decode_utf16(pairs.iter().copied().map(unit))
-        .map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
-        .chain(odd.iter().map(|_| char::REPLACEMENT_CHARACTER))
-        .collect()
+    encoding_rs::UTF_8.decode(bytes).0
 }
 
 pub struct Section<'a> {

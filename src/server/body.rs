@@ -14,10 +14,14 @@ use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::time::timeout;
 
-use crate::api::Change;
-use crate::k8s::json::{MIB, weight};
-use crate::manifest;
-use crate::refusal::Refusal;
+use crate::{
+    api::Change,
+    k8s::{
+        Refusal,
+        json::{MIB, weight},
+    },
+    manifest,
+};
 
 const MAX_REQUEST: usize = 16 * MIB;
 /// An update holds its body, the patched document, and a spec to compare.

@@ -11,10 +11,11 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::follow::Follow;
 use super::tls::ServingCertificate;
-use crate::cluster::{Call, Cluster, Format};
-use crate::refusal::Refusal;
+use crate::{
+    cluster::{Cluster, ListWatch, Mirror},
+    k8s::{Call, Format, Refusal},
+};
 
 const SERVICE: &str = "operations-apiserver";
 const API_SERVICES: &str = "/apis/apiregistration.k8s.io/v1/apiservices";
@@ -55,8 +56,8 @@ pub async fn start(
     Ok(serving)
 }
 
-fn follow_api_service(cluster: &Cluster) -> Follow {
-    Follow::new(cluster, API_SERVICES, API_SERVICE)
+fn follow_api_service(cluster: &Cluster) -> Mirror<Value> {
+    Mirror::of_one(ListWatch::named(cluster, API_SERVICES, API_SERVICE))
 }
 
 async fn read_api_service(cluster: &Cluster) -> Result<Option<Value>, Refusal> {

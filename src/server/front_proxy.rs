@@ -15,10 +15,12 @@ use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
 
-use super::follow::Follow;
 use super::tls;
-use crate::cluster::{Cluster, Identity};
-use crate::tasks::spawn_vital;
+use crate::{
+    cluster::{Cluster, ListWatch, Mirror},
+    k8s::Identity,
+    runtime::spawn_vital,
+};
 
 const CONFIG_MAP: &str = "extension-apiserver-authentication";
 
@@ -40,7 +42,11 @@ pub struct FrontProxy(Arc<RwLock<Arc<Trust>>>);
 impl FrontProxy {
     /// Returns once the cluster's configuration is known, and follows it from then on.
     pub async fn start(cluster: &Cluster) -> anyhow::Result<Self> {
-        let mut config_map = Follow::new(cluster, "/api/v1/namespaces/kube-system/configmaps", CONFIG_MAP);
+        let mut config_map = Mirror::of_one(ListWatch::named(
+            cluster,
+            "/api/v1/namespaces/kube-system/configmaps",
+            CONFIG_MAP,
+        ));
         let mut next = async move || {
             let data = config_map.next::<ConfigMap>().await.and_then(|it| it.data).unwrap_or_default();
             Trust::new(&data)

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::refusal::Refusal;
+use crate::k8s::Refusal;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query(Vec<(String, String)>);

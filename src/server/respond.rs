@@ -13,7 +13,7 @@ use prometheus_client::metrics::counter::Counter;
 use serde::Serialize;
 use tokio::sync::mpsc::{self, error::SendTimeoutError};
 
-use crate::refusal::Refusal;
+use crate::k8s::Refusal;
 
 /// A reader that takes nothing for this long is given up on.
 const STALL_TIMEOUT: Duration = Duration::from_secs(30);

@@ -20,16 +20,20 @@ use axum::response::Response;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName};
 
-use super::query::Query;
-use super::route::{Action, Key, Route};
-use super::view::View;
-use super::{Server, longrunning, respond};
-use crate::api::{GROUP, Operation, PLURAL};
-use crate::cluster::Identity;
-use crate::engine::Edit;
-use crate::refusal::Refusal;
-use crate::store::Entry;
-use crate::tasks::backoff;
+use super::{
+    Server, longrunning,
+    query::Query,
+    respond,
+    route::{Action, Key, Route},
+    view::View,
+};
+use crate::{
+    api::{GROUP, Operation, PLURAL},
+    engine::Edit,
+    k8s::{Identity, Refusal},
+    runtime::backoff,
+    store::Entry,
+};
 
 /// How often an edit starts over because the Operation's status moved under it.
 const MAX_EDIT_TRIES: u32 = 8;
@@ -129,7 +133,7 @@ impl Request {
                 edit => edit,
             };
             match self.server.engine.edit(&entry, edit, &self.identity).await {
-                Err(refusal) if refusal.code == 409 && tries < MAX_EDIT_TRIES => tries += 1,
+                Err(refusal) if refusal.is_race() && tries < MAX_EDIT_TRIES => tries += 1,
                 result => return result,
             }
             tokio::time::sleep(backoff(tries) / 10).await;

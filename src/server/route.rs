@@ -4,10 +4,11 @@
 use http::Method;
 use percent_encoding::percent_decode_str;
 
-use super::query::Query;
-use super::syntax::names;
-use crate::api::{GROUP, PLURAL, VERSION};
-use crate::refusal::Refusal;
+use super::{query::Query, syntax::names};
+use crate::{
+    api::{GROUP, PLURAL, VERSION},
+    k8s::Refusal,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Route {

@@ -15,16 +15,20 @@ use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::front_proxy::Peer;
-use super::query::Query;
-use super::route::Route;
-use super::syntax::fields::{Field, FieldSelector};
-use super::{Server, metrics, respond, rest};
-use crate::api::{GROUP, PLURAL, VERSION};
-use crate::cluster::{Attributes, Call, Identity};
-use crate::k8s::json::MIB;
-use crate::refusal::Refusal;
-use crate::snapshot;
+use super::{
+    Server,
+    front_proxy::Peer,
+    metrics,
+    query::Query,
+    respond, rest,
+    route::Route,
+    syntax::fields::{Field, FieldSelector},
+};
+use crate::{
+    api::{GROUP, PLURAL, VERSION},
+    k8s::{Attributes, Call, Identity, Refusal, json::MIB},
+    snapshot,
+};
 
 pub fn new(server: Arc<Server>) -> Router {
     Router::new()

@@ -7,11 +7,15 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::query::Query;
-use super::respond::encode;
-use super::syntax::accept::{Shape, negotiate};
-use crate::api::{API_VERSION, KIND};
-use crate::refusal::Refusal;
+use super::{
+    query::Query,
+    respond::encode,
+    syntax::accept::{Shape, negotiate},
+};
+use crate::{
+    api::{API_VERSION, KIND},
+    k8s::Refusal,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum View {

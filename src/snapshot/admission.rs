@@ -5,14 +5,13 @@ use parking_lot::Mutex;
 
 use super::{
     copies::{Copies, Presence},
-    name::Config,
     plan::{Named, Pin, Plan},
     policy::{Followed, LIVE_ANNOTATION},
 };
 use crate::{
-    cluster::{Attributes, Identity},
     engine::Engine,
-    refusal::Refusal,
+    k8s::{Attributes, Identity, Refusal},
+    pin::name::Config,
 };
 
 /// Each may hold a source and its copy in memory.

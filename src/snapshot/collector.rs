@@ -12,17 +12,18 @@ use std::{
     time::Duration,
 };
 
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use tokio::{sync::watch, time::Instant};
 
-use super::{
-    name::Config,
-    workload::{self, HOLDERS},
-};
+use super::paths::Served;
 use crate::{
-    cluster::{Call, Watch, WatchEvent},
+    cluster::{ListWatch, Update, Watch},
     engine::Engine,
-    refusal::Refusal,
+    k8s::{Call, Refusal},
+    pin::{
+        name::Config,
+        workload::{self, HOLDERS},
+    },
 };
 
 /// The API server gives a write 34 s.
@@ -87,20 +88,22 @@ async fn collect(engine: &Engine, namespace: &str, mut doomed: Versions) -> Resu
     // From memory, so that copies which rollbacks keep for days cost no request.
     spare_for_rollbacks(engine, namespace, &mut doomed);
     for holder in &HOLDERS {
-        let mut list = Watch::new(engine.cluster(), Call::get(holder.path(namespace)));
-        while !doomed.is_empty() {
-            match list.next().await {
-                WatchEvent::Listed(raw) => {
-                    let object = serde_json::from_str(raw.get())
-                        .map_err(|_| Refusal::internal(format!("a {} is unreadable", holder.kind)))?;
-                    let used = workload::copies(holder.kind, &object);
-                    doomed.retain(|copy, _| !used.contains(copy));
-                }
-                WatchEvent::Synced => break,
-                WatchEvent::Failed(refusal) => return Err(refusal),
-                _ => {}
-            }
+        if doomed.is_empty() {
+            break;
         }
+        // `None` stands for an object that cannot be read, and so may refer to anything.
+        let used = |raw: &RawValue, _| match serde_json::from_str(raw.get()) {
+            Ok(object) => Some(workload::copies(holder.kind, &object)).filter(|it| !it.is_empty()).map(Some),
+            Err(_) => Some(None),
+        };
+        let source = ListWatch::new(engine.cluster(), Call::get(holder.path(namespace)));
+        let used: Option<Vec<_>> = match Watch::new(source, used).next().await {
+            Update::Listed(all) => all.into_iter().collect(),
+            Update::Failed(refusal) => return Err(refusal),
+            _ => None,
+        };
+        let used = used.ok_or_else(|| Refusal::internal(format!("a {} is unreadable", holder.kind)))?;
+        doomed.retain(|copy, _| used.iter().all(|copies| !copies.contains(copy)));
     }
     if doomed.is_empty() {
         return Ok(());
@@ -112,7 +115,7 @@ async fn collect(engine: &Engine, namespace: &str, mut doomed: Versions) -> Resu
         let options = json!({"preconditions": {"resourceVersion": version}});
         match engine.cluster().send(Call::delete(copy.path(namespace), &options)).await {
             Ok(_) => tracing::debug!(namespace, %copy, "removed an unused copy"),
-            Err(refusal) if matches!(refusal.code, 404 | 409) => {}
+            Err(refusal) if refusal.is_not_found() || refusal.is_race() => {}
             Err(refusal) => tracing::warn!(namespace, %copy, %refusal, "cannot remove an unused copy"),
         }
     }

@@ -4,11 +4,12 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use serde_json::{Value, json};
 
-use super::name::{Config, Key, Kind, fingerprint};
+use super::paths::Served;
 use crate::{
-    cluster::{Call, Cluster, Format, path_segment},
+    cluster::Cluster,
     engine::Engine,
-    refusal::Refusal,
+    k8s::{Call, Format, Refusal, path_segment},
+    pin::name::{Config, Key, Kind, fingerprint},
 };
 
 /// Marks a copy. Its value is the same for all copies of one source.
@@ -185,7 +186,7 @@ async fn key(cluster: &Cluster, namespace: &str) -> Result<Key, Refusal> {
             let data = json!({"key": BASE64_STANDARD.encode(rand::random::<[u8; 32]>())});
             let secret = json!({"metadata": {"name": KEY_SECRET}, "immutable": true, "data": data});
             match cluster.send(Call::post(secrets, &secret)).await {
-                Err(refusal) if refusal.code == 409 => cluster.send(read).await?.json()?,
+                Err(refusal) if refusal.is_race() => cluster.send(read).await?.json()?,
                 created => created?.json()?,
             }
         }

@@ -11,13 +11,12 @@ use std::{
 use tokio::{sync::watch, time::Instant};
 
 use self::step::Outcome;
-use super::{
-    mirror::{Mirror, any_changed},
-    name::Config,
-    policy::Followed,
-    workload::Holder,
+use super::{paths::Served, policy::Followed};
+use crate::{
+    cluster::{ListWatch, Mirror, any_changed},
+    engine::Engine,
+    pin::{name::Config, workload::Holder},
 };
-use crate::{cluster::Watch, engine::Engine};
 
 /// How long a workload's sources must rest, so that a burst of edits gives one rollout.
 const QUIET: Duration = Duration::from_secs(5);
@@ -112,7 +111,8 @@ async fn take_turn(
 
 /// Keeps nothing but the resourceVersion: even metadata can hold the data, as last applied.
 fn watch_source(engine: &Engine, namespace: &str, source: &Config) -> Mirror<String> {
-    let watch = Watch::named(engine.cluster(), &source.kind.path(namespace), &source.name).metadata_only();
+    let watch =
+        ListWatch::named(engine.cluster(), &source.kind.path(namespace), &source.name).metadata_only();
     Mirror::new(watch, |object| object["metadata"]["resourceVersion"].as_str().map(Into::into))
 }
 

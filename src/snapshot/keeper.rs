@@ -9,28 +9,32 @@ use std::{
     sync::Arc,
 };
 
+use futures::FutureExt;
 use serde_json::Value;
 use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     collector::{self, Versions},
     copies::{COPY_LABEL, source_of},
     follower::{self, Followers},
-    mirror::{Mirror, any_changed},
-    name::{Config, Kind},
+    paths::Served,
     policy::Followed,
-    workload::{self, HOLDERS, Holder},
 };
 use crate::{
-    cluster::{Call, Watch},
+    cluster::{ListWatch, Mirror, any_changed},
     engine::Engine,
-    tasks::spawn_vital,
+    k8s::Call,
+    pin::{
+        name::{Config, Kind},
+        workload::{self, HOLDERS, Holder},
+    },
+    runtime::spawn_vital,
 };
 
 struct Keeper {
     copies: watch::Sender<Versions>,
-    _task: AbortOnDropHandle<()>,
+    _stop: DropGuard,
 }
 
 /// What is kept of an object that refers to copies.
@@ -43,7 +47,9 @@ struct Held {
 pub async fn supervise(engine: Arc<Engine>) {
     let mut mirrors = Kind::ALL.map(|kind| {
         let call = Call::get(format!("/api/v1/{}", kind.plural())).param("labelSelector", COPY_LABEL);
-        Mirror::new(Watch::new(engine.cluster(), call).metadata_only(), move |object| version(kind, object))
+        Mirror::new(ListWatch::new(engine.cluster(), call).metadata_only(), move |object| {
+            version(kind, object)
+        })
     });
     let mut membership = engine.membership_changed();
     let mut keepers = BTreeMap::<String, Keeper>::new();
@@ -61,8 +67,11 @@ pub async fn supervise(engine: Arc<Engine>) {
         for (namespace, copies) in namespaces {
             let keeper = keepers.entry(namespace.clone()).or_insert_with(|| {
                 let (copies, receiver) = watch::channel(Versions::new());
-                let task = spawn_vital("config keeper", keep(engine.clone(), namespace.clone(), receiver));
-                Keeper { copies, _task: AbortOnDropHandle::new(task) }
+                let stop = CancellationToken::new();
+                let task =
+                    stop.clone().run_until_cancelled_owned(keep(engine.clone(), namespace.clone(), receiver));
+                spawn_vital("config keeper", task.map(drop));
+                Keeper { copies, _stop: stop.drop_guard() }
             });
             publish(&keeper.copies, copies);
         }
@@ -73,7 +82,7 @@ async fn keep(engine: Arc<Engine>, namespace: String, copies: watch::Receiver<Ve
     let (in_use, in_use_receiver) = watch::channel(BTreeSet::new());
     let (followers, followers_receiver) = watch::channel(Followers::new());
     let mirror = |holder: &'static Holder| {
-        let watch = Watch::new(engine.cluster(), Call::get(holder.path(&namespace)));
+        let watch = ListWatch::new(engine.cluster(), Call::get(holder.path(&namespace)));
         Mirror::new(watch, move |object| held(holder, object))
     };
     let watch_holders = async {

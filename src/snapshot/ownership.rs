@@ -6,38 +6,31 @@
 
 use serde_json::{Value, json};
 
-use super::workload::{Field, Reference, references};
+use crate::{
+    k8s::managed_fields::{self, Owner, UPDATE, grant},
+    pin::workload::{Field, Reference, references},
+};
 
 /// Corrects the `managedFields` of `new`, which admission sees after the write was accounted for.
 pub fn keep_across_undo(kind: &str, old: &Value, new: &mut Value) {
     let moved = moved_between_copies(kind, old, new);
-    let Some(before) = old["metadata"]["managedFields"].as_array() else { return };
-    let Some(after) = new.pointer_mut("/metadata/managedFields").and_then(Value::as_array_mut) else {
-        return;
-    };
-    for field in moved {
-        let path = &field.managed[..];
-        let owners: Vec<_> = before.iter().filter(|entry| owns(&entry["fieldsV1"], path)).collect();
-        let is_taker = |entry: &Value| {
-            entry["operation"] == "Update"
-                && owns(&entry["fieldsV1"], path)
-                && !owners.iter().any(|owner| same_manager(owner, entry))
+    let (before, mut after) = (managed_fields::of(old), managed_fields::of(new));
+    let mut has_changed = false;
+    for Field { managed: field, .. } in moved {
+        let owns = |owner: &Owner| owner.fields.iter().any(|owned| owned.starts_with(&field));
+        let owners: Vec<_> = before.iter().filter(|owner| owns(owner)).collect();
+        let is_taker = |it: &&mut Owner| {
+            it.text("operation") == UPDATE && owns(it) && !owners.iter().any(|owner| owner.is(it))
         };
-        let Some(taker) = after.iter().position(is_taker) else { continue };
-        if after.get_mut(taker).and_then(|entry| entry.get_mut("fieldsV1")).is_some_and(|it| remove(it, path))
-        {
-            after.remove(taker);
-        }
+        let Some(taker) = after.iter_mut().find(is_taker) else { continue };
+        taker.fields.retain(|owned| !owned.starts_with(&field));
         for owner in owners {
-            match after.iter_mut().find(|entry| same_manager(owner, entry)) {
-                Some(entry) => entry.get_mut("fieldsV1").into_iter().for_each(|fields| insert(fields, path)),
-                None => {
-                    let mut entry = owner.clone();
-                    entry["fieldsV1"] = only(path);
-                    after.push(entry);
-                }
-            }
+            grant(&mut after, Owner { entry: owner.entry.clone(), fields: [field.clone()].into() });
         }
+        has_changed = true;
+    }
+    if has_changed {
+        new["metadata"]["managedFields"] = managed_fields::write(after).into();
     }
 }
 
@@ -67,39 +60,6 @@ fn unpinned(object: &Value, field: &Field, references: &[Reference]) -> Option<V
             json!([reference.config.stem()]);
     }
     Some(value)
-}
-
-fn same_manager(one: &Value, other: &Value) -> bool {
-    ["manager", "operation", "apiVersion", "subresource"].iter().all(|key| one[key] == other[key])
-}
-
-fn owns(fields: &Value, path: &[String]) -> bool {
-    path.iter().try_fold(fields, |node, key| node.get(key)).is_some()
-}
-
-/// Returns whether nothing is left. An empty node means ownership of that node, so none may remain.
-fn remove(fields: &mut Value, path: &[String]) -> bool {
-    let (Some(node), Some((key, rest))) = (fields.as_object_mut(), path.split_first()) else { return true };
-    if node.get_mut(key).is_some_and(|child| remove(child, rest)) {
-        node.remove(key);
-    }
-    node.is_empty()
-}
-
-fn insert(fields: &mut Value, path: &[String]) {
-    let (Some(node), Some((key, rest))) = (fields.as_object_mut(), path.split_first()) else { return };
-    if node.is_empty() {
-        // It was owned itself, which a node with children says with a dot.
-        node.insert(".".into(), json!({}));
-    }
-    match node.get_mut(key) {
-        Some(child) => insert(child, rest),
-        None => drop(node.insert(key.clone(), only(rest))),
-    }
-}
-
-fn only(path: &[String]) -> Value {
-    path.iter().rev().fold(json!({}), |inner, key| json!({key: inner}))
 }
 
 #[cfg(test)]

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::FOLLOWED_ANNOTATION;
-use super::name::Config;
 use super::policy::{Followed, Policy, has_fixed_template};
-use super::workload::{Reference, copies, references};
+use crate::pin::{
+    FOLLOWED_ANNOTATION,
+    name::Config,
+    workload::{Reference, copies, references},
+};
 
 /// A write that is being admitted.
 pub struct Write<'a> {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::name::Config;
-use super::{FOLLOWED_ANNOTATION, LABEL};
+use super::LABEL;
+use crate::pin::{FOLLOWED_ANNOTATION, name::Config};
 
 pub const LIVE_ANNOTATION: &str = "kube-operations.dev/live-config";
 

@@ -10,10 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{Draft, Store, codec, entry::Placement, read::store_failure};
-use crate::{
-    cluster::{Call, path_segment},
-    refusal::Refusal,
-};
+use crate::k8s::{Call, Refusal, path_segment};
 
 /// All of a record's own blobs together. Each progress write stores them again.
 const MOST_INLINE_BYTES: usize = 32 << 10;

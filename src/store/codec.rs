@@ -15,7 +15,10 @@ use flate2::{Compression, bufread::ZlibDecoder, write::ZlibEncoder};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Entry, entry::Version};
-use crate::{cluster::parse_version, digest, refusal::Refusal};
+use crate::{
+    digest,
+    k8s::{Refusal, parse_version},
+};
 
 pub const API_VERSION: &str = "store.kube-operations.dev/v1";
 /// Raise it when an earlier release could not handle a record, and keep reading the earlier ones.

@@ -12,9 +12,8 @@ use super::{
     read::{is_missing, store_failure},
 };
 use crate::{
-    cluster::{Call, Format},
+    k8s::{Call, Format, Refusal},
     lifecycle::Record,
-    refusal::Refusal,
 };
 
 /// Leaves room for blobs and base64 under etcd's 1.5 MiB.

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::codec;
 use crate::{
     api::{Operation, Phase, TargetStatus},
+    k8s::Refusal,
     lifecycle::{Record, RollbackOf},
-    refusal::Refusal,
-    snapshot::CopyRef,
+    pin::CopyRef,
 };
 
 /// Which write of which record.

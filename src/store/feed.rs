@@ -4,13 +4,10 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::{
-    Entry, Scope, Selectable, Store,
-    codec::{self, Decoded},
-};
+use super::{Entry, Scope, Selectable, Store, codec::Decoded};
 use crate::{
-    cluster::{Watch, WatchEvent},
-    refusal::Refusal,
+    cluster::{Update, Watch},
+    k8s::Refusal,
 };
 
 #[derive(Clone, Debug)]
@@ -35,7 +32,7 @@ pub struct Feed {
     /// Always there until the feed is dropped.
     changed: Option<watch::Receiver<()>>,
     /// A watch of its own, while it is further behind than this replica remembers.
-    catching_up: Option<Box<Watch>>,
+    catching_up: Option<Box<Watch<Decoded>>>,
 }
 
 enum Next {
@@ -102,19 +99,19 @@ impl Feed {
     async fn catch_up(&mut self) -> Result<Option<Event>, Refusal> {
         let watch = self
             .catching_up
-            .get_or_insert_with(|| Box::new(self.store.watch_records().after(self.position.max(1))));
-        let (raw, deleted) = match Box::pin(watch.next()).await {
-            WatchEvent::Applied(raw) => (Some(raw), false),
-            WatchEvent::Deleted(raw) => (Some(raw), true),
-            WatchEvent::Bookmark => (None, false),
-            WatchEvent::Failed(refusal) if refusal.is_transient() => return Ok(None),
+            .get_or_insert_with(|| Box::new(self.store.watch_records(Some(self.position.max(1)))));
+        let (decoded, deleted) = match Box::pin(watch.next()).await {
+            Update::Applied(decoded) => (Some(decoded), false),
+            Update::Deleted(decoded) => (Some(decoded), true),
+            Update::Advanced => (None, false),
+            Update::Failed(refusal) if refusal.is_transient() => return Ok(None),
             _ => {
                 self.catching_up = None;
                 return Err(Refusal::expired(format!("too old resource version: {}", self.position)));
             }
         };
         self.position = watch.version();
-        Ok(match raw.map(|raw| codec::decode(raw.get().as_bytes())) {
+        Ok(match decoded {
             Some(Decoded::Operation(entry)) if entry.visible && self.scope.holds(&entry) => {
                 Some(Event { entry, deleted })
             }

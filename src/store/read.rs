@@ -11,10 +11,7 @@ use super::{
     Entry, Scope, Store,
     codec::{self, Decoded, Envelope},
 };
-use crate::{
-    cluster::{Call, Format},
-    refusal::Refusal,
-};
+use crate::k8s::{Call, Format, Refusal};
 
 const CACHE_PATIENCE: Duration = Duration::from_secs(10);
 

@@ -5,10 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use tokio::time::Instant;
-
-use super::{Mailbox, Packed};
-use crate::{refusal::Refusal, verdict::Key};
+use super::Mailbox;
+use crate::{
+    k8s::{Packed, Refusal},
+    runtime::Instant,
+    verdict::Key,
+};
 
 /// A subscriber that is further behind skips states, but never the latest.
 const MOST_QUEUED: usize = 16;
@@ -167,7 +169,8 @@ impl Cache {
     }
 
     pub fn fail(&mut self, refusal: Refusal) {
-        if !refusal.is_transient() && refusal.code != 410 && self.trouble.replace(refusal.message).is_none() {
+        if !refusal.is_transient() && !refusal.is_expired() && self.trouble.replace(refusal.message).is_none()
+        {
             self.wake_all();
         }
     }

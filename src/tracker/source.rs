@@ -5,14 +5,11 @@ use std::{sync::Arc, time::Duration};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{
-    cache::Cached,
-    packed::{Packed, Packer},
-};
+use super::cache::Cached;
 use crate::{
     api::TargetStatus,
-    change,
-    cluster::{Call, Cluster, Resource, Watch, parse_version, parse_without_managers},
+    cluster::{Cluster, ListWatch, Watch},
+    k8s::{Call, ObjectExt, Packed, Packer, Resource, json::parse_without_managers, parse_version},
     verdict::{Key, Related},
 };
 
@@ -77,21 +74,22 @@ impl Source {
         if self.only.is_some() { Duration::ZERO } else { Duration::from_secs(30) }
     }
 
-    pub(super) fn watch(&self, cluster: &Cluster) -> Watch {
-        match (&self.only, self.related) {
-            (Some(name), _) => Watch::named(cluster, &self.collection, name),
+    pub(super) fn watch(&self, cluster: &Cluster) -> Watch<(Arc<str>, Cached)> {
+        let source = match (&self.only, self.related) {
+            (Some(name), _) => ListWatch::named(cluster, &self.collection, name),
             (_, Some(Related::Event)) => {
-                Watch::new(cluster, Call::get(&self.collection).param("fieldSelector", "type=Warning"))
+                ListWatch::new(cluster, Call::get(&self.collection).param("fieldSelector", "type=Warning"))
                     .renewed_after(EVENT_WATCH_LIFETIME)
             }
-            _ => Watch::new(cluster, Call::get(&self.collection)),
-        }
+            _ => ListWatch::new(cluster, Call::get(&self.collection)),
+        };
+        let (this, mut packer) = (self.clone(), Packer::default());
+        Watch::new(source, move |raw, _| this.compact(raw, &mut packer))
     }
 
-    pub(super) fn compact(&self, raw: &RawValue, packer: &mut Packer) -> Option<(Arc<str>, Cached)> {
+    fn compact(&self, raw: &RawValue, packer: &mut Packer) -> Option<(Arc<str>, Cached)> {
         let Some(mut object) = parse_without_managers(raw) else { return unreadable(raw) };
-        let (name, version): (Arc<str>, _) =
-            (object["metadata"]["name"].as_str()?.into(), change::version(&object));
+        let (name, version): (Arc<str>, _) = (object["metadata"]["name"].as_str()?.into(), object.version());
 
         // The items of a list of a built-in kind do not say what they are.
         object.as_object_mut()?.extend([

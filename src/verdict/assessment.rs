@@ -2,11 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Case, Kind, Related, baseline, read::Read};
-use crate::api::{Evidence, ObjectName, Reason};
+use super::related::Related;
+use crate::{
+    api::{Evidence, ObjectName, Reason, TargetProgress},
+    k8s::ObjectExt,
+};
 
 /// Controllers put whole stack traces in their messages.
 const MAX_MESSAGE_CHARS: usize = 600;
+/// The reason of the blocker that asks for an `until`.
+pub(super) const UNRECOGNIZED: &str = "NoReadyStatus";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Outcome {
@@ -18,7 +23,7 @@ pub enum Outcome {
 
 /// Something that holds the target up now.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Obstacle {
+pub struct Blocker {
     /// With the target, this is its identity: it must not flicker while the cause lasts.
     pub reason: String,
     pub object: Option<ObjectName>,
@@ -35,9 +40,11 @@ pub struct Assessment {
     pub message: String,
     /// From 0 to 1. A new high restarts the progress deadline.
     pub fraction: f32,
+    /// The same for people, where the kind has something to count.
+    pub progress: Option<TargetProgress>,
     pub observed_generation: Option<i64>,
     /// Alike ones are already merged. On failure, the details of the cause.
-    pub obstacles: Vec<Obstacle>,
+    pub blockers: Vec<Blocker>,
     pub warnings: Vec<String>,
     /// The progress deadline stands still: the target is paused or suspended, or a Job's pod runs.
     pub deadline_held: bool,
@@ -45,11 +52,11 @@ pub struct Assessment {
     pub own_deadline: Option<Duration>,
     /// Ask again after this long even if nothing changes.
     pub recheck_after: Option<Duration>,
-    /// A success counts only once it has lasted this long. [`super::Probation`] sees to that.
+    /// A success counts only once it has lasted this long. Probation sees to that.
     pub must_last: Duration,
 }
 
-impl Obstacle {
+impl Blocker {
     pub(super) fn new(reason: &str, message: impl Into<String>) -> Self {
         Self { reason: reason.into(), object: None, message: message.into(), source: None }
     }
@@ -68,11 +75,16 @@ impl Assessment {
 
     pub(super) fn blocked(reason: &str, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { obstacles: vec![Obstacle::new(reason, &message)], ..Self::running(message) }
+        Self { blockers: vec![Blocker::new(reason, &message)], ..Self::running(message) }
     }
 
     pub(super) fn succeeded(evidence: Evidence, message: impl Into<String>) -> Self {
         Self { outcome: Outcome::Succeeded(evidence), ..Self::running(message) }
+    }
+
+    /// For a kind with nothing to wait for.
+    pub(super) fn written() -> Self {
+        Self::succeeded(Evidence::Write, "written")
     }
 
     pub(super) fn failed(message: impl Into<String>) -> Self {
@@ -83,8 +95,13 @@ impl Assessment {
         Self { fraction, ..self }
     }
 
-    pub(super) fn with(mut self, obstacles: impl IntoIterator<Item = Obstacle>) -> Self {
-        self.obstacles.extend(obstacles);
+    pub(super) fn counting(self, done: i64, total: i64) -> Self {
+        let count = |number: i64| number.clamp(0, u32::MAX.into()) as u32;
+        Self { progress: Some(TargetProgress { done: count(done.min(total)), total: count(total) }), ..self }
+    }
+
+    pub(super) fn with(mut self, blockers: impl IntoIterator<Item = Blocker>) -> Self {
+        self.blockers.extend(blockers);
         self
     }
 
@@ -105,20 +122,15 @@ impl Assessment {
         }
     }
 
-    /// For expressions, which alone decide. The generic rule adds progress, but its blockers are guesses.
-    pub(super) fn beside(self, own: Self, case: &Case) -> Self {
-        let obstacles = if case.kind() == Kind::Custom { Vec::new() } else { own.obstacles };
-        self.informed_by(Self { obstacles, ..own })
-    }
-
-    fn informed_by(self, own: Self) -> Self {
+    pub(super) fn informed_by(self, own: Self) -> Self {
         if self.outcome != Outcome::Running {
             return self;
         }
         // That advice is to choose an `until`, and there is one.
-        let causes = own.obstacles.into_iter().filter(|cause| cause.reason != super::generic::UNRECOGNIZED);
+        let causes = own.blockers.into_iter().filter(|cause| cause.reason != UNRECOGNIZED);
         Self {
             fraction: self.fraction.max(own.fraction),
+            progress: self.progress.or(own.progress),
             deadline_held: own.deadline_held,
             own_deadline: own.own_deadline,
             ..self
@@ -127,47 +139,37 @@ impl Assessment {
     }
 
     /// Makes true what callers rely on, whatever the rule.
-    pub(super) fn finish(mut self, case: &Case) -> Self {
-        self.observed_generation =
-            self.observed_generation.or_else(|| baseline::claim(&case.object["status"]));
-        self.tidy()
-    }
-
     pub(super) fn tidy(mut self) -> Self {
         if self.has_succeeded() {
             self.fraction = 1.0;
-            self.obstacles.clear();
+            self.blockers.clear();
         } else {
             self.fraction = self.fraction.clamp(0.0, 0.999_999);
         }
         self.message = one_line(&self.message);
-        self.obstacles = merge_alike(self.obstacles);
+        self.blockers = merge_alike(self.blockers);
         self
     }
 }
 
-/// One obstacle for each reason: the first, with a count of the other objects that share it.
-fn merge_alike(obstacles: Vec<Obstacle>) -> Vec<Obstacle> {
-    let mut merged: Vec<(Obstacle, usize)> = Vec::new();
-    for obstacle in obstacles {
-        match merged.iter_mut().find(|(first, _)| first.reason == obstacle.reason) {
-            Some((first, others)) if first.object != obstacle.object => *others += 1,
+/// One blocker for each reason: the first, with a count of the other objects that share it.
+fn merge_alike(blockers: Vec<Blocker>) -> Vec<Blocker> {
+    let mut merged: Vec<(Blocker, usize)> = Vec::new();
+    for blocker in blockers {
+        match merged.iter_mut().find(|(first, _)| first.reason == blocker.reason) {
+            Some((first, others)) if first.object != blocker.object => *others += 1,
             Some((first, _))
-                if first.source == obstacle.source && !first.message.contains(&obstacle.message) =>
+                if first.source == blocker.source && !first.message.contains(&blocker.message) =>
             {
-                first.message = format!("{}; {}", one_line(&first.message), obstacle.message);
+                first.message = format!("{}; {}", one_line(&first.message), blocker.message);
             }
             Some(_) => {}
-            None => merged.push((obstacle, 0)),
+            None => merged.push((blocker, 0)),
         }
     }
-    let tidy = |(obstacle, others): (Obstacle, usize)| {
+    let tidy = |(blocker, others): (Blocker, usize)| {
         let more = if others > 0 { format!(" (and {others} more like it)") } else { String::new() };
-        Obstacle {
-            reason: one_line(&obstacle.reason),
-            message: one_line(&obstacle.message) + &more,
-            ..obstacle
-        }
+        Blocker { reason: one_line(&blocker.reason), message: one_line(&blocker.message) + &more, ..blocker }
     };
     merged.into_iter().map(tidy).collect()
 }

@@ -4,13 +4,13 @@ mod container;
 
 use serde_json::Value;
 
-pub(super) use self::container::never_ran;
 use super::{
-    Case, Key, Obstacle, Related,
-    kinds::rollout::is_live,
-    read::{Condition, Read, explained},
-    related::claims_of,
+    assessment::Blocker,
+    case::Case,
+    pods::{claims_of, containers, is_live},
+    related::{Key, Related},
 };
+use crate::k8s::{Condition, ObjectExt, explained};
 
 /// Alike blockers are merged, so the events and claims of a few pods tell the whole story.
 const MAX_PODS_FOLLOWED: usize = 20;
@@ -32,32 +32,27 @@ fn followed<'a>(pods: &[&'a Value]) -> impl Iterator<Item = &'a Value> {
 
 /// `available` of the pods count as available. A crashing container looks ready for a moment each
 /// time that it starts, so its blocker stays until its pod is one of those.
-pub(super) fn of_pods(case: &Case, pods: &[&Value], available: i64) -> Vec<Obstacle> {
+pub(super) fn of_pods(case: &Case, pods: &[&Value], available: i64) -> Vec<Blocker> {
     let mut ready: Vec<_> = pods.iter().filter_map(|pod| Some((pod.holds("Ready")?, pod.name()))).collect();
     ready.sort_by_key(|(ready, _)| ready.0["lastTransitionTime"].text());
     let unproven: Vec<_> =
         ready.iter().skip(available.try_into().unwrap_or(usize::MAX)).map(|it| it.1).collect();
-    let mut obstacles = Vec::new();
+    let mut blockers = Vec::new();
     for pod in pods.iter().filter(|pod| is_live(pod)) {
-        obstacles.extend(unscheduled(pod));
+        blockers.extend(unscheduled(pod));
         let troubles =
             containers(pod).filter_map(|it| container::trouble(pod, it, unproven.contains(&pod.name())));
-        obstacles.extend(troubles.map(|it| it.on(Related::Pod, pod)));
+        blockers.extend(troubles.map(|it| it.on(Related::Pod, pod)));
     }
     for pod in followed(pods) {
-        obstacles.extend(unbound_claims(case, pod).filter_map(|claim| of_claim(case, claim)));
-        obstacles.extend(from_events(case, pod).into_iter().chain(readiness_gate(pod)));
+        blockers.extend(unbound_claims(case, pod).filter_map(|claim| of_claim(case, claim)));
+        blockers.extend(from_events(case, pod).into_iter().chain(readiness_gate(pod)));
     }
     // A failed pod lingers. It is history once another has taken its place.
     let newest = pods.iter().max_by_key(|pod| (pod.created(), is_live(pod)));
     let failed = newest.filter(|pod| pod["status"]["phase"] == "Failed" && !pod.is_terminating());
-    obstacles.extend(failed.map(|pod| of_failed_pod(pod).on(Related::Pod, pod)));
-    obstacles
-}
-
-/// The status of each container, init containers first.
-pub(super) fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
-    ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|list| pod["status"][list].items())
+    blockers.extend(failed.map(|pod| of_failed_pod(pod).on(Related::Pod, pod)));
+    blockers
 }
 
 pub(super) fn has_stuck_container(pod: &Value) -> bool {
@@ -65,32 +60,28 @@ pub(super) fn has_stuck_container(pod: &Value) -> bool {
         .any(|it| !it["state"]["running"].is_object() && container::trouble(pod, it, false).is_some())
 }
 
-pub(super) fn is_crash(obstacle: &Obstacle) -> bool {
-    matches!(obstacle.reason.as_str(), "CrashLoopBackOff" | "OOMKilled")
+pub(super) fn is_crash(blocker: &Blocker) -> bool {
+    matches!(blocker.reason.as_str(), "CrashLoopBackOff" | "OOMKilled")
 }
 
-pub(super) fn runs_once(pod: &Value) -> bool {
-    matches!(pod["spec"]["restartPolicy"].text(), "Never" | "OnFailure")
-}
-
-pub(super) fn of_failed_pod(pod: &Value) -> Obstacle {
+pub(super) fn of_failed_pod(pod: &Value) -> Blocker {
     let status = &pod["status"];
     match (status["reason"].text(), containers(pod).find_map(container::failure)) {
         ("", Some(failure)) => failure,
-        ("", None) => Obstacle::new("PodFailed", explained("the pod failed", status["message"].text())),
-        (reason, _) => Obstacle::new(reason, explained(reason, status["message"].text())),
+        ("", None) => Blocker::new("PodFailed", explained("the pod failed", status["message"].text())),
+        (reason, _) => Blocker::new(reason, explained(reason, status["message"].text())),
     }
 }
 
-pub(super) fn unscheduled(pod: &Value) -> Option<Obstacle> {
+pub(super) fn unscheduled(pod: &Value) -> Option<Blocker> {
     let condition = pod.condition("PodScheduled").filter(Condition::is_false)?;
     let message = explained("the pod cannot be scheduled", condition.message());
-    Some(Obstacle::new(condition.reason_or("Unschedulable"), message).on(Related::Pod, pod))
+    Some(Blocker::new(condition.reason_or("Unschedulable"), message).on(Related::Pod, pod))
 }
 
-fn readiness_gate(pod: &Value) -> Option<Obstacle> {
+fn readiness_gate(pod: &Value) -> Option<Blocker> {
     let condition = pod.condition("Ready").filter(|it| it.reason() == "ReadinessGatesNotReady")?;
-    Some(Obstacle::new(condition.reason(), condition.message()).on(Related::Pod, pod))
+    Some(Blocker::new(condition.reason(), condition.message()).on(Related::Pod, pod))
 }
 
 fn unbound_claims<'a>(case: &Case<'a>, pod: &Value) -> impl Iterator<Item = &'a Value> {
@@ -99,12 +90,12 @@ fn unbound_claims<'a>(case: &Case<'a>, pod: &Value) -> impl Iterator<Item = &'a 
     claims.filter(|claim| claim["status"]["phase"] != "Bound")
 }
 
-fn of_claim(case: &Case, claim: &Value) -> Option<Obstacle> {
+fn of_claim(case: &Case, claim: &Value) -> Option<Blocker> {
     Some(about(latest_event(case, claim, |_| true)?, Related::Claim, claim))
 }
 
 /// Events are history, so each counts only while the pod is still in the state that it explains.
-fn from_events(case: &Case, pod: &Value) -> Option<Obstacle> {
+fn from_events(case: &Case, pod: &Value) -> Option<Blocker> {
     const SETUP: [&str; 5] =
         ["FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedCreatePodSandBox", "NetworkNotReady"];
     let is_unstarted = |it: &Value| {
@@ -125,7 +116,7 @@ fn from_events(case: &Case, pod: &Value) -> Option<Obstacle> {
 }
 
 /// Why the target's controller cannot create a pod, unless it has created one since.
-pub(super) fn failed_create(case: &Case, pods: &[&Value]) -> Option<Obstacle> {
+pub(super) fn failed_create(case: &Case, pods: &[&Value]) -> Option<Blocker> {
     let newest = pods.iter().map(|pod| pod.created()).max().unwrap_or_default();
     let event = latest_event(case, case.object, |event| event["reason"] == "FailedCreate")?;
     (last_seen(event) >= to_the_second(newest)).then(|| of_event(event))
@@ -152,13 +143,10 @@ fn to_the_second(time: &str) -> &str {
     time.get(.."2006-01-02T15:04:05".len()).unwrap_or(time)
 }
 
-pub(super) fn of_event(event: &Value) -> Obstacle {
-    Obstacle {
-        source: Some(Related::Event),
-        ..Obstacle::new(event["reason"].text(), event["message"].text())
-    }
+pub(super) fn of_event(event: &Value) -> Blocker {
+    Blocker { source: Some(Related::Event), ..Blocker::new(event["reason"].text(), event["message"].text()) }
 }
 
-fn about(event: &Value, related: Related, object: &Value) -> Obstacle {
-    Obstacle { source: Some(Related::Event), ..of_event(event).on(related, object) }
+fn about(event: &Value, related: Related, object: &Value) -> Blocker {
+    Blocker { source: Some(Related::Event), ..of_event(event).on(related, object) }
 }

@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::{
-    Assessment, GroupKind, Kind, Obstacle,
-    read::{Condition, Read},
+    assessment::{Assessment, Blocker},
+    kind::Kind,
 };
+use crate::k8s::{Condition, GroupKind, ObjectExt};
 
 /// What keeps a deleted object from going. It is always Running: success is the object's absence.
 pub fn assess_deletion(object: &Value) -> Assessment {
@@ -19,19 +20,18 @@ pub fn assess_deletion(object: &Value) -> Assessment {
     if !finalizers.is_empty() {
         let names: Vec<_> = finalizers.iter().map(|name| explain(name.text())).collect();
         assessment.message = format!("waiting for finalizers: {}", names.join(", "));
-        assessment.obstacles.push(Obstacle::new("Finalizers", &assessment.message));
+        assessment.blockers.push(Blocker::new("Finalizers", &assessment.message));
     }
     if Kind::of(GroupKind::of(object)) == Kind::Namespace {
         let troubles = Condition::all(&object["status"]).filter(Condition::is_true);
-        assessment =
-            assessment.with(troubles.map(|trouble| Obstacle::new(trouble.name(), trouble.message())));
+        assessment = assessment.with(troubles.map(|trouble| Blocker::new(trouble.name(), trouble.message())));
     }
     assessment.tidy()
 }
 
 /// For a change whose target someone is deleting: whatever its status says, it will not last.
 pub(super) fn assess_terminating(object: &Value) -> Assessment {
-    Assessment::blocked("Terminating", "it is being deleted").with(assess_deletion(object).obstacles)
+    Assessment::blocked("Terminating", "it is being deleted").with(assess_deletion(object).blockers)
 }
 
 fn explain(finalizer: &str) -> String {

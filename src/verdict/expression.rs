@@ -8,11 +8,23 @@ use serde_json::Value;
 
 use self::program::Program;
 use super::{
-    Assessment, Case, InvalidGoal,
-    baseline::{claim, overall_claim},
-    read::{Condition, Read, explained},
+    assessment::Assessment,
+    baseline::{observed_generation, overall_generation},
+    case::Case,
 };
-use crate::api::Evidence;
+use crate::{
+    api::Evidence,
+    k8s::{Condition, ObjectExt, explained},
+};
+
+/// Why an `until` or a rule cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{field}{}{message}", if field.is_empty() { "" } else { ": " })]
+pub struct InvalidGoal {
+    /// The field at fault, such as `current`; "" for the `until` as a whole.
+    pub field: &'static str,
+    pub message: String,
+}
 
 #[derive(Debug)]
 pub(super) struct Expressions {
@@ -55,9 +67,9 @@ impl Expressions {
         // Flux looks at status.observedGeneration alone, and so believes a condition that is out of date.
         let named = Condition::all(status)
             .filter(|it| decider.mentions(it.name()))
-            .filter_map(|it| claim(it.0))
+            .filter_map(|it| observed_generation(it.0))
             .min();
-        case.weigh(case.freshness([overall_claim(status), named]), said)
+        case.weigh(case.freshness([overall_generation(status), named]), said)
     }
 
     /// The first expression that is true decides.

@@ -5,53 +5,31 @@
 
 mod conditions;
 mod fields;
+mod signs;
 mod words;
 
+use self::signs::Signs;
 use super::{
-    Assessment, Case, Obstacle,
-    baseline::{claim, overall_claim},
-    kinds,
-    read::{Read, is_empty},
+    assessment::{Assessment, Blocker, UNRECOGNIZED},
+    baseline::{observed_generation, overall_generation},
+    case::Case,
 };
-use crate::api::Evidence;
-
-/// The reason of the blocker that asks for an `until`.
-pub(super) const UNRECOGNIZED: &str = "NoReadyStatus";
+use crate::{
+    api::Evidence,
+    k8s::{ObjectExt, is_empty},
+};
 
 const ADVICE: &str = "if it never will, set until to the milestone Accepted, a condition or a CEL expression, \
                       or add a ReadinessRule for the kind";
-
-/// What a status says.
-#[derive(Default)]
-struct Signs {
-    /// Each says that the object is ready.
-    ready: Vec<String>,
-    /// Each says that it is still at work.
-    busy: Vec<String>,
-    /// Each says that something is wrong.
-    wrong: Vec<Obstacle>,
-    /// The object's own phase, if that says neither.
-    unknown_phase: Option<String>,
-    /// The generations that the conditions behind the above describe.
-    claims: Vec<Option<i64>>,
-    /// `Ready` is True. It sums up the rest, so details of the status cannot gainsay it.
-    has_summary: bool,
-    /// The kind is a task, such as a backup: while it runs it is not done.
-    runs_once: bool,
-    /// The task is running, for however long that takes.
-    is_under_way: bool,
-    /// The sum of its counts, each as a share of what it is to be.
-    counted: f32,
-}
 
 pub(super) fn assess(case: &Case) -> Assessment {
     let status = &case.object["status"];
     let mut signs = Signs { runs_once: words::names_a_task(case.object["kind"].text()), ..Signs::default() };
     if is_empty(status) && case.baseline.no_status_subresource && !signs.runs_once {
-        return kinds::on_write();
+        return Assessment::written();
     }
     let said = if let Some(stalled) = conditions::stalled(status) {
-        signs.claims.push(claim(stalled.0));
+        signs.generations.push(observed_generation(stalled.0));
         Assessment::failed(stalled.describe())
     } else {
         conditions::read(status, &mut signs);
@@ -59,12 +37,12 @@ pub(super) fn assess(case: &Case) -> Assessment {
         Assessment { deadline_held: signs.is_under_way, ..conclude(&signs, is_empty(status)) }
     };
     let mut assessment =
-        case.weigh(case.freshness(signs.claims.into_iter().chain([overall_claim(status)])), said);
+        case.weigh(case.freshness(signs.generations.into_iter().chain([overall_generation(status)])), said);
     let pause =
         ["paused", "suspend", "suspended"].into_iter().find(|field| case.object["spec"][field] == true);
     if let Some(field) = pause.filter(|_| assessment.recheck_after.is_none()) {
         assessment.deadline_held = true;
-        assessment.obstacles.push(Obstacle::new("Paused", format!("spec.{field} is true")));
+        assessment.blockers.push(Blocker::new("Paused", format!("spec.{field} is true")));
     }
     assessment
 }
@@ -76,13 +54,16 @@ fn conclude(signs: &Signs, has_no_status: bool) -> Assessment {
         (Some(wrong), ..) => {
             Assessment::running(&wrong.message).with(signs.wrong.iter().take(3).cloned()).at(fraction)
         }
-        (None, Some(busy), _) => Assessment::running(busy).at(fraction),
+        (None, Some(busy), _) => match signs.short {
+            Some((have, want)) => Assessment::running(busy).at(fraction).counting(have, want),
+            None => Assessment::running(busy).at(fraction),
+        },
         (None, None, Some(ready)) => Assessment::succeeded(Evidence::Status, ready),
         (None, None, None) => {
             let lack =
                 if has_no_status { "it has no status yet" } else { "nothing in its status says ready yet" };
             Assessment::running(signs.unknown_phase.as_deref().unwrap_or(lack))
-                .with([Obstacle::new(UNRECOGNIZED, format!("{lack}; {ADVICE}"))])
+                .with([Blocker::new(UNRECOGNIZED, format!("{lack}; {ADVICE}"))])
         }
     }
 }

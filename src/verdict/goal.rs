@@ -2,35 +2,33 @@
 
 use std::sync::Arc;
 
-use super::{GroupKind, Kind, expression::Expressions, milestone};
-use crate::api::{Milestone, Until};
+use super::{
+    expression::{Expressions, InvalidGoal},
+    kind::Kind,
+    milestone,
+};
+use crate::{
+    api::{Milestone, Until},
+    k8s::GroupKind,
+};
 
 /// The longest condition type that Kubernetes allows.
 const MAX_CONDITION_LEN: usize = 316;
 
 /// A checked and compiled `until`. Cheap to clone.
 #[derive(Clone, Debug)]
-pub struct Goal(Aim);
+pub struct Goal(Criterion);
 
 #[derive(Clone, Debug)]
-pub(super) enum Aim {
+pub(super) enum Criterion {
     Milestone(Milestone),
     Condition(Arc<str>),
     Expressions(Arc<Expressions>),
 }
 
-/// Why an `until` or a rule cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("{field}{}{message}", if field.is_empty() { "" } else { ": " })]
-pub struct InvalidGoal {
-    /// The field at fault, such as `current`; "" for the `until` as a whole.
-    pub field: &'static str,
-    pub message: String,
-}
-
 impl Default for Goal {
     fn default() -> Self {
-        Self(Aim::Milestone(Milestone::Ready))
+        Self(Criterion::Milestone(Milestone::Ready))
     }
 }
 
@@ -44,7 +42,7 @@ impl Goal {
         match (until.milestone, &until.condition, &until.current) {
             (None, None, None) => Ok(Self::default()),
             (Some(wanted), None, None) if milestone::fits(wanted, Kind::of(kind)) => {
-                Ok(Self(Aim::Milestone(wanted)))
+                Ok(Self(Criterion::Milestone(wanted)))
             }
             (Some(wanted), None, None) => {
                 let fitting = milestone::ALL.iter().filter(|one| milestone::fits(**one, Kind::of(kind)));
@@ -54,7 +52,7 @@ impl Goal {
             (None, Some(name), None) => {
                 let is_legal = |c: char| !c.is_whitespace() && !c.is_control() && c != '=';
                 if (1..=MAX_CONDITION_LEN).contains(&name.len()) && name.chars().all(is_legal) {
-                    Ok(Self(Aim::Condition(name.as_str().into())))
+                    Ok(Self(Criterion::Condition(name.as_str().into())))
                 } else {
                     invalid("condition", "must be the type of a condition, such as Available".into())
                 }
@@ -62,13 +60,13 @@ impl Goal {
             (None, None, Some(current)) => {
                 let compiled =
                     Expressions::compile(current, until.failed.as_deref(), until.in_progress.as_deref())?;
-                Ok(Self(Aim::Expressions(Arc::new(compiled))))
+                Ok(Self(Criterion::Expressions(Arc::new(compiled))))
             }
             _ => invalid("", "takes only one of milestone, condition and current".into()),
         }
     }
 
-    pub(super) fn aim(&self) -> &Aim {
+    pub(super) fn criterion(&self) -> &Criterion {
         &self.0
     }
 }

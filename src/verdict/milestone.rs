@@ -3,19 +3,18 @@
 use serde_json::Value;
 
 use super::{
-    Assessment, Case, Key, Kind, Related,
-    assessment::share,
-    baseline::{claim, overall_claim},
-    blockers,
-    goal::Aim,
-    kinds::{
-        network, pod,
-        rollout::{has_ended, is_live, name_some},
-        stateful_set,
-    },
-    read::{Condition, Read, is_empty},
+    assessment::{Assessment, Blocker, share},
+    baseline::{observed_generation, overall_generation},
+    case::Case,
+    kind::Kind,
+    kinds::{self, network, pod, stateful_set},
+    pods::{self, has_ended, is_live, name_some},
+    related::{Key, Related},
 };
-use crate::api::{Evidence, Milestone};
+use crate::{
+    api::{Evidence, Milestone},
+    k8s::{Condition, ObjectExt, is_empty},
+};
 
 pub(super) const ALL: [Milestone; 9] = {
     use Milestone::*;
@@ -41,22 +40,22 @@ fn keeps_pods(kind: Kind) -> bool {
     matches!(kind, Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet)
 }
 
-pub(super) fn needs(case: &Case) -> Vec<(Related, Key)> {
-    match case.goal.aim() {
-        Aim::Milestone(Milestone::EndpointsReady) => network::endpoint_needs(case),
-        Aim::Milestone(Milestone::OldPodsGone) => vec![(Related::Pod, every_pod(case))],
+pub(super) fn needs(case: &Case, milestone: Milestone) -> Vec<(Related, Key)> {
+    match milestone {
+        Milestone::EndpointsReady => network::endpoint_needs(case),
+        Milestone::OldPodsGone => vec![(Related::Pod, every_pod(case))],
         _ => Vec::new(),
     }
 }
 
 pub(super) fn reached(case: &Case, milestone: Milestone) -> Assessment {
     match milestone {
-        Milestone::Ready => case.kind().assess(case),
-        Milestone::Accepted => super::kinds::on_write(),
+        Milestone::Ready => kinds::assess(case),
+        Milestone::Accepted => Assessment::written(),
         Milestone::Observed => observed(case),
         Milestone::Scheduled => each_pod(case, "scheduled", |pod| !pod["spec"]["nodeName"].text().is_empty()),
         Milestone::Started if case.kind() == Kind::Pod && pod::outdated_container(case).is_some() => {
-            case.kind().assess(case)
+            kinds::assess(case)
         }
         Milestone::Started => each_pod(case, "started", has_started),
         Milestone::OldPodsGone => old_pods_gone(case),
@@ -74,9 +73,7 @@ pub(super) fn condition(case: &Case, name: &str) -> Assessment {
     let status = &case.object["status"];
     let found = Condition::all(status).rfind(|it| it.name().eq_ignore_ascii_case(name));
     let said = match found {
-        Some(_) if case.kind() == Kind::Pod && pod::outdated_container(case).is_some() => {
-            case.kind().assess(case)
-        }
+        Some(_) if case.kind() == Kind::Pod && pod::outdated_container(case).is_some() => kinds::assess(case),
         Some(it) if it.is_true() => Assessment::succeeded(Evidence::Status, it.describe()),
         Some(it) => Assessment::running(it.describe()),
         None => {
@@ -85,7 +82,10 @@ pub(super) fn condition(case: &Case, name: &str) -> Assessment {
             Assessment::running(format!("waiting for the condition {name}; it has {present}"))
         }
     };
-    case.weigh(case.freshness([overall_claim(status), found.and_then(|it| claim(it.0))]), said)
+    case.weigh(
+        case.freshness([overall_generation(status), found.and_then(|it| observed_generation(it.0))]),
+        said,
+    )
 }
 
 fn observed(case: &Case) -> Assessment {
@@ -99,13 +99,14 @@ fn observed(case: &Case) -> Assessment {
     }
     let reports = ["parents", "ancestors"].into_iter().flat_map(|list| status[list].items());
     let conditions: Vec<_> = reports.chain([status]).flat_map(Condition::all).collect();
-    let named = claim(status).or_else(|| conditions.iter().filter_map(|it| claim(it.0)).max());
+    let named = observed_generation(status)
+        .or_else(|| conditions.iter().filter_map(|it| observed_generation(it.0)).max());
     // What the API server or a schema fills in is no sign of a controller.
     let has_reported = match kind {
         Kind::Custom => named.is_some() || (!is_empty(status) && !case.status_came_with_creation()),
         Kind::Gateway | Kind::GatewayClass => named.is_some(),
         Kind::Job => !conditions.is_empty() || status["startTime"].is_string(),
-        _ => !conditions.is_empty() || kind.assess(case).has_succeeded(),
+        _ => !conditions.is_empty() || kinds::assess(case).has_succeeded(),
     };
     if !has_reported {
         return case.unobserved();
@@ -115,7 +116,7 @@ fn observed(case: &Case) -> Assessment {
 
 fn each_pod(case: &Case, state: &str, is_there: fn(&Value) -> bool) -> Assessment {
     let kind = case.kind();
-    let own = kind.assess(case);
+    let own = kinds::assess(case);
     // A ready workload is past both milestones, and its status says so without the pods.
     if own.has_succeeded() {
         return own;
@@ -123,14 +124,14 @@ fn each_pod(case: &Case, state: &str, is_there: fn(&Value) -> bool) -> Assessmen
     if keeps_pods(kind) && !case.is_observed() {
         return case.unobserved();
     }
-    let wanted = kind.wanted_pods(case).max(1);
+    let wanted = kinds::wanted_pods(case).max(1);
     let counts = |pod: &&Value| if keeps_pods(kind) { is_live(pod) } else { !pod.is_terminating() };
     let there =
-        kind.pods(case).unwrap_or_default().into_iter().filter(counts).filter(|pod| is_there(pod)).count()
+        kinds::pods(case).unwrap_or_default().into_iter().filter(counts).filter(|pod| is_there(pod)).count()
             as i64;
     let message = format!("{} of {wanted} pods {state}", there.min(wanted));
     if there < wanted {
-        return Assessment::running(message).at(0.9 * share(there, wanted));
+        return Assessment::running(message).counting(there, wanted).at(0.9 * share(there, wanted));
     }
     Assessment::succeeded(if keeps_pods(kind) { Evidence::Generation } else { Evidence::Status }, message)
 }
@@ -140,7 +141,7 @@ fn has_started(pod: &Value) -> bool {
     let has_started = |container: &Value| {
         let ended = &container["state"]["terminated"];
         (container["state"]["running"].is_object() && container["started"] != false)
-            || (blockers::runs_once(pod) && ended.is_object() && !blockers::never_ran(ended))
+            || (pods::runs_once(pod) && ended.is_object() && !pods::never_ran(ended))
     };
     !containers.is_empty() && containers.iter().all(has_started)
 }
@@ -154,13 +155,13 @@ fn every_pod(case: &Case) -> Key {
 
 fn old_pods_gone(case: &Case) -> Assessment {
     let kind = case.kind();
-    let own = kind.assess(case);
+    let own = kinds::assess(case);
     if !own.has_succeeded() {
         return own;
     }
     let waiting = Assessment::running("waiting for old pods to go");
     let Some(all) = case.find(Related::Pod, &every_pod(case)) else { return waiting.at(0.96) };
-    let mut current = kind.pods(case).unwrap_or_default();
+    let mut current = kinds::pods(case).unwrap_or_default();
     current.retain(|pod| is_live(pod));
     let stays = |pod: &Value| {
         current.iter().any(|it| it.name() == pod.name())
@@ -168,11 +169,11 @@ fn old_pods_gone(case: &Case) -> Assessment {
     };
     let old: Vec<_> = all.into_iter().filter(|pod| !has_ended(pod) && !stays(pod)).collect();
     // Unless the pods agree with the status, their watch is behind and an absence proves nothing.
-    if old.is_empty() && current.len() as i64 == kind.wanted_pods(case) {
+    if old.is_empty() && current.len() as i64 == kinds::wanted_pods(case) {
         return own;
     }
     let cause = old.first().map(|first| {
-        super::Obstacle::new("OldPodsRemain", format!("still shutting down: {}", name_some(&old)))
+        Blocker::new("OldPodsRemain", format!("still shutting down: {}", name_some(&old)))
             .on(Related::Pod, first)
     });
     waiting.at(0.96 + 0.03 / (1 + old.len()) as f32).with(cause)
@@ -181,7 +182,7 @@ fn old_pods_gone(case: &Case) -> Assessment {
 fn address_assigned(case: &Case) -> Assessment {
     let (spec, status) = (&case.object["spec"], &case.object["status"]);
     let address = match case.kind() {
-        Kind::Service if spec["type"] != "LoadBalancer" => return super::kinds::on_write(),
+        Kind::Service if spec["type"] != "LoadBalancer" => return Assessment::written(),
         Kind::Gateway => status["addresses"][0]["value"].as_str(),
         Kind::Pod => status["podIP"].as_str(),
         _ => return network::load_balancer(case),
@@ -191,7 +192,7 @@ fn address_assigned(case: &Case) -> Assessment {
     };
     let assigned = Assessment::succeeded(Evidence::Status, format!("has the address {address}"));
     match case.kind() {
-        Kind::Gateway => case.weigh(case.freshness([overall_claim(status)]), assigned),
+        Kind::Gateway => case.weigh(case.freshness([overall_generation(status)]), assigned),
         _ => assigned,
     }
 }

@@ -8,10 +8,15 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    Assessment, Case, GroupKind, Kind, Obstacle, Origin, Outcome, blockers,
-    kinds::{daemon_set, rollout::Counts},
-    read::Read,
+    assessment::{Assessment, Blocker, Outcome},
+    baseline::Origin,
+    blockers,
+    case::Case,
+    kind::Kind,
+    kinds::{self, daemon_set, rollout::Counts},
+    pods,
 };
+use crate::k8s::{GroupKind, ObjectExt};
 
 /// Twice the kubelet's period.
 const PROBATION: Duration = Duration::from_secs(2);
@@ -29,7 +34,7 @@ pub struct Probation {
     succeeding_since: Option<Duration>,
     fraction: f32,
     /// The latest blockers that told of a crash.
-    crashes: Vec<Obstacle>,
+    crashes: Vec<Blocker>,
 }
 
 impl Probation {
@@ -43,11 +48,11 @@ impl Probation {
         let unblocked_since = *self.unblocked_since.get_or_insert(now);
         if !assessment.has_succeeded() {
             let crashes: Vec<_> =
-                assessment.obstacles.iter().filter(|it| blockers::is_crash(it)).cloned().collect();
+                assessment.blockers.iter().filter(|it| blockers::is_crash(it)).cloned().collect();
             if !crashes.is_empty() {
                 self.crashes = crashes;
             }
-            if !assessment.obstacles.is_empty() {
+            if !assessment.blockers.is_empty() {
                 self.unblocked_since = None;
             }
             (self.succeeding_since, self.fraction) = (None, assessment.fraction);
@@ -67,7 +72,7 @@ impl Probation {
             outcome: Outcome::Running,
             message: format!("{}; making sure that its containers stay up", assessment.message),
             fraction: self.fraction,
-            obstacles: self.crashes.clone(),
+            blockers: self.crashes.clone(),
             deadline_held: true,
             recheck_after: Some(left),
             ..assessment
@@ -81,7 +86,7 @@ pub(super) fn length(case: &Case) -> Duration {
     let is_unprobed =
         |container: &Value| container["readinessProbe"].is_null() && container["startupProbe"].is_null();
     let is_unproven = case.baseline.starts_containers
-        && case.kind().wanted_pods(case) > 0
+        && kinds::wanted_pods(case) > 0
         && case.object["spec"]["minReadySeconds"].count().unsigned_abs() < PROBATION.as_secs()
         && pod["containers"].items().iter().any(is_unprobed);
     if is_unproven { PROBATION } else { Duration::ZERO }
@@ -98,7 +103,11 @@ pub(super) fn starts_containers(Origin { before, after, .. }: &Origin) -> bool {
         }
         (_, Some(before)) if before["spec"]["template"] != after["spec"]["template"] => true,
         // The counts may be from before someone else's write.
-        (_, Some(before)) if super::baseline::claim(&before["status"]) < before.generation() => true,
+        (_, Some(before))
+            if super::baseline::observed_generation(&before["status"]) < before.generation() =>
+        {
+            true
+        }
         (Kind::DaemonSet, _) => !is_up(daemon_set::counts(after)),
         (Kind::ReplicaSet, _) => {
             !is_up(Counts { updated: after["status"]["replicas"].count(), ..Counts::of(after) })
@@ -110,7 +119,7 @@ pub(super) fn starts_containers(Origin { before, after, .. }: &Origin) -> bool {
 /// Of a target whose containers are meant to keep running.
 fn pod_spec(object: &Value) -> Option<&Value> {
     match Kind::of(GroupKind::of(object)) {
-        Kind::Pod if !blockers::runs_once(object) => Some(&object["spec"]),
+        Kind::Pod if !pods::runs_once(object) => Some(&object["spec"]),
         Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet => {
             Some(&object["spec"]["template"]["spec"])
         }

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use serde_json::{Value, json};
 
 use super::{
-    Case,
-    read::{Read, digest},
+    digest::digest,
+    pods::{self, claims_of},
 };
+use crate::k8s::ObjectExt;
 
 /// The kinds of object that a verdict may look at besides its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -190,40 +191,11 @@ impl Key {
 
 /// The related objects that were asked for. A kind is absent until its watch has caught up, so an
 /// empty list is evidence and an absent one is not.
-pub type Surroundings = BTreeMap<Related, Vec<Value>>;
+pub type RelatedObjects = BTreeMap<Related, Vec<Value>>;
 
-impl<'a> Case<'a> {
-    /// The related objects under a key, by name; `None` while they are not known.
-    pub(super) fn find(&self, related: Related, key: &Key) -> Option<Vec<&'a Value>> {
-        let all = self.surroundings.get(&related)?;
-        let mut found: Vec<_> = all.iter().filter(|object| related.keys(object).contains(key)).collect();
-        found.sort_by_key(|object| object.name());
-        // One object may have answered several keys.
-        found.dedup_by_key(|object| object.name());
-        Some(found)
-    }
+pub(super) const TEMPLATE_DIGEST: &str = "templateDigest";
 
-    /// The owned ReplicaSet or ControllerRevision that has the target's template. Revision numbers
-    /// will not do: they lag while a rollout is paused or waits for old pods to go.
-    pub(super) fn current_revision(&self, related: Related) -> Option<&'a Value> {
-        let template = template_digest(&self.object["spec"]["template"]);
-        let owned = self.find(related, &Key::uid(self.object))?;
-        owned.into_iter().filter(|one| one[TEMPLATE_DIGEST] == template).min_by_key(|one| one.created())
-    }
-}
-
-/// The names of the claims that a pod mounts.
-pub(super) fn claims_of(pod: &Value) -> impl Iterator<Item = String> {
-    pod["spec"]["volumes"].items().iter().filter_map(|volume| {
-        let ephemeral = || format!("{}-{}", pod.name(), volume["name"].text());
-        let named = volume["persistentVolumeClaim"]["claimName"].as_str().map(String::from);
-        named.or_else(|| volume["ephemeral"].is_object().then(ephemeral))
-    })
-}
-
-const TEMPLATE_DIGEST: &str = "templateDigest";
-
-fn template_digest(template: &Value) -> String {
+pub(super) fn template_digest(template: &Value) -> String {
     let mut labels = template["metadata"]["labels"].as_object().cloned().unwrap_or_default();
     labels.remove("pod-template-hash");
     digest(&json!([labels, template["metadata"]["annotations"], template["spec"]]))
@@ -273,7 +245,7 @@ fn drop_pod_noise(pod: &mut Value) {
         retain(path, |container| {
             for state in ["/state/terminated", "/lastState/terminated"] {
                 let Some(ended) = container.pointer_mut(state) else { continue };
-                let keeps_message = super::blockers::never_ran(ended);
+                let keeps_message = pods::never_ran(ended);
                 if let Some(ended) = ended.as_object_mut() {
                     ended.retain(|name, _| name != "containerID" && (name != "message" || keeps_message));
                 }

@@ -7,8 +7,8 @@ use std::{
 
 use serde::Deserialize;
 
-use super::{GroupKind, expression::Expressions};
-use crate::api::ReadinessRuleSpec;
+use super::expression::Expressions;
+use crate::{api::ReadinessRuleSpec, k8s::GroupKind};
 
 /// The cluster's ReadinessRules, compiled, over the built-in ones.
 #[derive(Debug, Default)]

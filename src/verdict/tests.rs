@@ -7,6 +7,8 @@ mod pods;
 mod properties;
 mod workloads;
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::*;
@@ -18,7 +20,7 @@ struct Scene {
     object: Value,
     baseline: Baseline,
     goal: Goal,
-    surroundings: Surroundings,
+    related: RelatedObjects,
     watched_for: Duration,
 }
 
@@ -28,7 +30,7 @@ impl Scene {
             baseline: Baseline::of_saved(&object),
             object,
             goal: Goal::default(),
-            surroundings: Surroundings::new(),
+            related: RelatedObjects::new(),
             watched_for: Duration::ZERO,
         }
     }
@@ -67,17 +69,21 @@ impl Scene {
         let mut objects: Vec<Value> = objects.iter().copied().cloned().collect();
         objects.iter_mut().for_each(|object| related.trim(object));
         let mut scene = self.clone();
-        scene.surroundings.insert(related, objects);
+        scene.related.insert(related, objects);
         scene
     }
 
-    fn case<'a>(&'a self, rules: &'a Rules) -> Case<'a> {
-        let Self { object, baseline, goal, surroundings, watched_for } = self;
-        Case { object, baseline, goal, rules, surroundings, watched_for: *watched_for }
+    fn case(&self) -> Case<'_> {
+        let Self { object, baseline, related, watched_for, .. } = self;
+        Case { object, baseline, related, watched_for: *watched_for }
+    }
+
+    fn assess_by(&self, rules: &Rules) -> Assessment {
+        assess(&self.case(), &self.goal, rules)
     }
 
     fn assess(&self) -> Assessment {
-        assess(&self.case(&Rules::default()))
+        self.assess_by(&Rules::default())
     }
 
     #[track_caller]
@@ -105,14 +111,14 @@ impl Scene {
     /// Running, with this one blocker, whose message is returned.
     #[track_caller]
     fn blocked_by(&self, reason: &str) -> String {
-        let obstacles = self.runs().obstacles;
-        assert_eq!(obstacles.iter().map(|it| it.reason.as_str()).collect::<Vec<_>>(), [reason]);
-        obstacles[0].message.clone()
+        let blockers = self.runs().blockers;
+        assert_eq!(blockers.iter().map(|it| it.reason.as_str()).collect::<Vec<_>>(), [reason]);
+        blockers[0].message.clone()
     }
 
     #[track_caller]
     fn runs_unblocked(&self) {
-        assert_eq!(self.runs().obstacles, []);
+        assert_eq!(self.runs().blockers, []);
     }
 }
 

@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::change::{
-    fields::{self, FieldChange, Path, Segment},
-    footprint::{is_dial, is_last_applied},
+use crate::{
+    change::{
+        content,
+        footprint::{is_dial, is_last_applied},
+    },
+    k8s::fields::{FieldChange, Path, Segment},
 };
 
 pub struct Restored {
@@ -24,7 +27,7 @@ pub enum Conflicts {
 
 /// Fails with the first field that a later write has changed.
 pub fn restore(current: &Value, changes: &[FieldChange], conflicts: Conflicts) -> Result<Restored, Path> {
-    let content = fields::content(current);
+    let content = content::content(current);
     let only_dials = changes.iter().all(|change| is_dial(&change.path) || is_last_applied(&change.path));
     let (mut due, mut kept) = (Vec::new(), Vec::new());
     for change in changes {
@@ -121,7 +124,7 @@ mod tests {
     fn undone(before: &Value, after: &Value, current: &Value, force: bool) -> Result<Value, String> {
         restore(
             current,
-            &fields::diff(before, after),
+            &content::diff(before, after),
             if force { Conflicts::Overwrite } else { Conflicts::Refuse },
         )
         .map(|it| it.object)
@@ -189,7 +192,7 @@ mod tests {
 
         #[test]
         fn restores_exactly_what_was_changed(before in tree(), after in tree(), picks in vec(any::<prop::sample::Index>(), 0..4)) {
-            let (changes, mut places) = (fields::diff(&before, &after), Vec::new());
+            let (changes, mut places) = (content::diff(&before, &after), Vec::new());
             editable(&Path::of(&["spec"]), &after["spec"], &changes, &mut places);
             let (mut current, mut expected) = (after.clone(), before.clone());
             for pick in picks {

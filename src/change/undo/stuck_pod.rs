@@ -2,13 +2,14 @@
 
 use serde_json::Value;
 
-use crate::change::{generation, is_terminating};
+use crate::k8s::ObjectExt;
 
 /// The controller waits on the first pod that is not ready, for ever if that runs a broken revision.
 /// Only that pod is named, so a set that has lost its quorum is not taken down all at once.
 pub fn stuck_pod<'a>(set: &Value, pods: &'a [Value]) -> Option<&'a Value> {
     let (spec, status) = (&set["spec"], &set["status"]);
-    if status["observedGeneration"].as_i64() < generation(set) || spec["updateStrategy"]["type"] == "OnDelete"
+    if status["observedGeneration"].as_i64() < set.generation()
+        || spec["updateStrategy"]["type"] == "OnDelete"
     {
         return None;
     }
@@ -17,7 +18,7 @@ pub fn stuck_pod<'a>(set: &Value, pods: &'a [Value]) -> Option<&'a Value> {
     for position in 0..spec["replicas"].as_i64().unwrap_or(1) {
         let name = format!("{name}-{}", start.saturating_add(position));
         let pod =
-            pods.iter().find(|pod| pod["metadata"]["name"] == name).filter(|pod| !is_terminating(pod))?;
+            pods.iter().find(|pod| pod["metadata"]["name"] == name).filter(|pod| !pod.is_terminating())?;
         let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
         if !conditions.any(|it| it["type"] == "Ready" && it["status"] == "True") {
             let wanted =

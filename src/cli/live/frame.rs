@@ -81,11 +81,13 @@ impl Canvas {
             Phase::Failed => ('✗', Style::new().red()),
         };
         let cells = if self.width < 60 { self.width / 10 } else { 12 };
-        let filled = match (target.phase, fraction(&target.message)) {
+        let filled = match (target.phase, target.progress.filter(|it| it.total > 0)) {
             (Phase::Succeeded, _) => cells,
             (Phase::Pending, _) | (_, None) => 0,
             // A full bar means success.
-            (_, Some((part, whole))) => (cells.saturating_mul(part) / whole).min(cells.saturating_sub(1)),
+            (_, Some(it)) => {
+                (cells.saturating_mul(it.done as usize) / it.total as usize).min(cells.saturating_sub(1))
+            }
         };
         let used = measure_text_width(label) + cells + 4;
         let Some(left) = self.width.checked_sub(used) else {
@@ -114,15 +116,6 @@ fn urgency(phase: Phase, blocked: bool) -> u8 {
         Phase::Pending => 3,
         Phase::Succeeded => 4,
     }
-}
-
-/// The first "2 of 5" in a message. A target's status has no figure of its own.
-fn fraction(message: &str) -> Option<(usize, usize)> {
-    let words: Vec<&str> = message.split_whitespace().collect();
-    words.windows(3).find_map(|words| match words {
-        [part, "of", whole] => Some((part.parse().ok()?, whole.parse().ok().filter(|&whole| whole > 0)?)),
-        _ => None,
-    })
 }
 
 /// Clean, and no wider than `width`.
@@ -170,6 +163,7 @@ mod tests {
         let mut operation = blocked_release();
         operation.status.blockers[0].message = "\x1b[2J 大きな画像\n".repeat(30);
         operation.status.targets[1].message = "99999999999999999 of 3 \x1b]0;x\x07".into();
+        operation.status.targets[1].progress = Some(crate::api::TargetProgress { done: u32::MAX, total: 3 });
         for (width, height) in (0..70).flat_map(|width| (0..9).map(move |height| (width, height))) {
             let lines = Canvas { width, height, colors: false }.running(&operation, Duration::ZERO);
             assert!(lines.len() <= height);

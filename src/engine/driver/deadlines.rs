@@ -9,9 +9,9 @@ use super::{Driver, Slot};
 use crate::{
     api::{Phase, Reason},
     change::display_name,
-    cluster::Call,
+    k8s::{Call, Packed},
     lifecycle::error,
-    tracker::{Packed, Sighting},
+    tracker::Sighting,
 };
 
 /// After an outage or a freeze, the watches get this long to catch up before a deadline may fire.
@@ -40,7 +40,11 @@ impl Driver {
     pub(super) async fn enforce_deadlines(&mut self) {
         let now = Instant::now();
         if !self.record().is_open()
-            || !now.checked_sub(CATCH_UP).is_some_and(|then| self.engine.replicas.has_held_since(then))
+            || !now.checked_sub(CATCH_UP).is_some_and(|then| {
+                self.engine.replicas.has_held_since(crate::runtime::Instant(
+                    crate::runtime::Instant::now().0.saturating_sub(then.elapsed()),
+                ))
+            })
         {
             return;
         }

@@ -9,9 +9,9 @@ use super::{Answer, Driver, Slot, Stop, writes::Mode};
 use crate::{
     api::{Phase, Reason, RollbackOptions, RollbackStatus},
     engine::{admission::STORE_FULL, rollback::NOTHING_TO_UNDO},
+    k8s::Refusal,
     lifecycle::{clip, error},
-    refusal::Refusal,
-    tasks::backoff,
+    runtime::backoff,
 };
 
 const SETTLING_TRIES: u32 = 10;
@@ -72,7 +72,7 @@ impl Driver {
                 return Ok(());
             }
             if failures > 0 {
-                tokio::time::sleep(backoff(failures)).await;
+                crate::runtime::sleep(backoff(failures)).await;
             }
             doubtful.sort_unstable();
             self.read(
@@ -106,7 +106,7 @@ impl Driver {
     async fn withdraw(&mut self, refusal: Refusal) -> Stop {
         let mut failures = 0;
         while self.engine.store.remove(&self.draft).await.is_err_and(|refusal| refusal.is_transient()) {
-            tokio::time::sleep(backoff(failures)).await;
+            crate::runtime::sleep(backoff(failures)).await;
             failures += 1;
         }
         self.reply(Answer::Refused(refusal));

@@ -7,12 +7,13 @@ use tokio::time::Instant;
 use super::{Driver, Slot, save::Urgency, stage::Writing};
 use crate::{
     api::{Evidence, Milestone, Phase, Reason},
-    change::{self, Action, Done, Effect, Reading, Setback, Undo, is_secret},
+    change::{self, Action, Effect, Setback, Undo, is_secret},
+    engine::{attempt::Done, writer::Reading},
+    k8s::{ObjectExt, Refusal},
     lifecycle::{Aim, Clock, clip, rpc_code},
-    refusal::Refusal,
-    tasks::backoff,
+    runtime::backoff,
     tracker::Source,
-    verdict::{self, Baseline, Key, Obstacle, Origin},
+    verdict::{self, Baseline, Key, Origin},
 };
 
 /// How often a write that lost a race is tried again at once.
@@ -85,7 +86,7 @@ impl Driver {
                     expects: expect.is_some(),
                     has_status,
                 }));
-                record.steps[index].version = after.as_ref().map_or(0, change::version);
+                record.steps[index].version = after.as_ref().map_or(0, ObjectExt::version);
             }
             (_, Some(after)) if !action.deletes() => {
                 let most_paths = (FOOTPRINT_BUDGET / self.slots.len()).min(200);
@@ -133,8 +134,7 @@ impl Driver {
 
     /// A later change of the same Operation does not supersede an earlier one on its target.
     fn extend_earlier(&mut self, earlier: usize, before: Option<&Value>, after: &Value) {
-        let same_target =
-            |index: &usize| self.record().targets()[*index].uid.as_deref() == Some(change::uid(after));
+        let same_target = |index: &usize| self.record().targets()[*index].uid.as_deref() == Some(after.uid());
         for index in
             (0..self.slots.len()).filter(|index| *index == earlier || same_target(index)).collect::<Vec<_>>()
         {
@@ -144,7 +144,7 @@ impl Driver {
                 && before.is_some_and(|before| footprint.superseded_in(before).is_none())
             {
                 footprint.extend_to(after);
-                step.version = change::version(after);
+                step.version = after.version();
                 watching.skip_to(after);
             }
         }
@@ -206,7 +206,7 @@ impl Driver {
             index,
             writing,
             "waiting for the old object to go",
-            verdict::assess_deletion(&old).obstacles,
+            verdict::assess_deletion(&old).blockers,
         );
     }
 
@@ -249,7 +249,7 @@ impl Driver {
             index,
             &mut writing,
             "retrying the write",
-            vec![Obstacle { reason: "WriteRetrying".into(), object: None, message, source: None }],
+            vec![verdict::Blocker { reason: "WriteRetrying".into(), object: None, message, source: None }],
         );
         self.slots[index] = Slot::Writing(writing);
     }
@@ -259,16 +259,17 @@ impl Driver {
     fn may_be_lag(&self, index: usize, refusal: &Refusal) -> bool {
         let is_new_schema =
             matches!(refusal.code, 400 | 422) && change::has_redefined(self.record().targets(), index);
-        is_new_schema || refusal.is_about_rights() && self.answer.is_none()
+        is_new_schema
+            || refusal.class == crate::k8s::Class::Denied(crate::k8s::Denied::Rights) && self.answer.is_none()
     }
 
-    fn hold(&mut self, index: usize, writing: &mut Writing, message: &str, obstacles: Vec<Obstacle>) {
+    fn hold(&mut self, index: usize, writing: &mut Writing, message: &str, blockers: Vec<verdict::Blocker>) {
         let now = self.started.elapsed();
         writing.clock.get_or_insert_with(|| self.start_clock(index)).block(
             now,
             Timestamp::now(),
             index,
-            obstacles,
+            blockers,
         );
         self.draft.record.operation.status.targets[index].message = clip(message);
         self.saving.raise(Urgency::Progress);

@@ -1,13 +1,19 @@
 //! Dry-runs every change before the first write, so that one bad manifest stops the lot.
 
-use std::{collections::HashMap, sync::atomic::AtomicBool, time::Instant};
+use std::{collections::HashMap, sync::atomic::AtomicBool};
 
 use futures::future::BoxFuture;
 
 use super::{Answer, Driver, Stop};
 use crate::{
     api::TargetStatus,
-    change::{self, Action, Attempt, Bundle, Done, Effect, LAST_APPLIED, Reading, Setback, Writer},
+    change::{self, Action, Bundle, Effect, Setback},
+    engine::{
+        attempt::{Attempt, Done},
+        writer::{Reading, Writer},
+    },
+    k8s::{LAST_APPLIED, ObjectExt},
+    runtime::Instant,
 };
 
 #[derive(Default)]
@@ -145,7 +151,7 @@ impl Candidate<'_> {
                 // dry run does not show the takeover of client-side ownership.
                 is_up_to_date = matches!(self.action, Action::Apply { .. })
                     && before.as_ref() == Some(&after)
-                    && change::generation(&after).is_none()
+                    && after.generation().is_none()
                     && after["metadata"]["annotations"][LAST_APPLIED].is_null();
             }
             Ok(_) => {}

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::{Driver, stage::Writing};
 use crate::{
     api::Phase,
-    change::{self, Writer},
-    snapshot::{REPIN_EXTRA, copies_named_by},
+    change,
+    engine::writer::Writer,
+    pin::{REPIN_EXTRA, copies_named_by},
 };
 
 impl Driver {

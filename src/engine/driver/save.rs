@@ -9,11 +9,11 @@ use super::{ANSWER_AFTER, Answer, Driver, HOLD_ANSWER_FOR, Slot, Stop};
 use crate::{
     change::{Fence, is_secret},
     digest,
+    k8s::Refusal,
     lifecycle::{Intent, Record, Stamp},
-    refusal::Refusal,
-    snapshot::copies_named_by,
+    pin::copies_named_by,
+    runtime::backoff,
     store::{Draft, Entry},
-    tasks::backoff,
 };
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
@@ -150,12 +150,12 @@ impl Driver {
                     let operation = &self.record().operation;
                     match self.engine.store.get_even_hidden(operation.namespace(), operation.name()).await {
                         Ok(entry) => self.take_in(entry.as_deref())?,
-                        Err(_) => tokio::time::sleep(backoff(failures)).await,
+                        Err(_) => crate::runtime::sleep(backoff(failures)).await,
                     }
                 }
                 Err(refusal) => {
                     tracing::warn!(name = self.record().operation.name(), %refusal, "cannot store an Operation");
-                    tokio::time::sleep(backoff(failures)).await;
+                    crate::runtime::sleep(backoff(failures)).await;
                 }
             }
         }

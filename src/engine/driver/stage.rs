@@ -10,9 +10,11 @@ use tokio::time::Instant;
 use super::{Driver, Slot, Stop};
 use crate::{
     api::{Phase, Reason},
-    change::{self, Action, Json, Reading},
+    change::{self, Action},
+    engine::writer::Reading,
+    k8s::Json,
     lifecycle::{Clock, Intent},
-    tasks::backoff,
+    runtime::backoff,
     tracker::Subscription,
 };
 
@@ -129,7 +131,7 @@ impl Driver {
                 ));
                 return Ok(None);
             }
-            tokio::time::sleep(backoff(failures)).await;
+            crate::runtime::sleep(backoff(failures)).await;
             failures += 1;
         }
     }

@@ -7,9 +7,8 @@ use tokio::time::Instant;
 
 use super::{Driver, watching::Watching};
 use crate::{
-    change::{self, kind_of, stuck_pod},
-    cluster::{Call, path_segment},
-    verdict::GroupKind,
+    change::{kind_of, stuck_pod},
+    k8s::{Call, GroupKind, ObjectExt, path_segment},
 };
 
 impl Driver {
@@ -29,9 +28,9 @@ impl Driver {
         pods: &[Value],
     ) {
         let namespace = path_segment(self.record().targets()[index].namespace.as_deref().unwrap_or_default());
-        let is_new = |pod: &&Value| watching.evicted.as_deref() != Some(change::uid(pod));
+        let is_new = |pod: &&Value| watching.evicted.as_deref() != Some(pod.uid());
         let Some(pod) = stuck_pod(set, pods).filter(is_new) else { return };
-        let (name, uid) = (pod["metadata"]["name"].as_str().unwrap_or_default(), change::uid(pod));
+        let (name, uid) = (pod["metadata"]["name"].as_str().unwrap_or_default(), pod.uid());
         let path = format!("/api/v1/namespaces/{namespace}/pods/{}", path_segment(name));
         let call =
             Call::delete(path, &json!({"preconditions": {"uid": uid}})).acting_as(&self.record().requester);

@@ -9,11 +9,12 @@ use tokio::time::Instant;
 use super::{Driver, Slot, save::Urgency};
 use crate::{
     api::{Phase, Reason},
-    change::{self, Action, Json, Path, kind_of},
+    change::{Action, kind_of},
+    k8s::{Json, ObjectExt, Packed, fields::Path},
     lifecycle::{Aim, Clock, Observation, Sight},
-    tasks::compute,
-    tracker::{Packed, Sighting, Source, Subscription},
-    verdict::{self, Assessment, Goal, Key, Obstacle, Outcome, Related, Surroundings},
+    runtime::compute,
+    tracker::{Sighting, Source, Subscription},
+    verdict::{self, Assessment, Goal, Key, Outcome, Related, RelatedObjects},
 };
 
 /// How long a failure waits for the watches that would show its cause.
@@ -41,7 +42,7 @@ pub struct Watching {
 
 impl Watching {
     pub fn skip_to(&mut self, object: &Value) {
-        (self.object, self.version) = (Some(Packed::alone(object.clone())), change::version(object));
+        (self.object, self.version) = (Some(Packed::alone(object.clone())), object.version());
     }
 }
 
@@ -89,7 +90,7 @@ impl Driver {
         // Most changes that need no wait end here, without ever opening a watch.
         if let Some(object) = read {
             if let Some(assessment) =
-                self.judge(index, &mut watching, object.as_ref(), false, &Surroundings::new())
+                self.judge(index, &mut watching, object.as_ref(), false, &RelatedObjects::new())
                 && !matches!(assessment.outcome, Outcome::Failed(_))
             {
                 watching.clock.note(self.started.elapsed(), &assessment, watching.generation);
@@ -177,13 +178,13 @@ impl Driver {
     }
 
     fn cannot_watch(&mut self, index: usize, watching: &mut Watching, why: &str) {
-        let obstacle = Obstacle {
+        let blocker = verdict::Blocker {
             reason: "WatchFailing".into(),
             object: None,
             message: format!("it cannot be watched: {why}"),
             source: None,
         };
-        watching.clock.block(self.started.elapsed(), Timestamp::now(), index, vec![obstacle]);
+        watching.clock.block(self.started.elapsed(), Timestamp::now(), index, vec![blocker]);
         self.saving.raise(Urgency::Progress);
     }
 
@@ -196,19 +197,19 @@ impl Driver {
         let object = packed.as_ref().and_then(Packed::unpack);
         if packed.is_some() && object.is_none() {
             watching.probation.interrupt();
-            return self.cannot_watch(index, watching, &format!("it {}", change::TOO_DEEP));
+            return self.cannot_watch(index, watching, &format!("it {}", crate::k8s::json::TOO_DEEP));
         }
-        if object.as_ref().is_some_and(|object| change::version(object) < watching.version) {
+        if object.as_ref().is_some_and(|object| object.version() < watching.version) {
             return;
         }
         // Dependents mostly explain a delay, so a change that may end at once does not watch them yet.
         let held_until = self.held_until();
-        let (surroundings, is_complete) = match &object {
-            Some(object) => self.surroundings(index, watching, object, held_until.is_none()),
-            None => (Surroundings::new(), true),
+        let (related_objects, is_complete) = match &object {
+            Some(object) => self.related_objects(index, watching, object, held_until.is_none()),
+            None => (RelatedObjects::new(), true),
         };
-        let assessment = self.judge(index, watching, object.as_ref(), deleted, &surroundings);
-        watching.version = object.as_ref().map_or(watching.version, change::version);
+        let assessment = self.judge(index, watching, object.as_ref(), deleted, &related_objects);
+        watching.version = object.as_ref().map_or(watching.version, ObjectExt::version);
         watching.object = packed.filter(|_| !deleted);
         self.saving.raise(Urgency::Progress);
         let Some(mut assessment) = assessment else { return };
@@ -227,9 +228,9 @@ impl Driver {
             .and_then(|after| Instant::now().checked_add(after.max(Duration::from_millis(10))));
         watching.look_again = recheck.into_iter().chain(held_until).min();
         // Until its watches have caught up, the lack of a blocker says nothing.
-        if is_complete || !assessment.obstacles.is_empty() && watching.clock.blockers().next().is_none() {
-            let obstacles = self.visible_to_requester(index, watching, &mut assessment).await;
-            watching.clock.block(now, Timestamp::now(), index, obstacles);
+        if is_complete || !assessment.blockers.is_empty() && watching.clock.blockers().next().is_none() {
+            let blockers = self.visible_to_requester(index, watching, &mut assessment).await;
+            watching.clock.block(now, Timestamp::now(), index, blockers);
         }
         self.draft.record.take(index, &assessment, &watching.clock.with_cause(&assessment.message));
         if let Some(set) = object.filter(|_| self.is_running(index) && self.rolls_back_a_stateful_set(index))
@@ -238,7 +239,7 @@ impl Driver {
                 index,
                 watching,
                 &set,
-                surroundings.get(&Related::Pod).map_or(&[], Vec::as_slice),
+                related_objects.get(&Related::Pod).map_or(&[], Vec::as_slice),
             )
             .await;
         }
@@ -251,7 +252,7 @@ impl Driver {
         watching: &mut Watching,
         object: Option<&Value>,
         deleted: bool,
-        surroundings: &Surroundings,
+        related_objects: &RelatedObjects,
     ) -> Option<Assessment> {
         let is_awaited = matches!(self.record().steps[index].aim.as_deref(), Some(Aim::Awaited { .. }));
         let previous = watching.object.as_ref().filter(|_| is_awaited).and_then(Packed::unpack);
@@ -266,12 +267,12 @@ impl Driver {
                 expect,
                 goal: &watching.goal,
                 rules: &rules,
-                surroundings,
+                related_objects,
                 watched_for,
             };
             match compute(self.has_expressions(index), || self.draft.record.observe(index, &sight)) {
                 Observation::Assessed(assessment) => {
-                    watching.generation = object.and_then(change::generation);
+                    watching.generation = object.and_then(ObjectExt::generation);
                     // A deleted target has no later state to wait for.
                     return Some(if deleted {
                         assessment
@@ -288,7 +289,7 @@ impl Driver {
                 }
                 Observation::Superseded(path) => {
                     watching.generation = watching.generation.or(self.record().targets()[index].generation);
-                    watching.superseded = Some((path, object.and_then(change::generation)));
+                    watching.superseded = Some((path, object.and_then(ObjectExt::generation)));
                     return None;
                 }
                 Observation::Settled => return None,

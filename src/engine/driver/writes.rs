@@ -14,7 +14,11 @@ use tokio::time::Instant;
 use super::{Driver, Slot, Stop, repin::repinning, save::Urgency, stage::Writing};
 use crate::{
     api::Phase,
-    change::{self, Attempt, Done, Fence, Reading, Setback, Writer},
+    change::{self, Fence, Setback},
+    engine::{
+        attempt::{Attempt, Done},
+        writer::{Reading, Writer},
+    },
     lifecycle::{Aim, Intent},
     tracker::Source,
     verdict::Key,
@@ -120,7 +124,7 @@ impl Driver {
     }
 
     pub(super) async fn read(&mut self, indices: Vec<usize>) -> Result<(), Stop> {
-        let (writer, since) = (Arc::new(self.writer()), std::time::Instant::now());
+        let (writer, since) = (Arc::new(self.writer()), crate::runtime::Instant::now());
         let mut jobs: Vec<Job<Result<Option<Reading>, Setback>>> = Vec::new();
         for index in indices {
             let Slot::Writing(writing) = &self.slots[index] else { continue };
@@ -175,7 +179,13 @@ impl Driver {
         }
         if will_write {
             self.engine.replicas.until_held().await;
-            if is_news || !self.saving.confirmed.is_some_and(|at| self.engine.replicas.has_held_since(at)) {
+            if is_news
+                || !self.saving.confirmed.is_some_and(|at| {
+                    self.engine.replicas.has_held_since(crate::runtime::Instant(
+                        crate::runtime::Instant::now().0.saturating_sub(at.elapsed()),
+                    ))
+                })
+            {
                 self.save().await?;
             }
         }
@@ -196,7 +206,12 @@ impl Driver {
                 if let Some(subscription) = &writing.subscription {
                     let _ = tokio::time::timeout(Duration::from_secs(3), subscription.synced()).await;
                 }
-                let is_safe = !is_fenced || confirmed.is_some_and(|at| replicas.has_held_since(at));
+                let is_safe = !is_fenced
+                    || confirmed.is_some_and(|at| {
+                        replicas.has_held_since(crate::runtime::Instant(
+                            crate::runtime::Instant::now().0.saturating_sub(at.elapsed()),
+                        ))
+                    });
                 let is_wanted = mode != Mode::Write || !halt.load(Ordering::SeqCst);
                 let Some(reading) = writing.reading.as_ref().filter(|_| is_safe && is_wanted) else {
                     return (index, (writing, None));

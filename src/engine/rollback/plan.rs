@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::{
     api::{Milestone, OperationSpec, Phase, RollbackOptions, TargetStatus, Until},
     change::{Action, Plan, Undo, display_name, earlier_on_same_target, holds_data, kind_of},
-    cluster::is_built_in,
+    k8s::is_built_in,
     lifecycle::Record,
 };
 

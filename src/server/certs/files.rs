@@ -10,8 +10,8 @@ use tokio::time::sleep;
 
 use super::{follow_api_service, publish, published, read_api_service};
 use crate::cluster::Cluster;
+use crate::runtime::spawn_vital;
 use crate::server::tls::{ServingCertificate, certificates, certified_key};
-use crate::tasks::spawn_vital;
 
 const REREAD_EVERY: Duration = Duration::from_secs(2);
 
@@ -78,7 +78,7 @@ async fn trust(cluster: &Cluster, path: &Path, api_service: Option<&Value>) -> a
         return Ok(());
     }
     match publish(cluster, api_service, &bundle).await {
-        Err(refusal) if refusal.code != 409 => Err(refusal.into()),
+        Err(refusal) if !refusal.is_race() => Err(refusal.into()),
         _ => Ok(()),
     }
 }

@@ -9,13 +9,17 @@ use serde::de::IgnoredAny;
 use time::OffsetDateTime;
 use tokio::time::{Instant, sleep};
 
-use super::keyring::{Keyring, Policy, Step};
-use super::{SERVICE, follow_api_service, publish, published, read_api_service};
-use crate::cluster::{Call, Cluster, path_segment};
-use crate::refusal::Refusal;
-use crate::server::follow::Follow;
-use crate::server::tls::{ServingCertificate, certified_key};
-use crate::tasks::{backoff, spawn_vital};
+use super::{
+    SERVICE, follow_api_service,
+    keyring::{Keyring, Policy, Step},
+    publish, published, read_api_service,
+};
+use crate::{
+    cluster::{Cluster, ListWatch, Mirror},
+    k8s::{Call, Refusal, path_segment},
+    runtime::{backoff, spawn_vital},
+    server::tls::{ServingCertificate, certified_key},
+};
 
 const SECRET: &str = "operations-apiserver-tls";
 /// Certificates expire by the wall clock, which can jump while a timer sleeps.
@@ -40,7 +44,7 @@ pub async fn start(cluster: &Cluster, namespace: &str, lifetime: Duration, servi
     };
     let mut pause = keeper.settle().await;
     let (mut secret, mut api_service) =
-        (Follow::new(cluster, &keeper.secrets, SECRET), follow_api_service(cluster));
+        (Mirror::of_one(ListWatch::named(cluster, &keeper.secrets, SECRET)), follow_api_service(cluster));
     spawn_vital("certificates", async move {
         loop {
             tokio::select! {
@@ -62,7 +66,7 @@ impl Keeper {
                 Ok(Some(pause)) => return pause,
                 Ok(None) => {}
                 Err(error) => {
-                    if error.downcast_ref::<Refusal>().is_none_or(|refusal| refusal.code != 409) {
+                    if error.downcast_ref::<Refusal>().is_none_or(|refusal| !refusal.is_race()) {
                         tracing::warn!("cannot keep the serving certificate: {error:#}");
                     }
                     sleep(backoff(failures)).await;

@@ -5,14 +5,17 @@ use std::time::Duration;
 use axum::body::Body;
 use tokio::time::timeout;
 
-use super::decode::{self, Validation};
-use super::{Answer, Request, entry_response, operation_response};
-use crate::api::RollbackOptions;
-use crate::k8s::json::MIB;
-use crate::refusal::Refusal;
-use crate::server::route::Key;
-use crate::server::view::View;
-use crate::store::Scope;
+use super::{
+    Answer, Request,
+    decode::{self, Validation},
+    entry_response, operation_response,
+};
+use crate::{
+    api::RollbackOptions,
+    k8s::{Refusal, json::MIB},
+    server::{route::Key, view::View},
+    store::Scope,
+};
 
 const DEFAULT_WAIT_SECONDS: u64 = 25;
 /// kube-apiserver cuts a proxied request at 60 s.
@@ -40,7 +43,7 @@ pub async fn wait(request: &Request, key: &Key, view: View) -> Answer {
         Ok(())
     };
     match server.draining.run_until_cancelled(timeout(Duration::from_secs(seconds), until_done)).await {
-        Some(Ok(Err(refusal))) if refusal.code == 410 => {
+        Some(Ok(Err(refusal))) if refusal.is_expired() => {
             // The name may have passed to another Operation, whose verdict says nothing of this one.
             let now = Some(request.find(key).await?).filter(|now| now.uid == latest.uid);
             Ok(entry_response(view, &*now.ok_or_else(|| Refusal::not_found(&key.name))?))

@@ -3,17 +3,18 @@
 use axum::body::Body;
 use serde_json::Value;
 
-use super::decode::{self, Validation};
-use super::{Answer, Request, metadata, operation_response};
-use crate::api::{GROUP, KIND, OnFailure, Operation};
-use crate::change;
-use crate::engine::Submission;
-use crate::refusal::Refusal;
-use crate::server::body::check_change_weights;
-use crate::server::query::Query;
-use crate::server::respond;
-use crate::server::syntax::names;
-use crate::server::view::View;
+use super::{
+    Answer, Request,
+    decode::{self, Validation},
+    metadata, operation_response,
+};
+use crate::{
+    api::{GROUP, KIND, OnFailure, Operation},
+    change,
+    engine::Submission,
+    k8s::Refusal,
+    server::{body::check_change_weights, query::Query, respond, syntax::names, view::View},
+};
 
 /// The query options that stand in for an Operation's own fields.
 const MANIFEST_OPTIONS: &[&str] = &[

@@ -4,9 +4,11 @@ use serde::de::DeserializeOwned;
 use serde_ignored::Path;
 use serde_json::Value;
 
-use crate::api::{API_VERSION, KIND, Operation};
-use crate::refusal::Refusal;
-use crate::server::query::Query;
+use crate::{
+    api::{API_VERSION, KIND, Operation},
+    k8s::Refusal,
+    server::query::Query,
+};
 
 const MAX_REPORTED: usize = 20;
 

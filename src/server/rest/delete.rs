@@ -6,17 +6,21 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta, 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::decode::{self, Validation};
-use super::metadata::{FOREGROUND, ORPHAN};
-use super::selection::Selection;
-use super::{Answer, Request, check_preconditions, list, operation_response};
-use crate::api::{Operation, PropagationPolicy};
-use crate::engine::Edit;
-use crate::refusal::Refusal;
-use crate::server::route::Key;
-use crate::server::view::View;
-use crate::server::{query, respond};
-use crate::store::Freshness;
+use super::{
+    Answer, Request, check_preconditions,
+    decode::{self, Validation},
+    list,
+    metadata::{FOREGROUND, ORPHAN},
+    operation_response,
+    selection::Selection,
+};
+use crate::{
+    api::{Operation, PropagationPolicy},
+    engine::Edit,
+    k8s::Refusal,
+    server::{query, respond, route::Key, view::View},
+    store::Freshness,
+};
 
 const AT_ONCE: usize = 8;
 
@@ -44,7 +48,7 @@ pub async fn collection(request: &Request, namespace: String, view: View, body: 
     let deletes = stream::iter(keys)
         .map(|key| async move { delete(request, &key, options).await.map(|it| respond::encode(&it)) });
     let results: Vec<_> = deletes.buffered(AT_ONCE).collect().await;
-    let is_gone = |result: &Result<_, Refusal>| result.as_ref().is_err_and(|refusal| refusal.code == 404);
+    let is_gone = |result: &Result<_, Refusal>| result.as_ref().is_err_and(|refusal| refusal.is_not_found());
     let deleted = results.into_iter().filter(|result| !is_gone(result)).collect::<Result<Vec<_>, _>>()?;
     Ok(list::response(view, &json!({"resourceVersion": version.to_string()}), deleted.into_iter()))
 }

@@ -4,14 +4,17 @@ use axum::response::Response;
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::selection::Selection;
-use super::{Answer, Request};
-use crate::refusal::Refusal;
-use crate::server::query::Query;
-use crate::server::respond;
-use crate::server::syntax::token::Continue;
-use crate::server::view::{LIST_END, View};
-use crate::store::Freshness;
+use super::{Answer, Request, selection::Selection};
+use crate::{
+    k8s::Refusal,
+    server::{
+        query::Query,
+        respond,
+        syntax::token::Continue,
+        view::{LIST_END, View},
+    },
+    store::Freshness,
+};
 
 pub async fn list(request: &Request, namespace: Option<String>, view: View) -> Answer {
     let (query, store) = (&request.query, request.server.engine.store());
@@ -26,10 +29,10 @@ pub async fn list(request: &Request, namespace: Option<String>, view: View) -> A
 
     let (version, mut entries) = match (store.list(&selection.scope, freshness).await, &after) {
         // A person is better served by rows of two moments than by half a table and an error.
-        (Err(refusal), Some(_)) if refusal.code == 410 && matches!(view, View::Table(..)) => {
+        (Err(refusal), Some(_)) if refusal.is_expired() && matches!(view, View::Table(..)) => {
             store.list(&selection.scope, Freshness::Any).await?
         }
-        (Err(refusal), Some(after)) if refusal.code == 410 => return Ok(expired(after)),
+        (Err(refusal), Some(after)) if refusal.is_expired() => return Ok(expired(after)),
         (result, _) => result?,
     };
     entries.retain(|entry| {

@@ -3,11 +3,12 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use super::decode::shorten;
-use crate::api::KIND;
-use crate::refusal::Refusal;
-use crate::server::syntax::names;
+use crate::{
+    api::KIND,
+    k8s::{LAST_APPLIED, Refusal},
+    server::syntax::names,
+};
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const MAX_BYTES: usize = 256 << 10;
 pub const FOREGROUND: &str = "foregroundDeletion";
 pub const ORPHAN: &str = "orphan";

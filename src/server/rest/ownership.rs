@@ -3,19 +3,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{FieldsV1, ManagedFieldsEntry, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta};
 use serde_json::{Value, json};
 
-use crate::api::API_VERSION;
-use crate::refusal::Refusal;
+use crate::{
+    api::API_VERSION,
+    k8s::{
+        Refusal,
+        managed_fields::{self, APPLY, Owner, UPDATE},
+    },
+};
 
 /// A section of metadata and one member of it, both as `fieldsV1` spells them.
 type Field = (String, String);
 /// A manager's name, and whether it applies or updates.
 type Manager = (String, String);
-
-const APPLY: &str = "Apply";
-const UPDATE: &str = "Update";
 
 /// Merges `applied` into `metadata`, and removes what `manager` alone applied before and now omits.
 pub fn apply(
@@ -99,33 +101,29 @@ fn set_fields(metadata: &mut ObjectMeta, values: &BTreeMap<Field, Value>) {
 }
 
 fn owners(metadata: &ObjectMeta) -> BTreeMap<Manager, BTreeSet<Field>> {
-    let read = |entry: &ManagedFieldsEntry| {
-        let sections = entry.fields_v1.as_ref()?.0.get("f:metadata")?.as_object()?;
-        let owned = sections.iter().flat_map(|(section, members)| {
-            members.as_object().into_iter().flatten().map(|(member, _)| (section.clone(), member.clone()))
-        });
-        Some(((entry.manager.clone()?, entry.operation.clone()?), owned.collect()))
+    let member = |field: &Vec<String>| match &field[..] {
+        [top, section, member, ..] if top == "f:metadata" => Some((section.clone(), member.clone())),
+        _ => None,
     };
-    metadata.managed_fields.iter().flatten().filter_map(read).collect()
+    let owned = |owner: Owner| {
+        (
+            (owner.manager().into(), owner.text("operation").into()),
+            owner.fields.iter().filter_map(member).collect(),
+        )
+    };
+    managed_fields::read(&json!(metadata.managed_fields)).into_iter().map(owned).collect()
 }
 
 fn set_owners(metadata: &mut ObjectMeta, owners: BTreeMap<Manager, BTreeSet<Field>>) {
-    let entries =
-        owners.into_iter().filter(|(_, owned)| !owned.is_empty()).map(|((manager, operation), owned)| {
-            let mut sections = BTreeMap::<_, BTreeMap<_, _>>::new();
-            for (section, member) in owned {
-                sections.entry(section).or_default().insert(member, json!({}));
-            }
-            ManagedFieldsEntry {
-                api_version: Some(API_VERSION.into()),
-                manager: Some(manager),
-                operation: Some(operation),
-                fields_type: Some("FieldsV1".into()),
-                fields_v1: Some(FieldsV1(json!({"f:metadata": sections}))),
-                ..ManagedFieldsEntry::default()
-            }
-        });
-    metadata.managed_fields = Some(entries.collect());
+    let owner = |((manager, operation), owned): (Manager, BTreeSet<Field>)| Owner {
+        fields: owned
+            .into_iter()
+            .map(|(section, member)| vec!["f:metadata".into(), section, member])
+            .collect(),
+        ..Owner::new(&manager, &operation, API_VERSION)
+    };
+    let entries = managed_fields::write(owners.into_iter().map(owner).collect());
+    metadata.managed_fields = serde_json::from_value(entries.into()).ok();
 }
 
 #[cfg(test)]

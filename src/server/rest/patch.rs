@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::k8s::json::MAX_PATCH_OPERATIONS;
-use crate::refusal::Refusal;
+use crate::k8s::{Refusal, json::MAX_PATCH_OPERATIONS};
 
 /// A strategic merge patch. Only metadata can change, so only its two lists have merge keys.
 pub fn strategic(document: &mut Value, patch: &Value) -> Result<(), Refusal> {

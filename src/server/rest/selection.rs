@@ -1,11 +1,17 @@
 //! Which Operations a list, watch or deletecollection is about.
 
-use crate::api::Phase;
-use crate::refusal::Refusal;
-use crate::server::query::Query;
-use crate::server::syntax::fields::{Field, FieldSelector};
-use crate::server::syntax::labels::LabelSelector;
-use crate::store::{Entry, Freshness, Scope, Selectable};
+use crate::{
+    api::Phase,
+    k8s::Refusal,
+    server::{
+        query::Query,
+        syntax::{
+            fields::{Field, FieldSelector},
+            labels::LabelSelector,
+        },
+    },
+    store::{Entry, Freshness, Scope, Selectable},
+};
 
 pub struct Selection {
     /// The narrowest part of the store that holds every match.

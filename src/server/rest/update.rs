@@ -5,20 +5,18 @@ use http::header::USER_AGENT;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::{Value, json};
 
-use super::decode::{self, Validation};
 use super::{
-    Answer, Request, check_preconditions, create, metadata, operation_response, ownership, patch,
-    unsupported_media_type,
+    Answer, Request, check_preconditions, create,
+    decode::{self, Validation},
+    metadata, operation_response, ownership, patch, unsupported_media_type,
 };
-use crate::api::{GROUP, KIND, Operation, OperationSpec, PLURAL, VERSION};
-use crate::cluster::Attributes;
-use crate::engine::Edit;
-use crate::refusal::Refusal;
-use crate::server::body::Charge;
-use crate::server::respond;
-use crate::server::route::Key;
-use crate::server::view::View;
-use crate::store::Entry;
+use crate::{
+    api::{GROUP, KIND, Operation, OperationSpec, PLURAL, VERSION},
+    engine::Edit,
+    k8s::{Attributes, Refusal},
+    server::{body::Charge, respond, route::Key, view::View},
+    store::Entry,
+};
 
 const PATCH_TYPES: &str = "application/json-patch+json, application/merge-patch+json, \
                            application/strategic-merge-patch+json, application/apply-patch+yaml";
@@ -93,7 +91,7 @@ async fn apply(request: &Request, key: &Key, view: View, body: Body) -> Answer {
     });
     match updated.await {
         Ok(updated) => Ok(respond::with_warnings(operation_response(200, view, &updated), &warnings)),
-        Err(refusal) if refusal.code == 404 && uid.is_none() => {
+        Err(refusal) if refusal.is_not_found() && uid.is_none() => {
             // The request was authorized as a patch, which must not be a way around `create`.
             let create = Attributes::resource("create", GROUP, PLURAL, &key.namespace, &key.name);
             request

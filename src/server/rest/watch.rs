@@ -5,14 +5,17 @@ use std::time::Duration;
 
 use tokio::time::{Instant, interval_at, sleep};
 
-use super::selection::Selection;
-use super::{Answer, Request};
-use crate::refusal::Refusal;
-use crate::server::Server;
-use crate::server::query::Query;
-use crate::server::respond::{self, Gone, Sink};
-use crate::server::view::View;
-use crate::store::{Entry, Event, Feed};
+use super::{Answer, Request, selection::Selection};
+use crate::{
+    k8s::Refusal,
+    server::{
+        Server,
+        query::Query,
+        respond::{self, Gone, Sink},
+        view::View,
+    },
+    store::{Entry, Event, Feed},
+};
 
 const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
 

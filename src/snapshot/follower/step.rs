@@ -8,16 +8,14 @@ use serde_json::{Value, json};
 use super::Workload;
 use crate::{
     api::{Change, Operation, OperationStatus, PatchType, Phase, Reason, TargetStatus},
-    cluster::{Call, Format, path_segment},
     engine::{Engine, Submission, Submitted},
-    refusal::Refusal,
-    snapshot::{
+    k8s::{Call, Format, Refusal, path_segment},
+    pin::{
         FOLLOWED_ANNOTATION, REPIN_EXTRA,
-        copies::Copies,
         name::{Config, shorten},
-        policy::Followed,
         workload,
     },
+    snapshot::{copies::Copies, paths::Served, policy::Followed},
     store::target_key,
 };
 
@@ -119,7 +117,7 @@ async fn note(
         "annotations": {FOLLOWED_ANNOTATION: followed.encode()},
     }});
     match engine.cluster().send(Call::patch(path, Format::Merge, &patch)).await {
-        Err(refusal) if refusal.code == 409 => Ok(Outcome::Later),
+        Err(refusal) if refusal.is_race() => Ok(Outcome::Later),
         sent => sent.map(|_| Outcome::Settled),
     }
 }

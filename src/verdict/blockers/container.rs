@@ -2,13 +2,16 @@
 
 use serde_json::Value;
 
-use crate::verdict::{
-    Obstacle,
-    read::{Read, explained},
+use crate::{
+    k8s::{ObjectExt, english, explained},
+    verdict::{
+        assessment::Blocker,
+        pods::{self, never_ran},
+    },
 };
 
 /// `unproven` says that the pod is ready, but not yet for long enough to count.
-pub fn trouble(pod: &Value, container: &Value, unproven: bool) -> Option<Obstacle> {
+pub fn trouble(pod: &Value, container: &Value, unproven: bool) -> Option<Blocker> {
     let name = container["name"].text();
     let waiting = &container["state"]["waiting"];
     let detail = waiting["message"].text();
@@ -16,24 +19,22 @@ pub fn trouble(pod: &Value, container: &Value, unproven: bool) -> Option<Obstacl
         // The kubelet alternates between these two.
         "ErrImagePull" | "ImagePullBackOff" => {
             let message = format!("container {name} cannot pull image {}", image(pod, container));
-            // While it backs off, it quotes the last error behind a preamble.
-            let cause = detail.split_once("ErrImagePull: ").map_or(detail, |(_, cause)| cause);
-            Some(Obstacle::new("ImagePullBackOff", explained(message, cause)))
+            Some(Blocker::new("ImagePullBackOff", explained(message, english::pull_error(detail))))
         }
         "CrashLoopBackOff" | "RunContainerError" => crash(pod, container).or_else(|| {
-            Some(Obstacle::new(
+            Some(Blocker::new(
                 "CrashLoopBackOff",
                 explained(format!("container {name} cannot start"), detail),
             ))
         }),
         "" | "ContainerCreating" | "PodInitializing" if container["ready"] == true && !unproven => None,
         "" | "ContainerCreating" | "PodInitializing" => crash(pod, container),
-        reason => Some(Obstacle::new(reason, explained(format!("container {name} cannot start"), detail))),
+        reason => Some(Blocker::new(reason, explained(format!("container {name} cannot start"), detail))),
     }
 }
 
 /// A crash loop passes through terminated, waiting and running, and is the same loop in each.
-fn crash(pod: &Value, container: &Value) -> Option<Obstacle> {
+fn crash(pod: &Value, container: &Value) -> Option<Blocker> {
     let state = &container["state"];
     if pod["spec"]["restartPolicy"] == "Never" && !is_sidecar(pod, container) {
         return failure(container);
@@ -44,7 +45,7 @@ fn crash(pod: &Value, container: &Value) -> Option<Obstacle> {
     if ended["exitCode"] == 0 {
         let is_init =
             pod["status"]["initContainerStatuses"].items().iter().any(|it| it["name"] == container["name"]);
-        let may_end = (is_init || super::runs_once(pod)) && !is_sidecar(pod, container);
+        let may_end = (is_init || pods::runs_once(pod)) && !is_sidecar(pod, container);
         // One clean restart is what a patched image causes.
         if may_end
             || (state["waiting"]["reason"] != "CrashLoopBackOff" && container["restartCount"].count() < 2)
@@ -53,15 +54,15 @@ fn crash(pod: &Value, container: &Value) -> Option<Obstacle> {
         }
     }
     let reason = if ended["reason"] == "OOMKilled" { "OOMKilled" } else { "CrashLoopBackOff" };
-    Some(Obstacle::new(reason, format!("{}, and is being restarted", describe_end(container, ended))))
+    Some(Blocker::new(reason, format!("{}, and is being restarted", describe_end(container, ended))))
 }
 
 /// How a container failed, if it has and is not running again.
-pub fn failure(container: &Value) -> Option<Obstacle> {
+pub fn failure(container: &Value) -> Option<Blocker> {
     let ended = &container["state"]["terminated"];
     let reason = if ended["reason"] == "OOMKilled" { "OOMKilled" } else { "ContainerFailed" };
     (ended.is_object() && ended["exitCode"] != 0)
-        .then(|| Obstacle::new(reason, describe_end(container, ended)))
+        .then(|| Blocker::new(reason, describe_end(container, ended)))
 }
 
 fn describe_end(container: &Value, ended: &Value) -> String {
@@ -73,11 +74,6 @@ fn describe_end(container: &Value, ended: &Value) -> String {
     } else {
         format!("container {name} ended with exit code {code}")
     }
-}
-
-/// Then its termination message is the runtime's. Otherwise it may be the tail of the log.
-pub fn never_ran(ended: &Value) -> bool {
-    matches!(ended["reason"].text(), "StartError" | "ContainerCannotRun")
 }
 
 fn spec<'a>(pod: &'a Value, container: &Value) -> &'a Value {

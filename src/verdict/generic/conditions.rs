@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    Signs,
+    signs::Signs,
     words::{self, Sense},
 };
-use crate::verdict::{
-    Obstacle,
-    baseline::claim,
-    read::{Condition, Read},
+use crate::{
+    k8s::{Condition, ObjectExt},
+    verdict::{assessment::Blocker, baseline::observed_generation},
 };
 
 /// Conditions about the whole object, which count even beside a `Ready` that is True.
@@ -23,8 +22,8 @@ pub fn stalled(status: &Value) -> Option<Condition<'_>> {
 
 /// Whether the controller has written `Ready` for a later generation, and left this one behind.
 fn is_outdated(holder: &Value, condition: &Condition) -> bool {
-    let ready = Condition::find(holder, "Ready").and_then(|ready| claim(ready.0));
-    claim(condition.0).is_some_and(|own| Some(own) < ready)
+    let ready = Condition::find(holder, "Ready").and_then(|ready| observed_generation(ready.0));
+    observed_generation(condition.0).is_some_and(|own| Some(own) < ready)
 }
 
 pub fn read(status: &Value, signs: &mut Signs) {
@@ -57,21 +56,21 @@ pub fn read(status: &Value, signs: &mut Signs) {
 fn read_list(holder: &Value, signs: &mut Signs) {
     let ready = Condition::find(holder, "Ready");
     let has_summary = ready.is_some_and(|ready| ready.is_true());
-    let ready_claim = ready.and_then(|ready| claim(ready.0));
+    let ready_generation = ready.and_then(|ready| observed_generation(ready.0));
     signs.has_summary = has_summary;
     // `Ready` comes first, since it has the best message. Of a history, the last of each type counts.
     let mut seen = BTreeSet::new();
     for condition in ready.into_iter().chain(Condition::all(holder).rev()) {
         let name = condition.name();
         let is_overall = OVERALL.contains(&name);
-        let own_claim = claim(condition.0);
-        let is_left_behind = !is_overall && own_claim.is_some_and(|own| Some(own) < ready_claim);
+        let own_generation = observed_generation(condition.0);
+        let is_left_behind = !is_overall && own_generation.is_some_and(|own| Some(own) < ready_generation);
         if !seen.insert(name) || is_left_behind {
             continue;
         }
         let words = words::split(name);
         let reason = words::sense(&words::split(condition.reason()));
-        let wrong = || Obstacle::new(condition.reason_or("NotReady"), condition.describe());
+        let wrong = || Blocker::new(condition.reason_or("NotReady"), condition.describe());
         match (words::sense(&words), condition.is_true()) {
             (Sense::Good | Sense::Step, _) if has_summary && !is_overall => continue,
             // Whether it is running, active or enabled just now is no measure of its health.
@@ -98,7 +97,7 @@ fn read_list(holder: &Value, signs: &mut Signs) {
             _ => continue,
         }
         if !has_summary || name == "Ready" {
-            signs.claims.push(own_claim);
+            signs.generations.push(own_generation);
         }
     }
 }

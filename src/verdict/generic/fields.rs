@@ -3,13 +3,12 @@
 use serde_json::{Map, Value};
 
 use super::{
-    Signs,
+    signs::Signs,
     words::{self, Sense},
 };
-use crate::verdict::{
-    Obstacle,
-    assessment::share,
-    read::{Read, explained, is_empty, truth},
+use crate::{
+    k8s::{ObjectExt, explained, is_empty, truth},
+    verdict::assessment::{Blocker, share},
 };
 
 /// How far into a status the state of its parts is looked for.
@@ -80,7 +79,7 @@ impl Field<'_> {
         } else if ERRORS.contains(&name.as_str()) {
             let text = [self.value, &self.value["message"], &self.value[0], &self.value[0]["message"]];
             if let Some(text) = text.into_iter().find_map(Value::as_str).filter(|_| self.depth <= 1) {
-                signs.wrong.push(Obstacle::new("StatusError", format!("{}: {text}", self.path)));
+                signs.wrong.push(Blocker::new("StatusError", format!("{}: {text}", self.path)));
             }
         } else if let Some((have, want)) = self.ratio() {
             tally(signs, &self.path, have, want, true);
@@ -110,7 +109,7 @@ impl Field<'_> {
         let says = format!("{} is {}", self.path, self.value.text());
         let explained = || explained(&says, details.clone().next().unwrap_or_default());
         match words::sense_of_value(&words) {
-            Sense::Bad => signs.wrong.push(Obstacle::new("NotReady", explained())),
+            Sense::Bad => signs.wrong.push(Blocker::new("NotReady", explained())),
             Sense::Busy => signs.busy.push(explained()),
             Sense::Good if signs.runs_once && !signs.has_summary && words::is_under_way(&words) => {
                 signs.is_under_way = true;
@@ -155,6 +154,7 @@ fn tally(signs: &mut Signs, path: &str, have: i64, want: i64, is_enough: bool) {
     let says = format!("{path} is {have} of {want}");
     signs.counted += share(have, want);
     if have < want {
+        signs.short.get_or_insert((have, want));
         signs.busy.push(says);
     } else if is_enough && want > 0 && !signs.runs_once {
         signs.ready.push(says);

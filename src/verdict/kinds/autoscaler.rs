@@ -4,11 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     api::Evidence,
-    verdict::{
-        Assessment, Case,
-        baseline::claim,
-        read::{Condition, Read},
-    },
+    k8s::{Condition, ObjectExt},
+    verdict::{assessment::Assessment, baseline::observed_generation, case::Case},
 };
 
 pub fn assess(case: &Case) -> Assessment {
@@ -34,5 +31,5 @@ pub fn assess(case: &Case) -> Assessment {
     } else {
         Assessment::succeeded(Evidence::Status, "scaling is active")
     };
-    case.weigh(case.freshness([claim(status)]), said)
+    case.weigh(case.freshness([observed_generation(status)]), said)
 }

@@ -3,10 +3,8 @@
 use super::storage::quantity;
 use crate::{
     api::Evidence,
-    verdict::{
-        Assessment, Case,
-        read::{Condition, Read},
-    },
+    k8s::{Condition, ObjectExt},
+    verdict::{assessment::Assessment, case::Case},
 };
 
 pub fn disruption_budget(case: &Case) -> Assessment {

@@ -2,11 +2,17 @@
 
 use serde_json::Value;
 
-use super::{
-    rollout::{Counts, is_live},
-    stateful_set::on_delete,
+use super::{rollout::Counts, stateful_set::on_delete};
+use crate::{
+    k8s::ObjectExt,
+    verdict::{
+        assessment::Assessment,
+        blockers,
+        case::Case,
+        pods::is_live,
+        related::{Key, Related},
+    },
 };
-use crate::verdict::{Assessment, Case, Key, Related, blockers, read::Read};
 
 pub fn assess(case: &Case) -> Assessment {
     if !case.is_observed() {
@@ -26,7 +32,7 @@ pub fn assess(case: &Case) -> Assessment {
         let is_outdated = |pod: &&Value| {
             is_live(pod) && current.as_ref().is_some_and(|new| new.iter().all(|it| it.name() != pod.name()))
         };
-        assessment.obstacles.push(on_delete(&all.iter().copied().filter(is_outdated).collect::<Vec<_>>()));
+        assessment.blockers.push(on_delete(&all.iter().copied().filter(is_outdated).collect::<Vec<_>>()));
     }
     let current = current.unwrap_or_default();
     let not_created = ((current.len() as i64) < counts.desired).then(|| blockers::failed_create(case, &all));

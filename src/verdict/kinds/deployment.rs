@@ -7,9 +7,14 @@ use serde_json::Value;
 use super::rollout::Counts;
 use crate::{
     api::Reason,
+    k8s::{Condition, ObjectExt, english},
     verdict::{
-        Assessment, Case, Key, Obstacle, Origin, Outcome, Related, blockers,
-        read::{Condition, Read, digest},
+        assessment::{Assessment, Blocker, Outcome},
+        baseline::Origin,
+        blockers,
+        case::Case,
+        digest::digest,
+        related::{Key, Related},
     },
 };
 
@@ -36,12 +41,12 @@ fn observed(case: &Case) -> Assessment {
         assessment.message = format!("paused with {}", assessment.message);
         let advice =
             format!("the rollout is paused; run kubectl rollout resume deployment/{}", case.object.name());
-        assessment.obstacles.push(Obstacle::new("Paused", advice));
+        assessment.blockers.push(Blocker::new("Paused", advice));
     }
-    let is_saved_alone = case.baseline.is_saved && !case.surroundings.contains_key(&Related::ReplicaSet);
+    let is_saved_alone = case.baseline.is_saved && !case.related.contains_key(&Related::ReplicaSet);
     if let Some(exceeded) = deadline_exceeded(case.object)
-        && !case.baseline.is_leftover(exceeded.0)
-        && set.map_or(is_saved_alone, |set| exceeded.message().contains(&format!("\"{}\"", set.name())))
+        && !case.baseline.is_preexisting(exceeded.0)
+        && set.map_or(is_saved_alone, |set| english::names_replica_set(exceeded.message(), set.name()))
     {
         assessment.outcome = Outcome::Failed(Reason::ProgressDeadlineExceeded);
         assessment.message = format!("its progress deadline was exceeded with {}", assessment.message);
@@ -55,15 +60,15 @@ fn observed(case: &Case) -> Assessment {
 }
 
 /// Why the API server refuses its pods or its ReplicaSet.
-fn refusal(case: &Case, set: Option<&Value>) -> Option<Obstacle> {
+fn refusal(case: &Case, set: Option<&Value>) -> Option<Blocker> {
     let not_created =
         case.object.condition("Progressing").filter(|it| it.reason() == "ReplicaSetCreateError");
     // The Deployment's copy of the condition may be that of an older ReplicaSet.
     let failure = set.unwrap_or(case.object).holds("ReplicaFailure").or(not_created)?;
-    let obstacle = Obstacle::new(failure.reason_or("FailedCreate"), failure.message());
+    let blocker = Blocker::new(failure.reason_or("FailedCreate"), failure.message());
     Some(match set {
-        Some(set) => obstacle.on(Related::ReplicaSet, set),
-        None => obstacle,
+        Some(set) => blocker.on(Related::ReplicaSet, set),
+        None => blocker,
     })
 }
 
@@ -74,7 +79,7 @@ fn deadline_exceeded(deployment: &Value) -> Option<Condition<'_>> {
 }
 
 /// A ProgressDeadlineExceeded that was already there: it outlives its rollout.
-pub fn leftovers(origin: &Origin) -> Vec<String> {
+pub fn preexisting(origin: &Origin) -> Vec<String> {
     deadline_exceeded(origin.after).map(|condition| digest(condition.0)).into_iter().collect()
 }
 

@@ -4,11 +4,8 @@ use serde_json::Value;
 
 use crate::{
     api::Evidence,
-    verdict::{
-        Assessment, Case,
-        baseline::claim,
-        read::{Condition, Read},
-    },
+    k8s::{Condition, ObjectExt},
+    verdict::{assessment::Assessment, baseline::observed_generation, case::Case},
 };
 
 /// One list of conditions: the object's own, or those of a listener, a parent or an ancestor.
@@ -37,7 +34,7 @@ pub fn gateway(case: &Case) -> Assessment {
 pub fn route(case: &Case) -> Assessment {
     let parents = case.object["spec"]["parentRefs"].items();
     if parents.is_empty() {
-        return super::on_write().warn("the route names no parent, so it carries no traffic");
+        return Assessment::written().warn("the route names no parent, so it carries no traffic");
     }
     let mut parts = Vec::new();
     for parent in parents {
@@ -84,7 +81,7 @@ fn is_same_parent(route: &Value, a: &Value, b: &Value) -> bool {
 }
 
 fn assess(case: &Case, parts: Vec<Part>) -> Assessment {
-    let mut claims = Vec::new();
+    let mut generations = Vec::new();
     let mut troubles = Vec::new();
     let mut missing = None;
     for Part { label, holder, required } in &parts {
@@ -94,7 +91,7 @@ fn assess(case: &Case, parts: Vec<Part>) -> Assessment {
                     missing.or(required.contains(&name).then(|| format!("{label}waiting to be {name}")));
                 continue;
             };
-            claims.push(claim(condition.0));
+            generations.push(observed_generation(condition.0));
             if condition.is_true() == matches!(name, "Conflicted" | "PartiallyInvalid") {
                 troubles.push(Assessment::blocked(
                     condition.reason_or(name),
@@ -105,9 +102,9 @@ fn assess(case: &Case, parts: Vec<Part>) -> Assessment {
     }
     let mut troubles = troubles.into_iter();
     let said = match (troubles.next(), missing) {
-        (Some(first), _) => first.with(troubles.flat_map(|it| it.obstacles)).at(0.3),
+        (Some(first), _) => first.with(troubles.flat_map(|it| it.blockers)).at(0.3),
         (None, Some(missing)) => Assessment::running(missing),
         (None, None) => Assessment::succeeded(Evidence::Status, "accepted"),
     };
-    case.weigh(case.freshness(claims), said)
+    case.weigh(case.freshness(generations), said)
 }

@@ -2,20 +2,22 @@
 
 use serde_json::Value;
 
-use super::{Kind, rollout::is_live};
 use crate::{
     api::Evidence,
+    k8s::{GroupKind, ObjectExt, explained},
     verdict::{
-        Assessment, Case, GroupKind, Obstacle, Related,
-        assessment::share,
+        assessment::{Assessment, Blocker, share},
         blockers,
-        read::{Read, explained},
+        case::Case,
+        kind::Kind,
+        pods::{self, is_live},
+        related::{Key, Related},
     },
 };
 
 pub fn assess(case: &Case) -> Assessment {
     let (job, status) = (case.object, &case.object["status"]);
-    let pods = Kind::Job.pods(case);
+    let pods = pods(case);
     let known = pods.as_deref().unwrap_or_default();
     if let Some(failed) = job.holds("Failed") {
         let last =
@@ -39,6 +41,7 @@ pub fn assess(case: &Case) -> Assessment {
     let started = if active > 0 || succeeded > 0 { 0.05 } else { 0.0 };
     let not_created = (active < parallelism(job)).then(|| blockers::failed_create(case, known)).flatten();
     let assessment = Assessment::running(message)
+        .counting(succeeded, completions)
         .at(started + 0.9 * share(succeeded, completions))
         .with(not_created)
         .with(known.iter().filter_map(|pod| Some(held_open(pod)?.on(Related::Pod, pod))))
@@ -48,6 +51,10 @@ pub fn assess(case: &Case) -> Assessment {
         None => status["ready"].count() > 0,
     };
     Assessment { deadline_held, ..assessment }
+}
+
+pub fn pods<'a>(case: &Case<'a>) -> Option<Vec<&'a Value>> {
+    case.find(Related::Pod, &Key::uid(case.object))
 }
 
 /// How many pods it should be running now.
@@ -61,13 +68,13 @@ pub fn parallelism(job: &Value) -> i64 {
 /// Whether a run-once pod is doing its work, for however long that takes.
 pub fn is_working(pod: &Value) -> bool {
     is_live(pod)
-        && blockers::containers(pod).any(|container| container["state"]["running"].is_object())
+        && pods::containers(pod).any(|container| container["state"]["running"].is_object())
         && !blockers::has_stuck_container(pod)
         && held_open(pod).is_none()
 }
 
 /// A run-once pod whose work is done, and in which only helpers still run.
-pub fn held_open(pod: &Value) -> Option<Obstacle> {
+pub fn held_open(pod: &Value) -> Option<Blocker> {
     let containers = pod["status"]["containerStatuses"].items();
     let names = |wanted: fn(&Value) -> bool| -> Vec<&str> {
         containers.iter().filter(|it| wanted(&it["state"])).map(|it| it["name"].text()).collect()
@@ -81,7 +88,7 @@ pub fn held_open(pod: &Value) -> Option<Obstacle> {
     (is_live(pod) && !done.is_empty() && !running.is_empty() && running.iter().all(is_helper)).then(|| {
         let (done, running) = (done.join(", "), running.join(", "));
         let advice = "if that is a sidecar, make it an init container with restartPolicy: Always";
-        Obstacle::new(
+        Blocker::new(
             "SidecarRunning",
             format!("container {done} has finished, but {running} still runs; {advice}"),
         )

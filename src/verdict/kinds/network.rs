@@ -4,14 +4,20 @@ use serde_json::Value;
 
 use crate::{
     api::Evidence,
-    verdict::{Assessment, Case, Key, Obstacle, Related, blockers, read::Read},
+    k8s::ObjectExt,
+    verdict::{
+        assessment::{Assessment, Blocker},
+        blockers,
+        case::Case,
+        related::{Key, Related},
+    },
 };
 
 /// The most endpoints whose pods are looked up.
 const MAX_ENDPOINTS: usize = 50;
 
 pub fn service(case: &Case) -> Assessment {
-    if case.object["spec"]["type"] == "LoadBalancer" { load_balancer(case) } else { super::on_write() }
+    if case.object["spec"]["type"] == "LoadBalancer" { load_balancer(case) } else { Assessment::written() }
 }
 
 pub fn load_balancer(case: &Case) -> Assessment {
@@ -56,7 +62,7 @@ pub fn endpoints_ready(case: &Case) -> Assessment {
             }
             labels => format!("no ready pod has the labels {labels}"),
         };
-        Obstacle { source: Some(Related::EndpointSlice), ..Obstacle::new("NoEndpoints", message) }
+        Blocker { source: Some(Related::EndpointSlice), ..Blocker::new("NoEndpoints", message) }
     });
     Assessment::running("waiting for a ready endpoint").with(cause)
 }

@@ -7,18 +7,21 @@ use serde_json::{Value, json};
 use super::job;
 use crate::{
     api::Evidence,
+    k8s::ObjectExt,
     verdict::{
-        Assessment, Case, Obstacle, Origin, Related,
-        assessment::share,
-        baseline::{Freshness, claim},
+        assessment::{Assessment, Blocker, share},
+        baseline::{Origin, observed_generation},
         blockers,
-        read::{Read, digest},
+        case::{Case, Freshness},
+        digest::digest,
+        pods,
+        related::Related,
     },
 };
 
 pub fn assess(case: &Case) -> Assessment {
     let pod = case.object;
-    let runs_once = blockers::runs_once(pod);
+    let runs_once = pods::runs_once(pod);
     match pod["status"]["phase"].text() {
         "Failed" => return Assessment::failed(blockers::of_failed_pod(pod).message),
         "Succeeded" if !runs_once => return Assessment::failed("it was stopped, and will not run again"),
@@ -31,33 +34,35 @@ pub fn assess(case: &Case) -> Assessment {
         _ => {}
     }
     let resize = pod.holds("PodResizePending").or_else(|| pod.holds("PodResizeInProgress"));
-    let waiting = match (case.freshness([claim(&pod["status"])]), outdated_container(case), resize) {
-        (Freshness::Stale(_), ..) => case.unobserved(),
-        (_, Some(name), _) => Assessment {
-            recheck_after: time_to_restart(case),
-            ..Assessment::running(format!("waiting for container {name} to restart on its new image"))
-        },
-        (.., Some(resize)) => Assessment::blocked(resize.name(), resize.describe()),
-        _ if runs_once && job::is_working(pod) => Assessment::running("running").at(0.5),
-        (freshness, ..) if !runs_once && is_ready(pod) => {
-            let named = matches!(freshness, Freshness::Current(_));
-            return Assessment::succeeded(
-                if named { Evidence::Generation } else { Evidence::Status },
-                "ready",
-            );
-        }
-        _ if pod["spec"]["nodeName"].text().is_empty() => Assessment::running("waiting for a node"),
-        _ => {
-            let all = blockers::containers(pod).count() as i64;
-            let ready = blockers::containers(pod).filter(|it| it["ready"] == true).count() as i64;
-            Assessment::running(format!("{ready} of {} containers ready", all.max(1)))
-                .at(0.1 + 0.3 * share(ready, all.max(1)))
-        }
-    };
+    let waiting =
+        match (case.freshness([observed_generation(&pod["status"])]), outdated_container(case), resize) {
+            (Freshness::Stale(_), ..) => case.unobserved(),
+            (_, Some(name), _) => Assessment {
+                recheck_after: time_to_restart(case),
+                ..Assessment::running(format!("waiting for container {name} to restart on its new image"))
+            },
+            (.., Some(resize)) => Assessment::blocked(resize.name(), resize.describe()),
+            _ if runs_once && job::is_working(pod) => Assessment::running("running").at(0.5),
+            (freshness, ..) if !runs_once && is_ready(pod) => {
+                let named = matches!(freshness, Freshness::Current(_));
+                return Assessment::succeeded(
+                    if named { Evidence::Generation } else { Evidence::Status },
+                    "ready",
+                );
+            }
+            _ if pod["spec"]["nodeName"].text().is_empty() => Assessment::running("waiting for a node"),
+            _ => {
+                let all = pods::containers(pod).count() as i64;
+                let ready = pods::containers(pod).filter(|it| it["ready"] == true).count() as i64;
+                Assessment::running(format!("{ready} of {} containers ready", all.max(1)))
+                    .counting(ready, all.max(1))
+                    .at(0.1 + 0.3 * share(ready, all.max(1)))
+            }
+        };
     // What is read on the target itself needs no further right.
-    let on_target = |it: Obstacle| {
+    let on_target = |it: Blocker| {
         let source = it.source.filter(|source| *source != Related::Pod);
-        Obstacle { source, ..it }
+        Blocker { source, ..it }
     };
     Assessment { deadline_held: runs_once && job::is_working(pod), ..waiting }
         .with(job::held_open(pod).filter(|_| runs_once))
@@ -75,9 +80,9 @@ pub fn outdated_container<'a>(case: &Case<'a>) -> Option<&'a str> {
     let was_edited = pod.generation() > Some(1) && time_to_restart(case).is_some();
     let outdated = restartable(pod).find(|(spec, status)| {
         // Where the write saw the old run, a restart since is proof enough.
-        let may_be_old_run = status["restartCount"] == 0 || !case.baseline.has_leftovers();
+        let may_be_old_run = status["restartCount"] == 0 || !case.baseline.has_preexisting();
         let is_suspect = was_edited && may_be_old_run && status["state"]["running"].is_object();
-        case.baseline.is_leftover(&instance(status))
+        case.baseline.is_preexisting(&instance(status))
             || (is_suspect && is_other_image(spec["image"].text(), status["image"].text()))
     });
     outdated.map(|(spec, _)| spec["name"].text())
@@ -94,7 +99,7 @@ fn time_to_restart(case: &Case) -> Option<Duration> {
 
 /// The running containers whose image the write changed. Status is no guide to which image runs: a
 /// runtime may report any tag of it.
-pub fn leftovers(origin: &Origin) -> Vec<String> {
+pub fn preexisting(origin: &Origin) -> Vec<String> {
     let Some(before) = origin.before else { return Vec::new() };
     let is_changed = |spec: &Value| {
         restartable(before).any(|(old, _)| old["name"] == spec["name"] && old["image"] != spec["image"])
@@ -113,7 +118,7 @@ fn instance(status: &Value) -> Value {
 fn restartable(pod: &Value) -> impl Iterator<Item = (&Value, &Value)> {
     let sidecars = pod["spec"]["initContainers"].items().iter().filter(|it| it["restartPolicy"] == "Always");
     let specs = pod["spec"]["containers"].items().iter().chain(sidecars);
-    specs.filter_map(|spec| Some((spec, blockers::containers(pod).find(|it| it["name"] == spec["name"])?)))
+    specs.filter_map(|spec| Some((spec, pods::containers(pod).find(|it| it["name"] == spec["name"])?)))
 }
 
 /// Runtimes and webhooks change the registry, add `:latest`, and may put a digest in place of a tag.

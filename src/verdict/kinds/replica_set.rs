@@ -2,11 +2,19 @@
 
 use serde_json::Value;
 
-use super::rollout::{Counts, is_live, name_some};
-use crate::api::Evidence;
-use crate::verdict::{
-    Assessment, Case, Key, Obstacle, Origin, Outcome, Related, blockers,
-    read::{Read, digest},
+use super::{pod, rollout::Counts};
+use crate::{
+    api::Evidence,
+    k8s::ObjectExt,
+    verdict::{
+        assessment::{Assessment, Blocker, Outcome},
+        baseline::Origin,
+        blockers,
+        case::Case,
+        digest::digest,
+        pods::{is_live, name_some},
+        related::{Key, Related},
+    },
 };
 
 pub fn assess(case: &Case) -> Assessment {
@@ -15,7 +23,7 @@ pub fn assess(case: &Case) -> Assessment {
     }
     let mut counts = Counts::of(case.object);
     let current = pods(case).unwrap_or_default();
-    let replaced_image = case.baseline.has_leftovers() && !case.baseline.is_leftover(&TEMPLATE_CHANGED);
+    let replaced_image = case.baseline.has_preexisting() && !case.baseline.is_preexisting(&TEMPLATE_CHANGED);
     counts.updated = if replaced_image || follows_unseen_edit(case) {
         // Its status counts old pods and new alike, so only the pods can tell.
         let is_proof = |pod: &&&Value| is_live(pod) && pod.holds("Ready").is_some();
@@ -29,24 +37,24 @@ pub fn assess(case: &Case) -> Assessment {
     if let Some(first) = outdated.first() {
         let advice =
             format!("it does not replace pods when its template changes; delete {}", name_some(&outdated));
-        assessment.obstacles.push(Obstacle::new("OutdatedPods", advice).on(Related::Pod, first));
+        assessment.blockers.push(Blocker::new("OutdatedPods", advice).on(Related::Pod, first));
     }
-    if assessment.has_succeeded() && case.baseline.is_leftover(&TEMPLATE_CHANGED) {
+    if assessment.has_succeeded() && case.baseline.is_preexisting(&TEMPLATE_CHANGED) {
         assessment.outcome = Outcome::Succeeded(Evidence::Unconfirmed);
         assessment =
             assessment.warn("pods that were already running keep the old template until they are deleted");
     }
     let refusal = case.object.holds("ReplicaFailure");
     assessment
-        .with(refusal.map(|it| Obstacle::new(it.reason_or("FailedCreate"), it.message())))
+        .with(refusal.map(|it| Blocker::new(it.reason_or("FailedCreate"), it.message())))
         .with(blockers::of_pods(case, &current, counts.surely_updated(counts.available)))
 }
 
-/// Stands among the leftovers for a change that pods do not show, such as one of `env`.
+/// Stands among the preexisting for a change that pods do not show, such as one of `env`.
 const TEMPLATE_CHANGED: Value = Value::Null;
 
 /// The images that the write replaced, each with the name of its container.
-pub fn leftovers(origin: &Origin) -> Vec<String> {
+pub fn preexisting(origin: &Origin) -> Vec<String> {
     let Some(before) = origin.before.filter(|before| before["status"]["replicas"].count() > 0) else {
         return Vec::new();
     };
@@ -69,10 +77,10 @@ fn follows_unseen_edit(case: &Case) -> bool {
 fn is_outdated(case: &Case, pod: &Value) -> bool {
     let differs = |image: &Value| {
         let mut wanted = images(&case.object["spec"]["template"]).filter(|wanted| wanted[0] == image[0]);
-        wanted.any(|wanted| super::pod::is_other_image(wanted[1].text(), image[1].text()))
+        wanted.any(|wanted| pod::is_other_image(wanted[1].text(), image[1].text()))
     };
     images(pod)
-        .any(|image| case.baseline.is_leftover(&image) || (follows_unseen_edit(case) && differs(&image)))
+        .any(|image| case.baseline.is_preexisting(&image) || (follows_unseen_edit(case) && differs(&image)))
 }
 
 pub fn pods<'a>(case: &Case<'a>) -> Option<Vec<&'a Value>> {

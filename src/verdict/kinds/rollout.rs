@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::{
     api::Evidence,
-    verdict::{Assessment, assessment::share, read::Read},
+    k8s::ObjectExt,
+    verdict::assessment::{Assessment, share},
 };
 
 /// A workload's own account of its pods.
@@ -46,7 +47,7 @@ impl Counts {
         let Self { desired, total, updated, ready, available } = *self;
         if [total, updated, available] == [desired; 3] {
             let message = format!("{desired} of {desired} {noun} updated and available");
-            return Assessment::succeeded(Evidence::Generation, message);
+            return Assessment::succeeded(Evidence::Generation, message).counting(desired, desired);
         }
         let surplus = (total - updated.min(desired)).max(0);
         let available = self.surely_updated(available);
@@ -58,26 +59,10 @@ impl Counts {
             format!("waiting for {surplus} of {total} {noun} to stop")
         };
         // Every step of a rollout raises one of these terms, and so restarts the progress deadline.
-        Assessment::running(message).at(0.05
+        Assessment::running(message).counting(available, desired).at(0.05
             + 0.25 * share(updated, desired)
             + 0.1 * share(self.surely_updated(ready), desired)
             + 0.45 * share(available, desired)
             + 0.1 * share(desired + 1, desired + 1 + surplus))
     }
-}
-
-/// The first few names, for a message that says which pods to delete.
-pub fn name_some(pods: &[&Value]) -> String {
-    const SHOWN: usize = 5;
-    let names = pods.iter().take(SHOWN).map(|pod| pod.name()).collect::<Vec<_>>().join(", ");
-    if pods.len() > SHOWN { format!("{names} and {} more", pods.len() - SHOWN) } else { names }
-}
-
-/// Neither on its way out nor over.
-pub fn is_live(pod: &Value) -> bool {
-    !pod.is_terminating() && !has_ended(pod)
-}
-
-pub fn has_ended(pod: &Value) -> bool {
-    matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
 }

@@ -2,10 +2,18 @@
 
 use serde_json::Value;
 
-use super::rollout::{Counts, is_live, name_some, replicas};
-use crate::verdict::{
-    Assessment, Case, Key, Obstacle, Origin, Related, blockers,
-    read::{Read, digest},
+use super::rollout::{Counts, replicas};
+use crate::{
+    k8s::ObjectExt,
+    verdict::{
+        assessment::{Assessment, Blocker},
+        baseline::Origin,
+        blockers,
+        case::Case,
+        digest::digest,
+        pods::{is_live, name_some},
+        related::{Key, Related},
+    },
 };
 
 pub fn assess(case: &Case) -> Assessment {
@@ -48,7 +56,7 @@ pub fn assess(case: &Case) -> Assessment {
 }
 
 /// The first ordinal, if the write replaced it.
-pub fn leftovers(origin: &Origin) -> Vec<String> {
+pub fn preexisting(origin: &Origin) -> Vec<String> {
     let replaced = origin.before.map(first_ordinal).filter(|old| *old != first_ordinal(origin.after));
     replaced.map(|old| digest(&old.into())).into_iter().collect()
 }
@@ -56,7 +64,7 @@ pub fn leftovers(origin: &Origin) -> Vec<String> {
 /// When the range of ordinals moves, status goes on counting the pods that are now outside it.
 fn may_have_moved(case: &Case) -> bool {
     let was_edited = case.object.generation() > Some(1) && !case.baseline.is_saved;
-    case.baseline.has_leftovers() || (was_edited && first_ordinal(case.object) > 0)
+    case.baseline.has_preexisting() || (was_edited && first_ordinal(case.object) > 0)
 }
 
 fn ready_in_range(case: &Case) -> i64 {
@@ -88,7 +96,7 @@ fn updated_from_partition(case: &Case, updated: i64) -> i64 {
 }
 
 /// The two cases in which the controller will not replace an old pod by itself.
-fn waits_for_deletion(set: &Value, all: &[&Value], counts: &Counts) -> Option<Obstacle> {
+fn waits_for_deletion(set: &Value, all: &[&Value], counts: &Counts) -> Option<Blocker> {
     let is_outdated = |pod: &&Value| is_live(pod) && !is_updated(set, pod) && !is_held_back(set, pod);
     let mut outdated: Vec<_> = all.iter().copied().filter(is_outdated).collect();
     if set["spec"]["updateStrategy"]["type"] == "OnDelete" {
@@ -97,14 +105,14 @@ fn waits_for_deletion(set: &Value, all: &[&Value], counts: &Counts) -> Option<Ob
     outdated.retain(|pod| pod.holds("Ready").is_none() && set["spec"]["podManagementPolicy"] != "Parallel");
     let advice =
         format!("the rollout waits for an old pod that is not ready; delete {}", name_some(&outdated));
-    outdated.first().map(|pod| Obstacle::new("OldPodNotReady", advice).on(Related::Pod, pod))
+    outdated.first().map(|pod| Blocker::new("OldPodNotReady", advice).on(Related::Pod, pod))
 }
 
-pub fn on_delete(outdated: &[&Value]) -> Obstacle {
+pub fn on_delete(outdated: &[&Value]) -> Blocker {
     let advice = |pods: &str| format!("its update strategy is OnDelete; to go on, delete {pods}");
     match outdated.first() {
-        Some(first) => Obstacle::new("OnDelete", advice(&name_some(outdated))).on(Related::Pod, first),
-        None => Obstacle::new("OnDelete", advice("its old pods")),
+        Some(first) => Blocker::new("OnDelete", advice(&name_some(outdated))).on(Related::Pod, first),
+        None => Blocker::new("OnDelete", advice("its old pods")),
     }
 }
 

@@ -2,12 +2,15 @@
 
 use serde_json::Value;
 
-use super::rollout::is_live;
 use crate::{
     api::Evidence,
+    k8s::{Condition, ObjectExt, explained},
     verdict::{
-        Assessment, Case, Key, Obstacle, Related, blockers,
-        read::{Condition, Read, explained},
+        assessment::{Assessment, Blocker},
+        blockers,
+        case::Case,
+        pods::is_live,
+        related::{Key, Related},
     },
 };
 
@@ -36,7 +39,7 @@ fn bound(case: &Case) -> Assessment {
         |event: &Value| ["Resize", "Expand", "Modify"].iter().any(|it| event["reason"].text().contains(it));
     Assessment::running(message)
         .at(0.5)
-        .with(troubles.map(|it| Obstacle::new(it.name(), it.describe())))
+        .with(troubles.map(|it| Blocker::new(it.name(), it.describe())))
         .with(blockers::latest_event(case, case.object, is_about_resize).map(blockers::of_event))
 }
 

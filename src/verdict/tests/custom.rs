@@ -178,11 +178,11 @@ fn a_given_rule_goes_by_kind_then_group_and_a_broken_one_blocks() {
     let group = rule("a", json!({"group": "example.com", "current": "spec.size == 1"}));
     let kind = rule("b", json!({"group": "example.com", "kind": "Widget", "current": "1 +"}));
     let scene = Scene::saved(widget(Value::Null));
-    assert!(assess(&scene.case(&Rules::new([group.clone()]))).has_succeeded());
-    let obstacles = assess(&scene.case(&Rules::new([group, kind]))).obstacles;
+    assert!(scene.assess_by(&Rules::new([group.clone()])).has_succeeded());
+    let blockers = scene.assess_by(&Rules::new([group, kind])).blockers;
     assert!(
-        obstacles[0].message.starts_with("ReadinessRule b does not compile: current: line 1"),
-        "{obstacles:?}"
+        blockers[0].message.starts_with("ReadinessRule b does not compile: current: line 1"),
+        "{blockers:?}"
     );
 }
 

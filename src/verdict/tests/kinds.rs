@@ -146,7 +146,7 @@ fn deletion_names_finalizers_and_what_a_namespace_still_holds() {
     let status = conditions(&["NamespaceDeletionContentFailure=False", "NamespaceContentRemaining=True"]);
     let assessment =
         assess_deletion(&object("v1", "Namespace", json!({"metadata": metadata, "status": status})));
-    let reasons: Vec<_> = assessment.obstacles.iter().map(|it| it.reason.as_str()).collect();
+    let reasons: Vec<_> = assessment.blockers.iter().map(|it| it.reason.as_str()).collect();
     assert_eq!(reasons, ["Finalizers", "NamespaceContentRemaining"]);
     assert!(assessment.message.contains("example.com/keep"));
 }

@@ -19,7 +19,7 @@ fn a_job_ends_with_its_conditions_and_names_the_exit_code() {
     job().status(conditions(&["Complete=True"])).succeeds(Evidence::Status);
     let failed = job().status(conditions(&["Failed=True/BackoffLimitExceeded"]));
     let failure = failed.among(Related::Pod, &[&worker(exited(3))]).fails();
-    assert_eq!(failure.obstacles[0].message, "container app ended with exit code 3");
+    assert_eq!(failure.blockers[0].message, "container app ended with exit code 3");
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn a_moment_of_availability_is_no_success_and_keeps_the_crash_on_show() {
     for (second, scene) in [(0, &down), (10, &up), (11, &up), (11, &down), (30, &up), (49, &up)] {
         let assessment = at(second, scene);
         assert_eq!(
-            (assessment.outcome, &*assessment.obstacles[0].reason),
+            (assessment.outcome, &*assessment.blockers[0].reason),
             (Outcome::Running, "CrashLoopBackOff")
         );
     }
@@ -140,7 +140,7 @@ fn blockers_come_from_the_new_pods_alone_and_alike_ones_are_merged() {
     ];
     let scene = with_sets(&new_image("Deployment")).status(counts(2, [3, 2, 0])).among(Related::Pod, &pods);
     assert!(scene.blocked_by("ImagePullBackOff").ends_with("(and 1 more like it)"));
-    let needs = needs(&scene.case(&Rules::default()));
+    let needs = needs(&scene.case(), &scene.goal);
     assert!(needs.contains(&(Related::Event, Key::Uid("b".into()))));
     assert!(!needs.contains(&(Related::Event, Key::Uid("a".into()))));
 }

@@ -12,6 +12,7 @@ fn mounting_secret(workload: &str, name: &str) -> Value {
 fn review(ns: &Actor, name: &str) -> Value {
     json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": {
         "uid": "1", "kind": {"group": "apps", "version": "v1", "kind": "Deployment"}, "operation": "CREATE",
+        "resource": {"group": "apps", "version": "v1", "resource": "deployments"},
         "namespace": ns.namespace, "userInfo": {"username": "admin", "groups": ["system:masters"]},
         "object": mounting_secret("web", name),
     }})

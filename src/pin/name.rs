@@ -6,8 +6,6 @@ use ring::hmac;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::cluster::path_segment;
-
 const INFIX: &str = "-snap-";
 /// 80 bits. The hash is keyed, so no one can search for a collision.
 const DIGEST_LENGTH: usize = 20;
@@ -28,10 +26,6 @@ impl Kind {
             Self::ConfigMap => "configmaps",
             Self::Secret => "secrets",
         }
-    }
-
-    pub fn path(self, namespace: &str) -> String {
-        format!("/api/v1/namespaces/{}/{}", path_segment(namespace), self.plural())
     }
 
     fn singular(self) -> &'static str {
@@ -56,10 +50,6 @@ impl Config {
     pub fn parse(text: &str) -> Option<Self> {
         let (kind, name) = text.trim().split_once('/')?;
         Self::new(Kind::ALL.into_iter().find(|known| known.singular().eq_ignore_ascii_case(kind))?, name)
-    }
-
-    pub fn path(&self, namespace: &str) -> String {
-        format!("{}/{}", self.kind.path(namespace), self.name)
     }
 
     /// The digest in its name, if it is named like a copy.
@@ -126,7 +116,7 @@ impl Key {
                 add(value.as_str().unwrap_or_default());
             }
         }
-        context.sign().as_ref().iter().take(DIGEST_LENGTH / 2).map(|byte| format!("{byte:02x}")).collect()
+        hex::encode(&context.sign().as_ref()[..DIGEST_LENGTH / 2])
     }
 }
 

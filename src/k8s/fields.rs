@@ -8,27 +8,11 @@ use std::{collections::BTreeSet, fmt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::snapshot::FOLLOWED_ANNOTATION;
-
 /// In order of preference: one volume may be mounted at two paths.
 const LIST_KEYS: [&str; 10] =
     ["mountPath", "devicePath", "name", "containerPort", "port", "uid", "ip", "type", "topologyKey", "key"];
 /// The key of a list whose items are their own identity.
 const ITSELF: &str = "";
-const SET_BY_THE_CLUSTER: [&str; 10] = [
-    "name",
-    "namespace",
-    "uid",
-    "resourceVersion",
-    "generation",
-    "managedFields",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "selfLink",
-];
-const BOOKKEEPING: [&str; 3] =
-    ["deployment.kubernetes.io/revision", "deprecated.daemonset.template.generation", FOLLOWED_ANNOTATION];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -112,35 +96,10 @@ impl fmt::Display for Path {
     }
 }
 
-/// The part of an object that people write: no status, and none of the cluster's bookkeeping.
-pub fn content(object: &Value) -> Value {
-    let keep = |map: &Map<String, Value>, dropped: &[&str]| -> Map<String, Value> {
-        map.iter()
-            .filter(|(key, _)| !dropped.contains(&key.as_str()))
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .collect()
-    };
-    let Some(object) = object.as_object() else { return Value::Object(Map::new()) };
-    let mut content = keep(object, &["apiVersion", "kind", "status", "metadata"]);
-    let mut metadata = object
-        .get("metadata")
-        .and_then(Value::as_object)
-        .map(|it| keep(it, &SET_BY_THE_CLUSTER))
-        .unwrap_or_default();
-    if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
-        annotations.retain(|key, _| !BOOKKEEPING.contains(&key.as_str()));
-        if annotations.is_empty() {
-            metadata.remove("annotations");
-        }
-    }
-    content.insert("metadata".into(), metadata.into());
-    content.into()
-}
-
-/// The differences between the [`content`] of two objects.
-pub fn diff(before: &Value, after: &Value) -> Vec<FieldChange> {
+/// The fields in which two values differ.
+pub fn differences(before: &Value, after: &Value) -> Vec<FieldChange> {
     let mut changes = Vec::new();
-    compare(&Path::default(), 0, Some(&content(before)), Some(&content(after)), &mut changes);
+    compare(&Path::default(), 0, Some(before), Some(after), &mut changes);
     changes
 }
 
@@ -254,7 +213,7 @@ mod tests {
     use super::*;
 
     fn changed(before: Value, after: Value) -> Vec<String> {
-        diff(&before, &after).iter().map(|change| change.path.to_string()).collect()
+        differences(&before, &after).iter().map(|change| change.path.to_string()).collect()
     }
 
     #[test]
@@ -267,11 +226,5 @@ mod tests {
     fn a_new_order_changes_the_whole_list() {
         let (a, b) = (json!({"name": "a"}), json!({"name": "b"}));
         assert_eq!(changed(json!({"env": [a, b]}), json!({"env": [b, a]})), ["env"]);
-    }
-
-    #[test]
-    fn ignores_what_the_cluster_writes() {
-        let after = json!({"metadata": {"generation": 2, "annotations": {"deployment.kubernetes.io/revision": "2"}}, "status": {"a": 1}});
-        assert_eq!(changed(json!({"metadata": {"generation": 1}}), after), [""; 0]);
     }
 }

@@ -2,18 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    Action, Json, PATCH_MANAGER, ROLLBACK_MANAGER, Reading, Undo, Writer, fields, generation, is_terminating,
-    kind_of, ownership,
-    recovery::{self, Fence, Finding},
-    request::{self, Request, is_about_immutability, is_outdated, ours},
-    setback::{Setback, is_about_a_kind},
-    uid, version,
-};
 use crate::{
     api::Recreate,
-    cluster::{Call, Format, is_built_in},
-    refusal::Refusal,
+    change::{
+        Action, PATCH_MANAGER, ROLLBACK_MANAGER, Undo, content, kind_of, ownership,
+        recovery::{self, Fence, Finding},
+        request::{self, Request},
+        setback::Setback,
+    },
+    engine::writer::{Reading, Writer},
+    k8s::{Call, Class, Format, Json, ObjectExt, Refusal, Retry, is_built_in},
 };
 
 /// How often a write is sent again at once because only the target's status had moved.
@@ -77,13 +75,17 @@ impl<'a> Attempt<'a> {
                 return Ok(Done::Outdated);
             }
             match self.write(current.take()).await {
-                Err(refusal) if is_outdated(&refusal) => {}
+                Err(refusal) if refusal.is_race() => {}
                 // The earlier try may have landed just now, and be the cause.
                 Err(refusal) if in_doubt && race == 0 && !refusal.is_transient() => {}
                 result => return Ok(result?),
             }
         }
-        Err(Setback::Busy(ours(409, "Conflict", "it changes faster than it can be written".into())))
+        Err(Setback::Busy(Refusal::of_change(
+            409,
+            "Conflict",
+            "it changes faster than it can be written".into(),
+        )))
     }
 
     /// Finds out whether an earlier try has landed, and writes nothing.
@@ -105,7 +107,7 @@ impl<'a> Attempt<'a> {
             Finding::NotWritten => return Ok(None),
             Finding::Written => adopted(self.hand_back(now.cloned()).await),
             Finding::Deleted if self.action.deletes() => {
-                adopted(now.filter(|now| before.map(uid) == Some(uid(now))).cloned())
+                adopted(now.filter(|now| before.map(ObjectExt::uid) == Some(now.uid())).cloned())
             }
             Finding::Deleted => Done::Cleared(before.cloned().unwrap_or_default()),
             Finding::WrittenIfNoOp if self.would_change_nothing(now).await? => adopted(now.cloned()),
@@ -123,10 +125,10 @@ impl<'a> Attempt<'a> {
         };
         match Attempt::new(self.writer, action, self.reading, true).write(now.cloned()).await {
             Ok(Done::Written { before: Some(before), after: Some(after), .. }) => {
-                Ok(fields::diff(&before, &after).is_empty())
+                Ok(content::diff(&before, &after).is_empty())
             }
             Ok(_) => Ok(false),
-            Err(refusal) if is_outdated(&refusal) => Err(Setback::Busy(refusal)),
+            Err(refusal) if refusal.is_race() => Err(Setback::Busy(refusal)),
             Err(refusal) => match Setback::from(refusal) {
                 Setback::Refused(_) => Ok(false),
                 passing => Err(passing),
@@ -142,7 +144,7 @@ impl<'a> Attempt<'a> {
             (Request::AwaitDeletion, _) => return Ok(Done::AwaitingDeletion),
             (Request::Apply(manifest), _) => match (self.apply(&manifest, before.as_ref()).await, &before) {
                 (Err(refusal), Some(old))
-                    if is_about_immutability(&refusal)
+                    if refusal.class == Class::Immutable
                         && matches!(self.action, Action::Apply { recreate: Recreate::IfImmutable, .. }) =>
                 {
                     return self.clear(old, manifest).await;
@@ -246,10 +248,7 @@ impl<'a> Attempt<'a> {
         match self.send(create, self.manager(), true).await {
             // The name is checked last. A quota, or a port, that the old one fills comes free with it.
             Err(refusal)
-                if refusal.code != 409
-                    && !["exceeded quota", "already allocated"]
-                        .iter()
-                        .any(|it| refusal.message.contains(it)) =>
+                if refusal.code != 409 && !crate::k8s::english::is_about_scarcity(&refusal.message) =>
             {
                 return Err(refusal);
             }
@@ -265,7 +264,7 @@ impl<'a> Attempt<'a> {
             json!({"propagationPolicy": request::propagation(self.action, &self.reading.target)});
         if let Some(object) = object {
             options["preconditions"] =
-                json!({"uid": uid(object), "resourceVersion": object["metadata"]["resourceVersion"]});
+                json!({"uid": object.uid(), "resourceVersion": object["metadata"]["resourceVersion"]});
         }
         if dry_run || object.is_none() {
             options["dryRun"] = json!(["All"]);
@@ -275,9 +274,13 @@ impl<'a> Attempt<'a> {
             (Ok(_), None) => Err(Refusal::conflict("it has just been created")),
             (Ok(reply), Some(_)) => {
                 self.warnings.extend_from_slice(&reply.warnings);
-                Ok(Some(reply.json()?).filter(is_terminating))
+                Ok(Some(reply.json()?).filter(ObjectExt::is_terminating))
             }
-            (Err(refusal), None) if refusal.code == 404 && !is_about_a_kind(&refusal) => Ok(None),
+            (Err(refusal), None)
+                if refusal.code == 404 && !(refusal.class == Class::Retry(Retry::NotServed)) =>
+            {
+                Ok(None)
+            }
             (Err(refusal), Some(_)) if refusal.code == 404 => {
                 Err(Refusal::conflict("it has just been deleted"))
             }
@@ -289,8 +292,8 @@ impl<'a> Attempt<'a> {
     async fn scale(&mut self, format: Format, body: &Value, before: &Value) -> Result<Value, Refusal> {
         let call = Call::patch(format!("{}/scale", self.reading.path()), format, body);
         let scale = self.send(call, self.manager(), self.dry_run).await.map_err(|refusal| {
-            if is_about_a_kind(&refusal) {
-                ours(422, "Invalid", "this kind cannot be scaled".into())
+            if refusal.class == Class::Retry(Retry::NotServed) {
+                Refusal::of_change(422, "Invalid", "this kind cannot be scaled".into())
             } else {
                 refusal
             }
@@ -298,12 +301,12 @@ impl<'a> Attempt<'a> {
         let replicas = scale["spec"]["replicas"].as_i64().unwrap_or(0);
         let mut after = before.clone();
         if !self.dry_run {
-            if version(&scale) == version(before) {
+            if scale.version() == before.version() {
                 return Ok(after);
             }
-            let next = generation(before).map(|generation| generation.saturating_add(1));
+            let next = before.generation().map(|generation| generation.saturating_add(1));
             let now = self.writer.get(self.reading).await.ok().flatten().map(|now| now.parse());
-            if let Some(now) = now.filter(|now| uid(now) == uid(before) && generation(now) <= next) {
+            if let Some(now) = now.filter(|now| now.uid() == before.uid() && now.generation() <= next) {
                 return Ok(now);
             }
             json_patch::merge(
@@ -336,7 +339,7 @@ impl<'a> Attempt<'a> {
             match self.set_owners(&object["metadata"]["resourceVersion"], owners).await {
                 Ok(_) => return written,
                 Err(refusal)
-                    if is_outdated(&refusal)
+                    if refusal.is_race()
                         && let Ok(Some(now)) = self.writer.get(self.reading).await =>
                 {
                     object = now.parse()

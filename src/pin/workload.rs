@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::name::{Config, Kind};
-use crate::cluster::path_segment;
 
 /// A kind of object that holds a pod spec.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Holder {
     pub kind: &'static str,
     pub api_version: &'static str,
-    plural: &'static str,
+    pub plural: &'static str,
     pod_spec: &'static [&'static str],
 }
 
@@ -49,12 +48,6 @@ impl Holder {
 
     pub fn of(kind: &str) -> Option<&'static Self> {
         HOLDERS.iter().find(|holder| holder.kind == kind)
-    }
-
-    /// The path of its collection.
-    pub fn path(&self, namespace: &str) -> String {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        format!("/{root}/{}/namespaces/{}/{}", self.api_version, path_segment(namespace), self.plural)
     }
 }
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use http::{HeaderMap, HeaderName, HeaderValue};
+use k8s_openapi::api::authentication::v1::UserInfo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use crate::refusal::Refusal;
+use super::Refusal;
 
 /// Has the shape of `authentication.k8s.io/v1` UserInfo.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -18,6 +19,17 @@ pub struct Identity {
     pub groups: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub extra: BTreeMap<String, Vec<String>>,
+}
+
+impl From<UserInfo> for Identity {
+    fn from(UserInfo { username, uid, groups, extra }: UserInfo) -> Self {
+        Self {
+            username: username.unwrap_or_default(),
+            uid,
+            groups: groups.unwrap_or_default(),
+            extra: extra.unwrap_or_default(),
+        }
+    }
 }
 
 impl Identity {

@@ -1,13 +1,11 @@
-//! Builds one request.
+//! One request to the API server, and its reply.
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, Request, header};
-use http_body_util::Full;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 
-use super::Identity;
-use crate::refusal::Refusal;
+use super::{Identity, Refusal};
 
 const USER_AGENT: &str = concat!("operations-apiserver/", env!("CARGO_PKG_VERSION"));
 const JSON: &str = "application/json";
@@ -30,6 +28,22 @@ pub struct Call {
     accept: &'static str,
     body: Result<Option<(&'static str, Bytes)>, Refusal>,
     identity: Result<HeaderMap, Refusal>,
+}
+
+/// A successful reply.
+pub struct Reply {
+    pub body: Bytes,
+    /// The text of its `Warning` headers.
+    pub warnings: Vec<String>,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Refusal> {
+        // Not serde's message, which can quote the body.
+        serde_json::from_slice(&self.body).map_err(|error| {
+            Refusal::internal(format!("the API server's reply is unreadable at byte {}", error.column()))
+        })
+    }
 }
 
 /// Escapes a name so that it stays one segment of a path.
@@ -77,6 +91,10 @@ impl Call {
         Self::new(Method::DELETE, path).with_body(JSON, options)
     }
 
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
     pub fn is_apply(&self) -> bool {
         matches!(self.body, Ok(Some((APPLY, _))))
     }
@@ -112,7 +130,7 @@ impl Call {
         self
     }
 
-    pub(super) fn into_request(self) -> Result<Request<Full<Bytes>>, Refusal> {
+    pub fn into_request(self) -> Result<Request<Bytes>, Refusal> {
         let mut uri = self.path;
         if !self.query.is_empty() {
             uri.push('?');
@@ -124,10 +142,8 @@ impl Call {
         }
         request = request.header(header::ACCEPT, self.accept).header(header::USER_AGENT, USER_AGENT);
         let request = match self.body? {
-            Some((content_type, body)) => {
-                request.header(header::CONTENT_TYPE, content_type).body(Full::new(body))
-            }
-            None => request.body(Full::default()),
+            Some((content_type, body)) => request.header(header::CONTENT_TYPE, content_type).body(body),
+            None => request.body(Bytes::new()),
         };
         request.map_err(|error| Refusal::bad_request(format!("cannot form a request: {error}")))
     }

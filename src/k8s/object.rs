@@ -1,16 +1,41 @@
 //! Reads objects of any shape. What is missing or of the wrong type reads as empty.
 
-use std::fmt::Write;
-
-use ring::digest::{Context, SHA256};
 use serde_json::Value;
 
-pub(super) trait Read {
+/// Where a client-side `kubectl apply` keeps its copy of the manifest.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// A kind, whatever its version. The core group is "".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GroupKind<'a> {
+    pub group: &'a str,
+    pub kind: &'a str,
+}
+
+impl<'a> GroupKind<'a> {
+    pub fn new(api_version: &'a str, kind: &'a str) -> Self {
+        Self { group: api_version.split_once('/').map_or("", |(group, _)| group), kind }
+    }
+
+    pub fn of(object: &'a Value) -> Self {
+        Self::new(object["apiVersion"].text(), object["kind"].text())
+    }
+}
+
+/// A resourceVersion as a number, or 0 from a server whose versions are not numbers.
+pub fn parse_version(version: &str) -> u64 {
+    version.parse().unwrap_or(0)
+}
+
+pub trait ObjectExt {
     fn text(&self) -> &str;
     fn items(&self) -> &[Value];
     /// A count of things, small enough to add to another. Kubernetes leaves out a zero.
     fn count(&self) -> i64;
     fn name(&self) -> &str;
+    fn uid(&self) -> &str;
+    /// Its resourceVersion.
+    fn version(&self) -> u64;
     fn label(&self, key: &str) -> &str;
     /// RFC 3339 in UTC, so it sorts as text.
     fn created(&self) -> &str;
@@ -24,7 +49,7 @@ pub(super) trait Read {
     }
 }
 
-impl Read for Value {
+impl ObjectExt for Value {
     fn text(&self) -> &str {
         self.as_str().unwrap_or_default()
     }
@@ -45,6 +70,14 @@ impl Read for Value {
         self["metadata"]["labels"][key].text()
     }
 
+    fn uid(&self) -> &str {
+        self["metadata"]["uid"].text()
+    }
+
+    fn version(&self) -> u64 {
+        parse_version(self["metadata"]["resourceVersion"].text())
+    }
+
     fn created(&self) -> &str {
         self["metadata"]["creationTimestamp"].text()
     }
@@ -63,7 +96,7 @@ impl Read for Value {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Condition<'a>(pub &'a Value);
+pub struct Condition<'a>(pub &'a Value);
 
 impl<'a> Condition<'a> {
     /// Those in the `conditions` of `holder`.
@@ -114,17 +147,12 @@ impl<'a> Condition<'a> {
 }
 
 /// A boolean, or the word for one.
-pub(super) fn truth(value: &Value) -> Option<bool> {
+pub fn truth(value: &Value) -> Option<bool> {
     let is = |word| value.text().eq_ignore_ascii_case(word);
     value.as_bool().or(is("true").then_some(true)).or(is("false").then_some(false))
 }
 
-/// `text: detail`, or `text` alone.
-pub(super) fn explained(text: impl Into<String>, detail: &str) -> String {
-    if detail.is_empty() { text.into() } else { format!("{}: {detail}", text.into()) }
-}
-
-pub(super) fn is_empty(value: &Value) -> bool {
+pub fn is_empty(value: &Value) -> bool {
     match value {
         Value::Null => true,
         Value::String(text) => text.is_empty(),
@@ -134,32 +162,7 @@ pub(super) fn is_empty(value: &Value) -> bool {
     }
 }
 
-/// A short fingerprint that ignores the order of keys, and fields that are null.
-pub(super) fn digest(value: &Value) -> String {
-    fn feed(context: &mut Context, value: &Value) {
-        match value {
-            Value::Array(items) => {
-                context.update(b"[");
-                items.iter().for_each(|item| feed(context, item));
-            }
-            Value::Object(map) => {
-                context.update(b"{");
-                let mut fields: Vec<_> = map.iter().filter(|(_, value)| !value.is_null()).collect();
-                fields.sort_by_key(|(name, _)| *name);
-                for (name, value) in fields {
-                    context.update(&name.len().to_le_bytes());
-                    context.update(name.as_bytes());
-                    feed(context, value);
-                }
-            }
-            scalar => context.update(scalar.to_string().as_bytes()),
-        }
-        context.update(b";");
-    }
-    let mut context = Context::new(&SHA256);
-    feed(&mut context, value);
-    context.finish().as_ref().iter().take(8).fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+/// `text: detail`, or `text` alone.
+pub fn explained(text: impl Into<String>, detail: &str) -> String {
+    if detail.is_empty() { text.into() } else { format!("{}: {detail}", text.into()) }
 }

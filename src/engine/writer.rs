@@ -1,18 +1,22 @@
 //! Whom a change is written as, and how its target is found and read.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{
-    Action, Json, TOO_DEEP, kind_of,
-    request::{self, Request, ours},
-    setback::{Setback, is_about_a_kind},
-};
 use crate::{
     api::TargetStatus,
-    cluster::{Access, Attributes, Call, Cluster, Discovery, Identity, Resource, is_built_in, path_segment},
-    refusal::Refusal,
+    change::{
+        Action, kind_of,
+        request::{self, Request},
+        setback::Setback,
+    },
+    cluster::{Access, Cluster, Discovery},
+    k8s::{
+        Attributes, Call, Class, Identity, Json, Refusal, Resource, Retry, is_built_in, json::TOO_DEEP,
+        path_segment,
+    },
+    runtime::Instant,
 };
 
 #[derive(Clone)]
@@ -78,8 +82,8 @@ impl Writer {
                 format!("the cluster does not serve the kind {} in {}", target.kind, target.api_version);
             return match (is_built_in(group), deletes) {
                 (false, true) if !self.discovery.serves_group(group).await? => Ok(None),
-                (false, false) => Err(Setback::NotReady(ours(404, "NotFound", message))),
-                _ => Err(Setback::Refused(ours(404, "NotFound", message))),
+                (false, false) => Err(Setback::NotReady(Refusal::of_change(404, "NotFound", message))),
+                _ => Err(Setback::Refused(Refusal::of_change(404, "NotFound", message))),
             };
         };
         let mut target = target.clone();
@@ -102,7 +106,7 @@ impl Writer {
                     Attributes::resource("get", kind_of(target).group, plural, namespace, &target.name);
                 if !access.review(&self.identity, &wanted).await? {
                     let who = &self.identity.username;
-                    return Err(ours(
+                    return Err(Refusal::of_change(
                         403,
                         "Forbidden",
                         format!("user {who:?} cannot get {plural} {:?}", target.name),
@@ -115,7 +119,7 @@ impl Writer {
             Ok(reply) => {
                 let object: Json = reply.json()?;
                 if object.parse().is_null() {
-                    return Err(ours(
+                    return Err(Refusal::of_change(
                         422,
                         "Invalid",
                         format!("{} {:?} {TOO_DEEP}", target.kind, target.name),
@@ -123,7 +127,7 @@ impl Writer {
                 }
                 Ok(Some(object))
             }
-            Err(refusal) if is_about_a_kind(&refusal) => {
+            Err(refusal) if (refusal.class == Class::Retry(Retry::NotServed)) => {
                 self.discovery.forget(&target.api_version);
                 Err(refusal)
             }

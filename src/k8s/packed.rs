@@ -1,11 +1,11 @@
-//! An object as the tracker holds it: JSON, compressed against another of its kind.
+//! An object as it is held while it is watched: JSON, compressed against another of its kind.
 
 use std::sync::Arc;
 
 use lz4_flex::block::{compress_prepend_size_with_dict, decompress_size_prepended_with_dict};
 use serde_json::Value;
 
-use crate::change::LAST_APPLIED;
+use super::LAST_APPLIED;
 
 /// The sample is indexed anew for each object, so a longer one would slow every event.
 const MOST_SAMPLE_BYTES: usize = 8 << 10;
@@ -37,7 +37,7 @@ impl Packed {
     }
 
     /// Stands for an object that exists, and cannot be parsed.
-    pub(super) fn unreadable() -> Self {
+    pub fn unreadable() -> Self {
         Self::against(Arc::default(), b"")
     }
 

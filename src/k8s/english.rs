@@ -1,0 +1,195 @@
+//! The one place that reads Kubernetes' messages, for what no code or field tells.
+//!
+//! Wording can change in any release. The tests hold real messages with the version that gave them.
+
+#![cfg_attr(
+    not(all(feature = "server", feature = "cli")),
+    allow(dead_code, reason = "each program reads its own share")
+)]
+
+fn says(message: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| message.contains(phrase))
+}
+
+/// A body that does not fit the schema, which an apply or a strategic merge reports as a 500.
+pub fn is_malformed_body(message: &str) -> bool {
+    says(
+        message,
+        &[
+            "failed to create typed patch object",
+            "failed to convert new object",
+            "failed to create manager",
+            "does not contain declared merge key",
+            "unknown patch type",
+            "unable to find api field",
+        ],
+    )
+}
+
+/// An object that etcd will not take, which is also a 500.
+pub fn is_too_large(message: &str) -> bool {
+    says(message, &["request is too large", "larger than max"])
+}
+
+pub fn is_webhook_unreachable(message: &str) -> bool {
+    message.contains("failed calling webhook")
+}
+
+pub fn is_from_webhook(message: &str) -> bool {
+    message.contains("admission webhook")
+}
+
+/// Whether an admission webhook had a part in it, so that the message may quote anything.
+pub fn involves_webhook(message: &str) -> bool {
+    message.contains("webhook")
+}
+
+/// Whether the webhook that could not be reached is behind this Service.
+pub fn names_service(message: &str, namespace: &str, name: &str) -> bool {
+    message.contains(&format!("//{name}.{namespace}.svc"))
+}
+
+/// Controllers have yet to give a new namespace its account, or to count a new quota.
+pub fn awaits_controllers(message: &str) -> bool {
+    says(message, &["serviceaccount \"default\" not found", "status unknown for quota"])
+}
+
+/// A denial by the authorizer, not by admission.
+pub fn is_about_rights(message: &str) -> bool {
+    message.contains("forbidden: User \"") && !is_from_webhook(message)
+}
+
+/// Whether the right that is lacking is that to act as someone else.
+pub fn is_about_impersonation(message: &str) -> bool {
+    message.contains(" cannot impersonate ")
+}
+
+/// An update that changes what cannot be changed.
+pub fn is_about_immutability(message: &str) -> bool {
+    says(
+        message,
+        &[
+            "immutable",
+            "updates to statefulset spec",
+            "updates may not change",
+            "may not change once set",
+            "cannot change roleRef",
+            "may not be changed",
+            "updates to parameters are forbidden",
+        ],
+    )
+}
+
+/// A quota is full, or a port or an address is taken.
+pub fn is_about_scarcity(message: &str) -> bool {
+    says(message, &["exceeded quota", "already allocated"])
+}
+
+/// Something that only one object can have, such as a port or a host name, is another's.
+pub fn is_taken(message: &str) -> bool {
+    message.contains("already")
+}
+
+/// The words of a message in which admission says that it misses an account, a role, a class or a
+/// source. One of them is its name. Any other message has none.
+pub fn words_of_absence(message: &str) -> impl Iterator<Item = &str> {
+    let misses = says(message, &["not found", "was found", "does not exist"]);
+    message.split(|it: char| it.is_whitespace() || "\"/,".contains(it)).filter(move |_| misses)
+}
+
+pub fn says_not_found(message: &str, name: &str) -> bool {
+    message.contains(&format!("{name}\" not found"))
+}
+
+/// Whether one cause of a refused apply is a conflict with this field manager.
+pub fn is_conflict_with(cause: &str, manager: &str) -> bool {
+    cause.starts_with(&format!("conflict with {manager:?}"))
+}
+
+/// The 404 for a path that no one serves, if its details name nothing either.
+pub fn is_unknown_resource(message: &str) -> bool {
+    message == "the server could not find the requested resource"
+}
+
+/// The same, for a group that is not even registered.
+pub fn is_unknown_path(message: &str) -> bool {
+    message == "404 page not found"
+}
+
+/// The aggregator found no server to pass the request to.
+pub fn was_not_forwarded(message: &str) -> bool {
+    says(message, &["service unavailable", "connection refused", "no endpoints available"])
+}
+
+/// Whether a Deployment's condition is about this ReplicaSet.
+pub fn names_replica_set(message: &str, name: &str) -> bool {
+    message.contains(&format!("\"{name}\""))
+}
+
+/// While the kubelet backs off from a pull, it quotes the last error behind a preamble.
+pub fn pull_error(message: &str) -> &str {
+    message.split_once("ErrImagePull: ").map_or(message, |(_, cause)| cause)
+}
+
+#[cfg(test)]
+#[cfg(feature = "server")]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::k8s::refusal::*;
+
+    // Every message here is from Kubernetes 1.34.3.
+    const WEBHOOK: &str = r#"Internal error occurred: failed calling webhook "guard.example.com": failed to call webhook: Post "https://guard.default.svc:443/?timeout=1s": service "guard" not found"#;
+    const QUOTA: &str = r#"secrets "s" is forbidden: exceeded quota: q, requested: count/secrets=1, used: count/secrets=0, limited: count/secrets=0"#;
+    const PORT: &str = r#"Service "b" is invalid: spec.ports[0].nodePort: Invalid value: 30080: provided port is already allocated"#;
+    const ACCOUNT: &str = r#"pods "p" is forbidden: error looking up service account default/runner: serviceaccount "runner" not found"#;
+    const PRIORITY: &str = r#"pods "p" is forbidden: no PriorityClass with name high was found"#;
+    const RIGHTS: &str = r#"secrets "a" is forbidden: User "alice" cannot get resource "secrets" in API group "" in the namespace "default""#;
+    const IMPERSONATION: &str = r#"users "bob" is forbidden: User "alice" cannot impersonate resource "users" in API group "" at the cluster scope"#;
+    const CONFLICT: &str = r#"conflict with "kubectl-create" using v1"#;
+
+    fn class(code: u16, message: &str, details: &Value) -> Class {
+        let status = json!({"code": code, "message": message, "details": details});
+        Refusal::from_reply(code, status.to_string().as_bytes()).class
+    }
+
+    #[test]
+    fn real_refusals_are_classed_by_what_to_do_about_them() {
+        let (none, named) = (&json!({}), &json!({"name": "a", "kind": "configmaps"}));
+        let owned =
+            &json!({"causes": [{"reason": "FieldManagerConflict", "message": CONFLICT, "field": ".data.k"}]});
+        #[rustfmt::skip]
+        let table = [
+            (500, "failed to create typed patch object (/; apps/v1, Kind=Deployment): .spec.replica: field not declared in schema", none, Class::Invalid),
+            (500, "map: map[image:a] does not contain declared merge key: name", none, Class::Invalid),
+            (500, WEBHOOK, none, Class::Retry(Retry::Webhook)),
+            (422, r#"Deployment.apps "web" is invalid: spec.selector: Invalid value: {"matchLabels":{"x":"y"}}: field is immutable"#, named, Class::Immutable),
+            (422, r#"StatefulSet.apps "db" is invalid: spec: Forbidden: updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', 'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden"#, named, Class::Immutable),
+            (422, PORT, named, Class::Invalid),
+            (409, r#"Apply failed with 1 conflict: conflict with "kubectl-create" using v1: .data.k"#, owned, Class::Conflict(Conflict::Owned)),
+            (409, r#"Operation cannot be fulfilled on configmaps "a": the object has been modified; please apply your changes to the latest version and try again"#, named, Class::Conflict(Conflict::Race)),
+            (409, r#"configmaps "a" already exists"#, named, Class::Conflict(Conflict::Race)),
+            (404, r#"configmaps "zz" not found"#, named, Class::Gone(Gone::Object)),
+            (404, "the server could not find the requested resource", none, Class::Retry(Retry::NotServed)),
+            (403, RIGHTS, named, Class::Denied(Denied::Rights)),
+            (403, QUOTA, named, Class::Denied(Denied::Policy)),
+            (403, ACCOUNT, named, Class::Denied(Denied::Policy)),
+        ];
+        for (code, message, details, expected) in table {
+            assert_eq!(class(code, message, details), expected, "{message}");
+        }
+    }
+
+    #[test]
+    fn real_messages_give_up_their_details() {
+        assert!(names_service(WEBHOOK, "default", "guard") && !names_service(WEBHOOK, "default", "ard"));
+        assert!(is_about_scarcity(QUOTA) && is_about_scarcity(PORT) && !is_about_scarcity(RIGHTS));
+        assert!(is_taken(PORT) && !is_taken(QUOTA));
+        assert!(is_about_impersonation(IMPERSONATION) && !is_about_impersonation(RIGHTS));
+        assert!(is_conflict_with(CONFLICT, "kubectl-create") && !is_conflict_with(CONFLICT, "kubectl"));
+        assert!(words_of_absence(ACCOUNT).any(|word| word == "runner") && says_not_found(ACCOUNT, "runner"));
+        assert!(words_of_absence(PRIORITY).any(|word| word == "high"));
+        assert_eq!(words_of_absence(QUOTA).count(), 0);
+    }
+}

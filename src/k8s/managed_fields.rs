@@ -1,0 +1,139 @@
+//! Reads and writes `managedFields`, in which the API server notes who owns each field.
+//!
+//! Each entry holds a FieldsV1 tree. Here it becomes a set of paths, so that ownership can be moved
+//! with set operations.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    ObjectExt,
+    fields::{Path, Segment},
+};
+
+pub const APPLY: &str = "Apply";
+pub const UPDATE: &str = "Update";
+
+/// A path as FieldsV1 spells it, such as `["f:spec", "f:ports", "k:{\"port\":80}"]`.
+pub type Field = Vec<String>;
+pub type Fields = BTreeSet<Field>;
+
+/// One entry of `managedFields`.
+#[derive(Clone, Debug)]
+pub struct Owner {
+    /// The entry without its fields.
+    pub entry: Map<String, Value>,
+    pub fields: Fields,
+}
+
+impl Owner {
+    pub fn new(manager: &str, operation: &str, api_version: &str) -> Self {
+        let entry = [
+            ("manager", manager),
+            ("operation", operation),
+            ("apiVersion", api_version),
+            ("fieldsType", "FieldsV1"),
+        ];
+        Self {
+            entry: entry.into_iter().map(|(key, value)| (key.into(), value.into())).collect(),
+            fields: Fields::new(),
+        }
+    }
+
+    pub fn text(&self, key: &str) -> &str {
+        self.entry.get(key).map_or("", Value::text)
+    }
+
+    pub fn manager(&self) -> &str {
+        self.text("manager")
+    }
+
+    /// Whether the API server takes the two for one entry.
+    pub fn is(&self, other: &Self) -> bool {
+        let same = |key| self.text(key) == other.text(key);
+        same("manager")
+            && same("operation")
+            && same("subresource")
+            && (self.text("operation") == APPLY || same("apiVersion"))
+    }
+
+    /// Whether it owns the field at `path`, or something within it.
+    pub fn owns(&self, path: &Path) -> bool {
+        self.fields.iter().any(|field| field.len() >= path.0.len() && overlaps(field, path))
+    }
+}
+
+/// Whether one of the two is the other, or lies within it.
+pub fn overlaps(field: &Field, path: &Path) -> bool {
+    let names = |(key, segment): (&String, &Segment)| match segment {
+        Segment::Field(name) => key.strip_prefix("f:") == Some(name),
+        Segment::Item(..) => {
+            key.get(2..).and_then(|it| serde_json::from_str(it).ok()).is_some_and(|it| segment.matches(&it))
+        }
+    };
+    field.iter().zip(&path.0).all(names)
+}
+
+pub fn of(object: &Value) -> Vec<Owner> {
+    read(&object["metadata"]["managedFields"])
+}
+
+pub fn read(entries: &Value) -> Vec<Owner> {
+    fn walk(tree: &Value, path: &mut Field, fields: &mut Fields) {
+        for (key, below) in tree.as_object().into_iter().flatten() {
+            if key == "." {
+                fields.insert(path.clone());
+                continue;
+            }
+            path.push(key.clone());
+            if below.as_object().is_none_or(Map::is_empty) {
+                fields.insert(path.clone());
+            }
+            walk(below, path, fields);
+            path.pop();
+        }
+    }
+    let owner = |entry: &Value| {
+        let (mut entry, mut fields) = (entry.as_object()?.clone(), Fields::new());
+        walk(&entry.remove("fieldsV1").unwrap_or_default(), &mut Vec::new(), &mut fields);
+        Some(Owner { entry, fields })
+    };
+    entries.items().iter().filter_map(owner).collect()
+}
+
+/// The entries of those who own anything.
+pub fn write(owners: Vec<Owner>) -> Vec<Value> {
+    let entry = |Owner { mut entry, fields }: Owner| {
+        let mut tree = json!({});
+        let mut members = fields.iter().peekable();
+        while let Some(path) = members.next() {
+            let node = path.iter().fold(&mut tree, |node, key| &mut node[key]);
+            let has_children = members.peek().is_some_and(|next| next.starts_with(path));
+            *node = if has_children { json!({".": {}}) } else { json!({}) };
+        }
+        entry.insert("fieldsV1".into(), tree);
+        Value::Object(entry)
+    };
+    owners.into_iter().filter(|owner| !owner.fields.is_empty()).map(entry).collect()
+}
+
+/// Adds the fields of `heir` to its entry, which is made if there is none.
+pub fn grant(owners: &mut Vec<Owner>, heir: Owner) {
+    match owners.iter_mut().find(|owner| owner.is(&heir)) {
+        Some(owner) => owner.fields.extend(heir.fields),
+        None => owners.push(heir),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tree_survives_reading_and_writing() {
+        let tree = json!({"f:spec": {"k:{\"name\":\"x\"}": {".": {}, "f:name": {}}, "f:n": {}}});
+        let entries = json!([{"manager": "a", "operation": "Apply", "fieldsV1": tree}]);
+        assert_eq!(Value::from(write(read(&entries))), entries);
+    }
+}

@@ -1,0 +1,83 @@
+//! Where a kind is served, and how a right on it is named.
+
+use serde::Serialize;
+
+use super::path_segment;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resource {
+    pub api_version: String,
+    pub plural: String,
+    pub namespaced: bool,
+    pub has_status: bool,
+}
+
+impl Resource {
+    /// The path of its objects in this namespace, which counts only if it is namespaced.
+    pub fn collection(&self, namespace: &str) -> String {
+        let (root, plural) = (api_root(&self.api_version), path_segment(&self.plural));
+        if self.namespaced {
+            format!("{root}/namespaces/{}/{plural}", path_segment(namespace))
+        } else {
+            format!("{root}/{plural}")
+        }
+    }
+}
+
+/// Whether Kubernetes itself serves the group, so that waiting cannot make a kind in it appear.
+pub fn is_built_in(group: &str) -> bool {
+    const SERVED: [&str; 16] = [
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "authentication",
+        "authorization",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
+        "networking",
+        "node",
+        "rbac.authorization",
+        "resource",
+        "scheduling",
+        "storage",
+    ];
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| SERVED.contains(&name))
+}
+
+pub fn api_root(api_version: &str) -> String {
+    match api_version.split_once('/') {
+        Some((group, version)) => format!("/apis/{}/{}", path_segment(group), path_segment(version)),
+        None => format!("/api/{}", path_segment(api_version)),
+    }
+}
+
+/// What is asked for. Empty strings mean "any" or "none", as in a SubjectAccessReview.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Attributes {
+    pub verb: String,
+    pub group: String,
+    pub version: String,
+    pub resource: String,
+    pub subresource: String,
+    pub namespace: String,
+    pub name: String,
+    /// Makes it a non-resource request, of which only `verb` also counts.
+    #[serde(skip)]
+    pub path: Option<String>,
+}
+
+impl Attributes {
+    pub fn resource(verb: &str, group: &str, resource: &str, namespace: &str, name: &str) -> Self {
+        Self {
+            verb: verb.into(),
+            group: group.into(),
+            resource: resource.into(),
+            namespace: namespace.into(),
+            name: name.into(),
+            ..Self::default()
+        }
+    }
+}

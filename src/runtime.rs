@@ -1,0 +1,154 @@
+//! The clock, tasks and chance: all that the engine and its parts take from the machine they run on.
+//!
+//! They come from tokio and the operating system. In tests the simulation can stand in for them, and
+//! so runs whole replicas on a virtual clock, from one seed.
+
+use std::{
+    ops::{Add, Sub},
+    panic::AssertUnwindSafe,
+    sync::LazyLock,
+    time::Duration,
+};
+
+use futures::FutureExt;
+use k8s_openapi::jiff::Timestamp;
+
+static START: LazyLock<tokio::time::Instant> = LazyLock::new(tokio::time::Instant::now);
+
+/// A reading of the steady clock: the time since the process began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Instant(pub Duration);
+
+impl Instant {
+    pub fn now() -> Self {
+        #[cfg(test)]
+        if let Some(host) = stand_in::current() {
+            return host.now();
+        }
+        Self(START.elapsed())
+    }
+
+    pub fn elapsed(self) -> Duration {
+        Self::now() - self
+    }
+}
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    fn add(self, pause: Duration) -> Self {
+        Self(self.0.saturating_add(pause))
+    }
+}
+
+impl Sub for Instant {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+/// The time of day. It may jump, so it is for showing, never for deadlines.
+pub fn wall_time() -> Timestamp {
+    #[cfg(test)]
+    if let Some(host) = stand_in::current() {
+        return host.wall_time();
+    }
+    Timestamp::now()
+}
+
+pub fn random() -> u64 {
+    #[cfg(test)]
+    if let Some(host) = stand_in::current() {
+        return host.random();
+    }
+    rand::random()
+}
+
+pub async fn sleep_until(at: Instant) {
+    #[cfg(test)]
+    if let Some(sleep) = stand_in::current().map(|host| host.sleep_until(at)) {
+        return sleep.await;
+    }
+    // tokio rounds up to the next millisecond, which work that is due must not wait for.
+    match START.checked_add(at.0) {
+        Some(_) if at <= Instant::now() => {}
+        Some(at) => tokio::time::sleep_until(at).await,
+        None => std::future::pending().await,
+    }
+}
+
+pub fn sleep(pause: Duration) -> impl Future<Output = ()> {
+    sleep_until(Instant::now() + pause)
+}
+
+/// `None` if `work` has not ended by then.
+pub async fn timeout_at<T>(at: Instant, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        biased;
+        result = work => Some(result),
+        () = sleep_until(at) => None,
+    }
+}
+
+pub fn timeout<T>(limit: Duration, work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+    timeout_at(Instant::now() + limit, work)
+}
+
+pub fn spawn(task: impl Future<Output = ()> + Send + 'static) {
+    #[cfg(test)]
+    if let Some(host) = stand_in::current() {
+        return host.spawn(task.boxed());
+    }
+    tokio::spawn(task);
+}
+
+/// Spawns a task that takes the process down if it panics: a restart resumes every Operation,
+/// whereas a missing task would leave them stuck.
+pub fn spawn_vital(name: &'static str, task: impl Future<Output = ()> + Send + 'static) {
+    spawn(AssertUnwindSafe(task).catch_unwind().map(move |result| {
+        if result.is_err() {
+            tracing::error!(task = name, "a vital task died; exiting");
+            std::process::exit(1);
+        }
+    }));
+}
+
+/// Runs `work`, and if it is heavy, lets other tasks have this thread's place meanwhile. A Lease
+/// must be renewed even while every core is busy with a large request.
+pub fn compute<T>(is_heavy: bool, work: impl FnOnce() -> T) -> T {
+    if is_heavy { tokio::task::block_in_place(work) } else { work() }
+}
+
+/// The pause before the next try, after this many failures.
+pub fn backoff(failures: u32) -> Duration {
+    crate::backoff::pause(failures, random())
+}
+
+#[cfg(test)]
+pub mod stand_in {
+    //! Lets the simulation take the place of tokio and the operating system, on its own thread.
+
+    use std::{cell::RefCell, rc::Rc};
+
+    use futures::future::BoxFuture;
+
+    use super::{Instant, Timestamp};
+
+    pub trait Host {
+        fn now(&self) -> Instant;
+        fn wall_time(&self) -> Timestamp;
+        fn random(&self) -> u64;
+        fn sleep_until(&self, at: Instant) -> BoxFuture<'static, ()>;
+        fn spawn(&self, task: BoxFuture<'static, ()>);
+    }
+
+    thread_local! {
+        pub static HOST: RefCell<Option<Rc<dyn Host>>> = const { RefCell::new(None) };
+    }
+
+    pub(super) fn current() -> Option<Rc<dyn Host>> {
+        HOST.with_borrow(Clone::clone)
+    }
+}

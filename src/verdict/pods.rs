@@ -1,0 +1,44 @@
+//! Facts about pods that several rules need.
+
+use serde_json::Value;
+
+use crate::k8s::ObjectExt;
+
+/// The first few names, for a message that says which pods to delete.
+pub fn name_some(pods: &[&Value]) -> String {
+    const SHOWN: usize = 5;
+    let names = pods.iter().take(SHOWN).map(|pod| pod.name()).collect::<Vec<_>>().join(", ");
+    if pods.len() > SHOWN { format!("{names} and {} more", pods.len() - SHOWN) } else { names }
+}
+
+/// Neither on its way out nor over.
+pub fn is_live(pod: &Value) -> bool {
+    !pod.is_terminating() && !has_ended(pod)
+}
+
+pub fn has_ended(pod: &Value) -> bool {
+    matches!(pod["status"]["phase"].text(), "Succeeded" | "Failed")
+}
+
+/// The status of each container, init containers first.
+pub fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
+    ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|list| pod["status"][list].items())
+}
+
+pub fn runs_once(pod: &Value) -> bool {
+    matches!(pod["spec"]["restartPolicy"].text(), "Never" | "OnFailure")
+}
+
+/// Then its termination message is the runtime's. Otherwise it may be the tail of the log.
+pub fn never_ran(ended: &Value) -> bool {
+    matches!(ended["reason"].text(), "StartError" | "ContainerCannotRun")
+}
+
+/// The names of the claims that a pod mounts.
+pub fn claims_of(pod: &Value) -> impl Iterator<Item = String> {
+    pod["spec"]["volumes"].items().iter().filter_map(|volume| {
+        let ephemeral = || format!("{}-{}", pod.name(), volume["name"].text());
+        let named = volume["persistentVolumeClaim"]["claimName"].as_str().map(String::from);
+        named.or_else(|| volume["ephemeral"].is_object().then(ephemeral))
+    })
+}
