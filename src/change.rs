@@ -1,23 +1,29 @@
-//! What a change is, how it is written as the caller, and how it is undone.
+//! What a change is, how it is written as the caller, and how it is undone. Pure.
 //!
-//! Only [`writer`] and [`attempt`] do I/O.
+//! `manifests` and `plan` turn a request into [`Action`]s, and `order` sorts those into waves. For a
+//! [`Target`] as it was read, `request` decides what to send, and an [`Attempt`] names the calls.
+//! `recovery` tells whether a write with a lost answer has landed. The [`Impact`] of a write holds its
+//! [`Footprint`], by which a later write is noticed, and the [`Undo`] that takes it back.
 
-pub mod content;
+mod attempt;
+mod content;
 mod expect;
 mod footprint;
 mod manifests;
 mod order;
-pub mod ownership;
+mod ownership;
 mod plan;
 mod preflight;
-pub mod recovery;
-pub mod request;
-pub mod setback;
+mod recovery;
+mod refusal;
+mod request;
+mod target;
 mod undo;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    attempt::{Attempt, Context, Done, Next, Purpose},
     expect::first_mismatch,
     footprint::Footprint,
     manifests::from_manifests,
@@ -25,19 +31,20 @@ pub use self::{
     ownership::manager_of,
     plan::{Plan, random_name, with_defaults},
     preflight::Bundle,
-    recovery::Fence,
-    setback::Setback,
-    undo::{Effect, Undo, stuck_pod},
+    recovery::Precondition,
+    refusal::{explain, redacted},
+    target::{Found, Target, Writer},
+    undo::{Impact, Undo, stuck_pod},
 };
 use crate::{
     api::{PatchType, PropagationPolicy, Recreate, TargetStatus},
-    k8s::{GroupKind, Json},
+    k8s::{GroupKind, Json, Refusal},
 };
 
 /// The field manager of our patches. An apply takes its fields back without force.
-pub const PATCH_MANAGER: &str = "kube-operations-patch";
+const PATCH_MANAGER: &str = "kube-operations-patch";
 /// The field manager of a rollback, until its second write hands the fields back.
-pub const ROLLBACK_MANAGER: &str = "kube-operations-rollback";
+const ROLLBACK_MANAGER: &str = "kube-operations-rollback";
 
 /// A change with its body. Its JSON is part of the stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,8 +93,12 @@ impl Action {
     }
 
     /// The refusal of a `track` whose target is absent, unless it expects another tool to write it.
-    pub fn misses(&self, target: &TargetStatus) -> Option<Setback> {
-        matches!(self, Self::Track { expect: None, .. }).then(|| Setback::Refused(request::missing(target)))
+    pub fn misses(&self, target: &TargetStatus) -> Option<Refusal> {
+        matches!(self, Self::Track { expect: None, .. }).then(|| request::missing(target))
+    }
+
+    pub fn undoes(&self) -> bool {
+        matches!(self, Self::Undo { .. })
     }
 
     pub fn writes(&self) -> bool {
@@ -114,4 +125,12 @@ pub fn holds_data(kind: GroupKind) -> bool {
 /// How messages name a target: `deployment/web`.
 pub fn display_name(target: &TargetStatus) -> String {
     format!("{}/{}", target.kind.to_lowercase(), target.name)
+}
+
+/// A target as the `target` field selector names it: `Deployment.apps/shop/web`,
+/// `ConfigMap/shop/settings`, or `Namespace/shop` when it is cluster-scoped.
+pub fn target_key(target: &TargetStatus) -> String {
+    let group = target.api_version.split_once('/').map(|(group, _)| format!(".{group}")).unwrap_or_default();
+    let namespace = target.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+    format!("{}{group}/{namespace}{}", target.kind, target.name)
 }

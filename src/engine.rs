@@ -1,20 +1,21 @@
-//! Runs Operations: one driver task for each that is Running, on one of the replicas.
+//! The shell around `lifecycle`: it runs one driver task for each Running Operation, on one replica.
 //!
 //! ```text
-//! submit ─┐                        ┌─> change::Writer ─> targets
-//!         ├─> driver ─> lifecycle ─┤                        │
-//! adopt ──┘     ↑  └─> store       └──── tracker <──────────┘
-//!   ↑           │        │
-//!   └─ supervisor <──────┘
+//! submit ──────┐               ┌─> calls ──> targets
+//!              ├─> driver ─────┤                │
+//! supervisor ──┘    ↕ step     └─> store        │
+//!   ↑            lifecycle  <── tracker <───────┘
+//!   └── the store's changes, and the live replicas
 //! ```
+//!
+//! `submit`, `amend` and `rollback` serve requests, after `admission`. The `supervisor` adopts what
+//! has no driver, by what `replicas` knows of the others. `retention` removes what has expired.
 
 mod admission;
 mod amend;
-mod attempt;
-mod blame;
 mod driver;
+mod find;
 mod metrics;
-mod proposal;
 mod replicas;
 mod retention;
 mod rollback;
@@ -22,7 +23,6 @@ mod rules;
 mod settings;
 mod submit;
 mod supervisor;
-mod writer;
 
 use std::{
     collections::HashMap,
@@ -48,7 +48,8 @@ pub use self::{
 use crate::{
     cluster::{Access, Cluster, Discovery},
     k8s::{Call, Identity},
-    runtime::spawn_vital,
+    lifecycle::Now,
+    runtime::{self, spawn_vital},
     store::Store,
     tracker::{Mailbox, Tracker},
     verdict::Rules,
@@ -87,7 +88,10 @@ impl Engine {
         let (identity, may_impersonate) =
             introspect(&cluster).await.context("asking the cluster who the server is")?;
         let (notices, inbox) = mpsc::unbounded_channel();
-        let name = settings.replica_name.clone().unwrap_or_else(|| crate::change::random_name("replica-"));
+        let name = settings
+            .replica_name
+            .clone()
+            .unwrap_or_else(|| crate::change::random_name("replica-", runtime::random()));
         let (store, replicas) = tokio::join!(
             Store::open(cluster.clone(), &namespace, notices),
             replicas::Replicas::join(cluster.clone(), &namespace, name)
@@ -118,7 +122,11 @@ impl Engine {
         }
         spawn_vital("supervisor", engine.clone().supervise(inbox));
         spawn_vital("retention", engine.clone().retain());
-        tracing::info!(replica = engine.replicas.id(), track_only = !may_impersonate, "running Operations");
+        tracing::info!(
+            replica = &**engine.replicas.id(),
+            track_only = !may_impersonate,
+            "running Operations"
+        );
         Ok(engine)
     }
 
@@ -127,7 +135,7 @@ impl Engine {
         self.is_stopping.store(true, Ordering::SeqCst);
         self.drivers.lock().values().for_each(|mailbox| mailbox.wake());
         self.running.close();
-        let _ = tokio::time::timeout(Duration::from_secs(5), self.running.wait()).await;
+        runtime::timeout(Duration::from_secs(5), self.running.wait()).await;
         self.replicas.leave().await;
     }
 
@@ -163,6 +171,13 @@ impl Engine {
         self.replicas.subscribe()
     }
 
+    fn now(&self) -> Now {
+        // The Lease is read first, so that a pause in between can only make it look lapsed.
+        let lease = self.replicas.held();
+        let (steady, wall, random) = (runtime::Instant::now().0, runtime::wall_time(), runtime::random());
+        Now { steady, wall, lease, random, rules: self.rules(), is_stopping: self.is_stopping() }
+    }
+
     fn is_stopping(&self) -> bool {
         self.is_stopping.load(Ordering::SeqCst)
     }
@@ -177,7 +192,7 @@ async fn introspect(cluster: &Cluster) -> anyhow::Result<(Identity, bool)> {
         loop {
             match cluster.send(call.clone()).await {
                 Err(refusal) if refusal.is_transient() && failures < 20 => {
-                    tokio::time::sleep(crate::runtime::backoff(failures)).await
+                    runtime::sleep(crate::runtime::backoff(failures)).await
                 }
                 reply => return reply?.json::<Value>(),
             }

@@ -30,6 +30,10 @@ mod pin;
 mod runtime;
 #[cfg(feature = "server")]
 mod server;
+// It needs the private modules, so it is compiled as a part of this crate's own tests.
+#[cfg(all(test, feature = "server"))]
+#[path = "../tests/simulation/mod.rs"]
+mod simulation;
 #[cfg(feature = "server")]
 mod snapshot;
 #[cfg(feature = "server")]

@@ -1,19 +1,33 @@
-//! The life of an Operation as pure state: no I/O and no clock.
+//! The life of an Operation, as a pure machine: no I/O, no clock and no chance.
 //!
-//! A live submit and a recovery drive the same [`Record`], and once it is done nothing here
-//! changes its verdict.
+//! A [`Proposal`] is a checked request, and becomes a [`Record`], which is all that is stored. From
+//! then on [`step`] decides: it takes an [`Event`] and returns [`Effect`]s for the engine to perform.
+//! Once a record is done, nothing here changes its verdict.
+//!
+//! `status`, `judge` and `clock` move a record and its targets on. `cancel` and [`rollback`] hold what
+//! any replica may do to a record, whoever drives it. `permit` and [`lease`] say when a replica may write.
 
+mod cancel;
 mod clock;
+mod event;
+mod judge;
 pub mod lease;
-mod observe;
+mod machine;
+mod permit;
 #[cfg(test)]
 mod properties;
+mod proposal;
 mod record;
+pub mod rollback;
 mod status;
 
 pub use self::{
     clock::Clock,
-    observe::{Observation, Sight},
-    record::{Aim, Intent, Record, RollbackOf, Stamp, Step},
+    event::{Answer, Blob, Effect, Event, Look, Neighbours, Now, Question, Seen, View, parse_blob},
+    judge::{Context, Judged},
+    machine::{State, step},
+    permit::Permit,
+    proposal::{Proposal, STORE_FULL, without_last_applied},
+    record::{Aim, Intent, NEWEST_FORMAT, Record, RollbackOf, Stamp, Step},
     status::{clip, error, rpc_code},
 };

@@ -3,6 +3,9 @@
 //! They come from tokio and the operating system. In tests the simulation can stand in for them, and
 //! so runs whole replicas on a virtual clock, from one seed.
 
+#[cfg(test)]
+pub mod stand_in;
+
 use std::{
     ops::{Add, Sub},
     panic::AssertUnwindSafe,
@@ -124,31 +127,4 @@ pub fn compute<T>(is_heavy: bool, work: impl FnOnce() -> T) -> T {
 /// The pause before the next try, after this many failures.
 pub fn backoff(failures: u32) -> Duration {
     crate::backoff::pause(failures, random())
-}
-
-#[cfg(test)]
-pub mod stand_in {
-    //! Lets the simulation take the place of tokio and the operating system, on its own thread.
-
-    use std::{cell::RefCell, rc::Rc};
-
-    use futures::future::BoxFuture;
-
-    use super::{Instant, Timestamp};
-
-    pub trait Host {
-        fn now(&self) -> Instant;
-        fn wall_time(&self) -> Timestamp;
-        fn random(&self) -> u64;
-        fn sleep_until(&self, at: Instant) -> BoxFuture<'static, ()>;
-        fn spawn(&self, task: BoxFuture<'static, ()>);
-    }
-
-    thread_local! {
-        pub static HOST: RefCell<Option<Rc<dyn Host>>> = const { RefCell::new(None) };
-    }
-
-    pub(super) fn current() -> Option<Rc<dyn Host>> {
-        HOST.with_borrow(Clone::clone)
-    }
 }

@@ -22,10 +22,9 @@ use tokio::sync::{mpsc, watch};
 pub use self::{
     cache::Scope,
     draft::Draft,
-    entry::{Entry, Selectable, target_key},
+    entry::{Entry, Selectable},
     feed::{Event, Feed},
     read::Freshness,
-    shelf::Shelved,
 };
 use crate::{
     cluster::{Cluster, ListWatch, Update, Watch},

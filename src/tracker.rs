@@ -13,10 +13,11 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::{Notify, Semaphore};
 
-pub use self::{cache::Sighting, mailbox::Mailbox, source::Source};
+pub use self::{mailbox::Mailbox, source::Source};
 use crate::{
     cluster::{Cluster, Update},
     k8s::Packed,
+    lifecycle::Seen,
     runtime::{Instant, sleep_until, spawn_vital},
     verdict::Key,
 };
@@ -130,14 +131,18 @@ impl Tracker {
 }
 
 impl Subscription {
-    /// What has been seen of a target since the last call, ending with how it is now. Nothing
-    /// older than `version` is returned.
-    pub fn sightings(&self, version: u64) -> Vec<Sighting> {
-        self.shared.cache.lock().sightings(&self.key, self.id, version)
+    pub fn key(&self) -> &Key {
+        &self.key
     }
 
-    /// The objects under its key, with their names; `None` until the watch has caught up.
-    pub fn found(&self) -> Option<Vec<(Arc<str>, Packed)>> {
+    /// What has been seen of a target since the last call, ending with how it is now. Nothing
+    /// older than `version` is returned.
+    pub fn states(&self, version: u64) -> Vec<Seen> {
+        self.shared.cache.lock().states(&self.key, self.id, version)
+    }
+
+    /// The objects under its key; `None` until the watch has caught up.
+    pub fn found(&self) -> Option<Vec<Packed>> {
         self.shared.cache.lock().found(&self.key)
     }
 

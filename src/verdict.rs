@@ -38,7 +38,6 @@ pub use self::{
     baseline::{Baseline, Origin},
     case::Case,
     deletion::assess_deletion,
-    expression::InvalidGoal,
     goal::Goal,
     probation::Probation,
     related::{Key, Related, RelatedObjects},

@@ -23,8 +23,8 @@ pub struct Footprint {
     wants_replicas: bool,
 }
 
-/// Fields that autoscalers, queues and people turn without meaning to replace a change.
-pub fn is_dial(path: &Path) -> bool {
+/// Fields that autoscalers, queues and people set without meaning to replace a change.
+pub fn is_scaling_field(path: &Path) -> bool {
     ["replicas", "paused", "suspend"].iter().any(|field| path.is(&["spec", field]))
 }
 
@@ -37,8 +37,8 @@ impl Footprint {
     /// sooner, never later.
     pub fn new(mut paths: Vec<Path>, object: &Value, most: usize) -> Self {
         paths.retain(|path| !is_last_applied(path));
-        if !paths.iter().all(is_dial) {
-            paths.retain(|path| !is_dial(path));
+        if !paths.iter().all(is_scaling_field) {
+            paths.retain(|path| !is_scaling_field(path));
         }
         let mut depth = paths.iter().map(|path| path.0.len()).max().unwrap_or(0);
         // Depth 2 keeps spec.replicas apart from the rest; below that is only for huge maps of data.

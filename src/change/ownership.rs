@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{PATCH_MANAGER, ROLLBACK_MANAGER};
+use super::{Action, PATCH_MANAGER, ROLLBACK_MANAGER, Undo};
 use crate::k8s::{
     LAST_APPLIED, ObjectExt, Refusal, english,
     fields::Path,
@@ -56,8 +56,19 @@ pub fn may_force(refusal: &Refusal, object: &Value) -> bool {
 }
 
 /// New managedFields for an object whose fields a rollback has just restored, if they need any.
+pub fn after_undo(action: &Action, restored: &Value) -> Option<Value> {
+    let Action::Undo { undo, .. } = action else { return None };
+    match &**undo {
+        Undo::Restore { owners_before, owners_after, .. } => {
+            hand_back(restored, &owners_before.parse(), &owners_after.parse())
+        }
+        Undo::Revive { object } => hand_back(restored, &saved(&object.parse()), &Value::Null),
+        Undo::Remove { .. } => None,
+    }
+}
+
 /// `before` and `after` are the entries around the write that is undone.
-pub fn hand_back(restored: &Value, before: &Value, after: &Value) -> Option<Value> {
+fn hand_back(restored: &Value, before: &Value, after: &Value) -> Option<Value> {
     let (before, after, now) = (read(before), read(after), managed_fields::of(restored));
     let held = |owners: &[Owner], by: &Owner| {
         owners.iter().find(|it| it.is(by)).map(|it| it.fields.clone()).unwrap_or_default()

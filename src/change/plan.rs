@@ -1,7 +1,6 @@
 //! Checks a submitted spec and splits it into what reads show and the bodies that they do not.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use rand::seq::IndexedRandom;
 use serde_json::{Value, json};
 
 use super::{Action, kind_of};
@@ -30,20 +29,24 @@ pub fn with_defaults(mut spec: OperationSpec, ttl_seconds: u32, most_timeout_sec
 }
 
 /// A name as `generateName` gives it.
-pub fn random_name(prefix: &str) -> String {
-    let suffix = (0..5)
-        .filter_map(|_| b"bcdfghjklmnpqrstvwxz2456789".choose(&mut rand::rng()))
-        .map(|it| char::from(*it));
+pub fn random_name(prefix: &str, random: u64) -> String {
+    const LETTERS: &[u8; 27] = b"bcdfghjklmnpqrstvwxz2456789";
+    let suffix = (0..5).map(|place| char::from(LETTERS[(random / 27_u64.pow(place) % 27) as usize]));
     prefix.chars().take(58).chain(suffix).collect()
 }
 
 impl Plan {
     /// `spec` has its defaults. Targets get `namespace` until discovery says that they have none.
-    pub fn new(mut spec: OperationSpec, namespace: &str, most_timeout_seconds: u32) -> Result<Self, Refusal> {
+    pub fn new(
+        mut spec: OperationSpec,
+        namespace: &str,
+        most_timeout_seconds: u32,
+        random: fn() -> u64,
+    ) -> Result<Self, Refusal> {
         check_options(&spec, most_timeout_seconds)?;
         let (mut targets, mut actions) = (Vec::new(), Vec::new());
         for (index, change) in spec.changes.iter_mut().enumerate() {
-            let (target, action) = split(change, namespace).map_err(|(field, why)| {
+            let (target, action) = split(change, namespace, random).map_err(|(field, why)| {
                 let dot = if field.is_empty() { "" } else { "." };
                 Refusal::invalid(&format!("spec.changes[{index}]{dot}{field}"), why)
             })?;
@@ -106,7 +109,11 @@ fn fault<T>(field: &str, why: impl Into<String>) -> Result<T, Fault> {
 }
 
 /// Takes the body out of a change.
-fn split(change: &mut Change, default_namespace: &str) -> Result<(TargetStatus, Action), Fault> {
+fn split(
+    change: &mut Change,
+    default_namespace: &str,
+    random: fn() -> u64,
+) -> Result<(TargetStatus, Action), Fault> {
     let target = |verb: &str, api_version: &str, kind: &str, namespace: Option<&str>, name: &str| {
         let namespace = namespace.filter(|namespace| !namespace.is_empty()).unwrap_or(default_namespace);
         checked_target(api_version, kind, namespace, name).map_err(|(field, why)| {
@@ -119,7 +126,7 @@ fn split(change: &mut Change, default_namespace: &str) -> Result<(TargetStatus, 
     }
     let (target, action) = match (&mut change.apply, &mut change.patch, &change.delete, &mut change.track) {
         (Some(manifest), None, None, None) => {
-            prepare_manifest(manifest, &change.ignore_fields)?;
+            prepare_manifest(manifest, &change.ignore_fields, random)?;
             let text = |pointer| manifest.pointer(pointer).and_then(Value::as_str);
             let [api_version, kind, name] =
                 ["/apiVersion", "/kind", "/metadata/name"].map(|it| text(it).unwrap_or_default());
@@ -234,7 +241,7 @@ fn checked_target(api_version: &str, kind: &str, namespace: &str, name: &str) ->
     Ok(TargetStatus { api_version, kind, namespace, name, phase: Phase::Pending, ..TargetStatus::default() })
 }
 
-fn prepare_manifest(manifest: &mut Value, ignored: &[String]) -> Result<(), Fault> {
+fn prepare_manifest(manifest: &mut Value, ignored: &[String], random: fn() -> u64) -> Result<(), Fault> {
     let is_secret = GroupKind::of(manifest) == GroupKind { group: "", kind: "Secret" };
     let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) else {
         return fault("apply.metadata", "is required: apply takes a whole manifest");
@@ -248,7 +255,7 @@ fn prepare_manifest(manifest: &mut Value, ignored: &[String]) -> Result<(), Faul
     if metadata.get("name").and_then(Value::as_str).is_none_or(str::is_empty)
         && let Some(prefix) = metadata.get("generateName").and_then(Value::as_str)
     {
-        metadata.insert("name".into(), random_name(prefix).into());
+        metadata.insert("name".into(), random_name(prefix, random()).into());
     }
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.remove(LAST_APPLIED);
@@ -311,7 +318,7 @@ mod tests {
 
     fn plan(change: Value) -> Result<Plan, Refusal> {
         let spec = serde_json::from_value(json!({"changes": [change]})).unwrap();
-        Plan::new(with_defaults(spec, 60, 100), "shop", 100)
+        Plan::new(with_defaults(spec, 60, 100), "shop", 100, || 7)
     }
 
     #[test]

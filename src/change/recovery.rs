@@ -1,4 +1,7 @@
-//! Tells from a target's state whether a write that got no answer has landed.
+//! Whether to write again after a lost answer.
+//!
+//! The target's state tells whether the write has landed. Only if it has not is it sent again, and that
+//! is safe even while the first is on its way: both name one version, so only one can land.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -14,15 +17,17 @@ use crate::{
     k8s::{Json, ObjectExt, fields},
 };
 
+pub const CHANGED_SINCE: &str = "someone else has changed it since";
+
 /// The state of a target that a write was meant for, less its status. It is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Fence {
+pub struct Precondition {
     uid: String,
     pub generation: Option<i64>,
     content: String,
 }
 
-impl Fence {
+impl Precondition {
     pub fn of(object: &Value) -> Self {
         // Without a generation, only the version shows a write that was later reverted.
         let is_versioned =
@@ -35,44 +40,44 @@ impl Fence {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Finding {
+pub enum Landed {
     /// Nothing but status has changed, so it is safe to write.
-    NotWritten,
-    Written,
+    No,
+    Yes,
     /// The target is deleted, as a delete or the first half of a recreate would leave it.
-    Deleted,
+    AsDeletion,
     /// It landed if writing it again would change nothing.
-    WrittenIfNoOp,
+    IfNoOp,
     Unknown(&'static str),
 }
 
 /// `before` is the target as it was when the write was intended.
-pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> Finding {
-    const CHANGED: Finding = Finding::Unknown("someone else has changed it since");
+pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> Landed {
+    const CHANGED: Landed = Landed::Unknown(CHANGED_SINCE);
     let recreates =
         matches!(action, Action::Apply { recreate: Recreate::Always | Recreate::IfImmutable, .. });
     let (before, now) = match (before, now) {
         (None, None) if removes_itself(action) => {
-            return Finding::Unknown("it is absent, and may have run and been removed by its TTL");
+            return Landed::Unknown("it is absent, and may have run and been removed by its TTL");
         }
-        (None, None) => return Finding::NotWritten,
-        (Some(before), Some(now)) if is_unchanged(before, now) => return Finding::NotWritten,
+        (None, None) => return Landed::No,
+        (Some(before), Some(now)) if is_unchanged(before, now) => return Landed::No,
         (Some(before), _) if action.deletes() => {
             let remains = now.is_some_and(|now| now.uid() == before.uid() && !now.is_terminating());
-            return if remains { CHANGED } else { Finding::Deleted };
+            return if remains { CHANGED } else { Landed::AsDeletion };
         }
         (Some(before), now)
             if recreates && now.is_none_or(|now| now.uid() == before.uid() && now.is_terminating()) =>
         {
-            return Finding::Deleted;
+            return Landed::AsDeletion;
         }
-        (Some(_), None) => return Finding::Unknown("it has been deleted since"),
+        (Some(_), None) => return Landed::Unknown("it has been deleted since"),
         (Some(before), Some(now)) if before.uid() != now.uid() => {
-            return Finding::Unknown("it has been replaced since");
+            return Landed::Unknown("it has been replaced since");
         }
         (before, Some(now)) => (before, now),
     };
-    let written_if = |holds: bool| if holds { Finding::Written } else { CHANGED };
+    let written_if = |holds: bool| if holds { Landed::Yes } else { CHANGED };
     match action {
         Action::Apply { recreate: Recreate::Always, .. } if before.is_some() => CHANGED,
         // A JSON patch may do something else the second time, so work out what the first would do.
@@ -87,7 +92,7 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
                     .is_some_and(|patched| content::diff(before, &patched).iter().all(holds))
             }))
         }
-        Action::Apply { .. } | Action::Patch { .. } => Finding::WrittenIfNoOp,
+        Action::Apply { .. } | Action::Patch { .. } => Landed::IfNoOp,
         Action::Undo { undo, .. } => match &**undo {
             Undo::Restore { fields, .. } => {
                 written_if(restore(now, fields, Conflicts::Refuse).is_ok_and(|it| it.object == *now))
@@ -104,7 +109,7 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
 /// Our own takeover of client-side ownership moves the version of a kind with no generation.
 fn is_unchanged(before: &Value, now: &Value) -> bool {
     let was_client_side = before["metadata"]["annotations"].get(crate::k8s::LAST_APPLIED).is_some();
-    Fence::of(before) == Fence::of(now)
+    Precondition::of(before) == Precondition::of(now)
         || was_client_side
             && now.generation().is_none()
             && before.uid() == now.uid()
@@ -145,10 +150,10 @@ mod tests {
         let (before, mut with_status) = (list(1, json!(["a"])), list(1, json!(["a"])));
         with_status["status"] = json!({"seen": 1});
         let found = |now: Value| examine(&append(), Some(&before), Some(&now));
-        assert_eq!(found(with_status), Finding::NotWritten);
-        assert_eq!(found(list(2, json!(["a", "b"]))), Finding::Written);
-        assert!(matches!(found(list(2, json!(["a", "c"]))), Finding::Unknown(_)));
-        assert!(matches!(found(list(3, json!(["a"]))), Finding::Unknown(_)));
+        assert_eq!(found(with_status), Landed::No);
+        assert_eq!(found(list(2, json!(["a", "b"]))), Landed::Yes);
+        assert!(matches!(found(list(2, json!(["a", "c"]))), Landed::Unknown(_)));
+        assert!(matches!(found(list(3, json!(["a"]))), Landed::Unknown(_)));
     }
 
     #[test]
@@ -159,8 +164,8 @@ mod tests {
         };
         assert!(matches!(
             examine(&job(json!({"ttlSecondsAfterFinished": 0})), None, None),
-            Finding::Unknown(_)
+            Landed::Unknown(_)
         ));
-        assert_eq!(examine(&job(json!({})), None, None), Finding::NotWritten);
+        assert_eq!(examine(&job(json!({})), None, None), Landed::No);
     }
 }

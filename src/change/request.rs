@@ -67,7 +67,7 @@ pub fn decide(
             }
             match (current, recreate) {
                 (Some(_), Recreate::Always) => Request::Replace(manifest),
-                _ => Request::Apply(fenced(manifest, current, true)?),
+                _ => Request::Apply(with_preconditions(manifest, current, true)?),
             }
         }
         // An earlier stage may have a controller make it.
@@ -80,8 +80,8 @@ pub fn decide(
                         .push(json!({"op": "add", "path": "/metadata/resourceVersion", "value": version}));
                     (Format::Json, operations.into())
                 }
-                (PatchType::Merge, body) => (Format::Merge, fenced(body, Some(current), false)?),
-                (_, body) => (Format::Strategic, fenced(body, Some(current), false)?),
+                (PatchType::Merge, body) => (Format::Merge, with_preconditions(body, Some(current), false)?),
+                (_, body) => (Format::Strategic, with_preconditions(body, Some(current), false)?),
             };
             Request::Patch { format, scale: *scale, body }
         }
@@ -132,7 +132,7 @@ fn decide_undo(
             let conflicts = match (force, is_alone) {
                 (true, _) => Conflicts::Overwrite,
                 (false, true) => Conflicts::Refuse,
-                (false, false) => Conflicts::RefuseButForDials,
+                (false, false) => Conflicts::RefuseButForScaling,
             };
             let restored = restore(current, fields, conflicts).map_err(|path| changed(&path))?;
             warnings.extend(
@@ -145,7 +145,7 @@ fn decide_undo(
                     Request::Patch {
                         format: Format::Merge,
                         scale: true,
-                        body: fenced(body, Some(current), false)?,
+                        body: with_preconditions(body, Some(current), false)?,
                     }
                 }
                 (request, _) => request,
@@ -162,7 +162,7 @@ fn patch_to(current: &Value, wanted: &Value) -> Result<Request, Refusal> {
     Ok(Request::Patch {
         format: Format::Merge,
         scale: false,
-        body: fenced(merge_patch(current, wanted), Some(current), false)?,
+        body: with_preconditions(merge_patch(current, wanted), Some(current), false)?,
     })
 }
 
@@ -179,7 +179,7 @@ fn merge_patch(from: &Value, to: &Value) -> Value {
 }
 
 /// Adds our preconditions to a body, after checking any that its author set.
-fn fenced(mut body: Value, current: Option<&Value>, with_uid: bool) -> Result<Value, Refusal> {
+fn with_preconditions(mut body: Value, current: Option<&Value>, with_uid: bool) -> Result<Value, Refusal> {
     let metadata =
         body.as_object_mut().map(|body| body.entry("metadata").or_insert_with(|| Map::new().into()));
     let Some(Value::Object(metadata)) = metadata else {

@@ -38,19 +38,19 @@ pub enum Undo {
 }
 
 /// What a write that left an object behind did to it.
-pub struct Effect {
+pub struct Impact {
     pub changed_fields: Vec<String>,
     pub footprint: Footprint,
     pub undo: Option<Undo>,
 }
 
-impl Effect {
-    /// With `adopted`, `after` was found after a crash and may hold other people's changes too.
+impl Impact {
+    /// With `recovered`, `after` was found after a crash and may hold other people's changes too.
     pub fn new(
         action: &Action,
         before: Option<&Value>,
         after: &Value,
-        adopted: bool,
+        recovered: bool,
         most_paths: usize,
     ) -> Self {
         let sent = sent_paths(action, before, after);
@@ -64,7 +64,7 @@ impl Effect {
             };
         };
         let mut changes = content::diff(before, after);
-        if adopted {
+        if recovered {
             changes.retain(|change| {
                 let values = change.before.as_ref().zip(change.after.as_ref());
                 let repinned = values.is_some_and(|(old, new)| crate::pin::differs_only_in_copies(old, new));

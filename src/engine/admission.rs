@@ -2,21 +2,18 @@
 
 use serde_json::Value;
 
-use super::{
-    Engine,
-    proposal::{FEW_CHANGES, Proposal},
-};
+use super::Engine;
 use crate::{
-    change::{Action, is_secret},
+    change::Action,
     k8s::{Call, Identity, ObjectExt, Refusal, path_segment},
-    lifecycle::Record,
-    runtime::compute,
+    lifecycle::{Proposal, STORE_FULL},
+    runtime::{compute, random},
     store::Draft,
     tracker::Source,
 };
 
-/// The reason of the cause in our own 429.
-pub const STORE_FULL: &str = "StoreFull";
+/// Up to here, checking and storing a spec is quicker than handing it to another thread.
+pub const FEW_CHANGES: usize = 4;
 
 impl Engine {
     /// The checks that the cluster makes for its own kinds but not for ours.
@@ -34,14 +31,12 @@ impl Engine {
             record.account_uid =
                 if known.is_some() { known } else { self.account_uid(&record.requester).await? };
         }
-        let holds_secret = record
-            .targets()
-            .iter()
-            .zip(&*proposal.actions)
-            .any(|(target, action)| is_secret(target) && action.has_body());
         let mut draft = Draft::new(record);
-        draft.record.bodies =
-            compute(proposal.actions.len() > FEW_CHANGES, || draft.attach(&proposal.actions, holds_secret))?;
+        compute(proposal.actions.len() > FEW_CHANGES, || {
+            let bodies = proposal.bodies(random() as u32);
+            draft.record.bodies.clone_from(&bodies.key);
+            draft.attach(&bodies)
+        })?;
         // Being full must not stand in the way of undoing a bad release.
         let leeway = if draft.record.rollback_of.is_some() { 32 << 20 } else { 0 };
         self.check_room(namespace, draft.blob_bytes(), leeway)?;
@@ -89,24 +84,11 @@ impl Engine {
     }
 
     /// The UID that the identity's ServiceAccount has now.
-    async fn account_uid(&self, identity: &Identity) -> Result<Option<String>, Refusal> {
+    pub(super) async fn account_uid(&self, identity: &Identity) -> Result<Option<String>, Refusal> {
         let Some((namespace, name)) = identity.service_account() else { return Ok(None) };
         let path =
             format!("/api/v1/namespaces/{}/serviceaccounts/{}", path_segment(namespace), path_segment(name));
         let account: Option<Value> = self.cluster.find(Call::get(path).metadata_only()).await?;
         Ok(account.map(|account| account.uid().into()))
-    }
-
-    /// Refuses to act for a ServiceAccount that has been deleted since the submit.
-    pub(super) async fn check_account(&self, record: &Record) -> Result<(), Refusal> {
-        if record.account_uid.is_some() && self.account_uid(&record.requester).await? != record.account_uid {
-            let who = &record.requester.username;
-            return Err(Refusal::of_change(
-                403,
-                "Forbidden",
-                format!("the ServiceAccount of the requester {who:?} has been deleted"),
-            ));
-        }
-        Ok(())
     }
 }

@@ -1,15 +1,16 @@
-//! Changes to a record that any replica may make, whoever drives it: edit, delete and cancel.
+//! Changes to a record that any replica may make, whoever drives it: edit, delete, cancel, set aside.
 
 use std::time::Duration;
 
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde_json::json;
 
 use super::Engine;
 use crate::{
     api::{API_VERSION, KIND, Operation},
-    k8s::{Call, Identity, LAST_APPLIED, Refusal, path_segment},
-    lifecycle::Record,
+    k8s::{Call, Class, Identity, Refusal, path_segment},
+    lifecycle::{Record, without_last_applied},
+    runtime::{Instant, backoff, sleep, timeout, wall_time},
     store::{Draft, Entry, Scope},
 };
 
@@ -20,13 +21,6 @@ pub enum Edit {
     /// Setting a deletionTimestamp cancels a Running Operation.
     Metadata(Box<ObjectMeta>),
     Remove,
-}
-
-/// kubectl's last-applied annotation holds the bodies, which must never come back.
-pub(super) fn without_last_applied(mut metadata: ObjectMeta) -> ObjectMeta {
-    metadata.annotations.as_mut().map(|annotations| annotations.remove(LAST_APPLIED));
-    metadata.annotations.take_if(|annotations| annotations.is_empty());
-    metadata
 }
 
 impl Engine {
@@ -45,7 +39,7 @@ impl Engine {
                 let ObjectMeta { name, namespace, uid, creation_timestamp, generation, .. } =
                     draft.record.operation.metadata.clone();
                 if metadata.deletion_timestamp.is_some() {
-                    draft.record.request_cancel(&format!("deleted by {}", by.username), Timestamp::now());
+                    draft.record.request_cancel(&format!("deleted by {}", by.username), wall_time());
                 }
                 let (resource_version, metadata) = (None, without_last_applied(*metadata));
                 draft.record.operation.metadata = ObjectMeta {
@@ -60,9 +54,9 @@ impl Engine {
                 self.save_amended(&mut draft, entry.is_done()).await
             }
         };
-        result.map(|()| draft.operation()).map_err(|refusal| match refusal.code {
-            404 => Refusal::not_found(&entry.name),
-            409 => Refusal::conflict(format!(
+        result.map(|()| draft.operation()).map_err(|refusal| match refusal.class {
+            Class::Gone(_) => Refusal::not_found(&entry.name),
+            Class::Conflict(_) => Refusal::conflict(format!(
                 "operation {:?} has been modified; apply your changes to the latest version",
                 entry.name
             )),
@@ -82,32 +76,55 @@ impl Engine {
         let message = format!("cancelled by {}", by.username);
         if dry_run {
             let mut draft = Draft::open(&entry)?;
-            draft.record.request_cancel(&message, Timestamp::now());
+            draft.record.request_cancel(&message, wall_time());
             return Ok(draft.operation());
         }
         Ok(self.end(&entry, &message).await?.operation())
     }
 
+    pub(super) async fn cancel_with(
+        &self,
+        namespace: &str,
+        name: &str,
+        message: &str,
+    ) -> Result<Draft, Refusal> {
+        self.end(&*self.store.get(namespace, name).await?.ok_or_else(|| Refusal::not_found(name))?, message)
+            .await
+    }
+
+    /// Ends an Operation whose driver has panicked, so that no replica has to take it up again.
+    pub(super) async fn set_aside(&self, namespace: &str, name: &str, uid: &str) {
+        tracing::error!(namespace, name, "the handling of an Operation panicked; setting it aside");
+        self.metrics.set_aside.inc();
+        for failures in 0.. {
+            match self.amend(namespace, name, uid, |record| record.set_aside(wall_time())).await {
+                Err(refusal) if refusal.is_transient() => sleep(backoff(failures)).await,
+                Ok(draft) => return self.store.until(draft.version(), || true).await,
+                Err(_) => return,
+            }
+        }
+    }
+
     pub(super) async fn end(&self, entry: &Entry, message: &str) -> Result<Draft, Refusal> {
         let Entry { namespace, name, uid, .. } = entry;
-        let draft = self
-            .amend(namespace, name, uid, |record| record.request_cancel(message, Timestamp::now()))
-            .await?;
-        if draft.record.is_done() {
-            return Ok(draft);
-        }
-        let mut feed = self.store.events_after(draft.version(), Scope::One(namespace.clone(), name.clone()));
         let ended = async {
             loop {
-                match feed.next().await? {
-                    event if event.deleted => return Err(Refusal::not_found(name)),
-                    event if event.entry.is_done() => return Draft::open(&event.entry),
-                    _ => {}
+                let draft = self
+                    .amend(namespace, name, uid, |record| record.request_cancel(message, wall_time()))
+                    .await?;
+                if draft.record.is_done() {
+                    return Ok(draft);
                 }
+                // Whatever comes next, an end of the history too, is reason to look again.
+                let _ = self
+                    .store
+                    .events_after(draft.version(), Scope::One(namespace.clone(), name.clone()))
+                    .next()
+                    .await;
             }
         };
-        let late = "the cancellation is stored, but a write in flight has yet to be settled; ask again";
-        tokio::time::timeout(CANCEL_PATIENCE, ended).await.map_err(|_| Refusal::new(504, "Timeout", late))?
+        let late = "the Operation has yet to end, as when a write in flight has to be settled; ask again";
+        timeout(CANCEL_PATIENCE, ended).await.ok_or_else(|| Refusal::new(504, "Timeout", late))?
     }
 
     /// Applies `change` to the latest record until the write wins. It returns whether to write.
@@ -119,14 +136,14 @@ impl Engine {
         change: impl Fn(&mut Record) -> bool,
     ) -> Result<Draft, Refusal> {
         for _ in 0..20 {
-            let entry = self.store.get(namespace, name).await?.filter(|entry| entry.uid == uid);
+            let entry = self.store.get_even_hidden(namespace, name).await?.filter(|entry| entry.uid == uid);
             let mut draft = Draft::open(&*entry.ok_or_else(|| Refusal::not_found(name))?)?;
             let was_done = draft.record.is_done();
             if !change(&mut draft.record) {
                 return Ok(draft);
             }
             match self.save_amended(&mut draft, was_done).await {
-                Err(refusal) if matches!(refusal.code, 404 | 409) => {}
+                Err(refusal) if refusal.is_not_found() || refusal.is_race() => {}
                 result => return result.map(|()| draft),
             }
         }
@@ -136,13 +153,14 @@ impl Engine {
     async fn save_amended(&self, draft: &mut Draft, was_done: bool) -> Result<(), Refusal> {
         self.store.save(draft).await?;
         if !was_done && draft.record.is_done() {
-            self.announce(&draft.record);
+            self.announce(&draft.record, None);
         }
         Ok(())
     }
 
     /// Counts and logs a verdict that has just been stored, and records an Event for a failure.
-    pub(super) fn announce(&self, record: &Record) {
+    pub(super) fn announce(&self, record: &Record, prompted: Option<Instant>) {
+        prompted.inspect(|prompted| self.metrics.verdict_lag.observe(prompted.elapsed().as_secs_f64()));
         let (operation, status) = (&record.operation, &record.operation.status);
         let reason = status.error.as_ref().map(|error| error.reason.to_string()).unwrap_or_default();
         tracing::info!(namespace = operation.namespace(), name = operation.name(), phase = %status.phase, reason, "verdict");
@@ -150,10 +168,8 @@ impl Engine {
             .verdicts
             .get_or_create(&[("phase", status.phase.to_string()), ("reason", reason.clone())])
             .inc();
-        let by_the_wall = status
-            .start_time
-            .as_ref()
-            .map_or(0, |start| Timestamp::now().as_second() - start.0.as_second() - 1);
+        let by_the_wall =
+            status.start_time.as_ref().map_or(0, |start| wall_time().as_second() - start.0.as_second() - 1);
         self.metrics.duration.observe((record.ran_for_millis as f64 / 1000.0).max(by_the_wall as f64));
         if status.error.is_none() {
             return;
@@ -167,8 +183,7 @@ impl Engine {
         });
         let call =
             Call::post(format!("/api/v1/namespaces/{}/events", path_segment(operation.namespace())), &event);
-        let cluster = self.cluster.clone();
         // An Event is a courtesy: the status is the record of what happened.
-        tokio::spawn(async move { cluster.send(call).await.map(drop) });
+        self.cluster.send_and_forget(call);
     }
 }

@@ -1,245 +1,211 @@
-//! The task that takes one Operation from its submit, or its adoption, to its verdict.
+//! The task that performs one Operation's effects, and feeds what comes of them back to the machine.
 //!
-//! It alone writes targets, and only after a compare-and-swap has stored the intent. So a driver
-//! that has been replaced without knowing it learns so before it can do harm.
+//! It holds no rule. `answers` does what the machine waits for, `watches` keeps its subscriptions, and
+//! `rest` passes the time in between.
 
-mod deadlines;
-mod dependents;
-mod finish;
-mod outcome;
-mod preflight;
-mod repin;
+mod answers;
 mod rest;
-mod save;
-mod stage;
-mod stuck_pods;
-mod watching;
-mod writes;
+mod watches;
 
-use std::{sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use futures::{FutureExt, future::BoxFuture};
-use tokio::{
-    sync::{OwnedSemaphorePermit, oneshot},
-    time::Instant,
-};
+use futures::FutureExt;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 pub use self::rest::Waking;
-use self::{stage::Writing, watching::Watching};
+use self::watches::Watches;
 use super::Engine;
 use crate::{
-    api::{Operation, Phase},
-    change::{Action, Undo},
-    k8s::{Json, Refusal},
-    lifecycle::{Clock, Record},
-    runtime::spawn_vital,
+    change::Action,
+    lifecycle::{self, Answer, Effect, Event, Record, State},
+    runtime::{self, Instant, compute},
     store::{Draft, Entry},
     tracker::Mailbox,
-    verdict::Rules,
 };
 
-/// How long a submit waits out writes that are being retried, to answer with their generations.
-const HOLD_ANSWER_FOR: Duration = Duration::from_secs(5);
-/// When it answers even though writes are in flight.
-const ANSWER_AFTER: Duration = Duration::from_secs(15);
-
-pub enum Answer {
-    Accepted(Box<Operation>),
-    /// Nothing was written, and no handle is left.
-    Refused(Refusal),
-    NameTaken,
-    TakenOver,
-}
-
-/// This driver has nothing more to do: the Operation is finished, deleted or someone else's.
-struct Stop;
-
-/// What a driver holds in memory for one change.
-#[derive(Default)]
-enum Slot {
-    #[default]
-    Idle,
-    Writing(Box<Writing>),
-    Watching(Box<Watching>),
-}
-
-impl Slot {
-    fn clock(&self) -> Option<&Clock> {
-        match self {
-            Self::Idle => None,
-            Self::Writing(writing) => writing.clock.as_ref(),
-            Self::Watching(watching) => Some(&watching.clock),
-        }
-    }
-}
-
-/// While it rests, its draft may be shelved: see [`rest`].
-pub struct Driver<D = Draft> {
+pub struct Driver {
     engine: Arc<Engine>,
     mailbox: Arc<Mailbox>,
-    draft: D,
-    slots: Vec<Slot>,
-    /// The stage whose slots are filled.
-    stage: Option<i64>,
-    rules: Arc<Rules>,
-    started: Instant,
-    /// How long earlier drivers had it.
-    ran_before: Duration,
-    saving: save::Saving,
-    /// What the next save has to put into blobs.
-    replaced: Vec<(usize, Json)>,
-    undo: Vec<(usize, Undo)>,
-    has_written: bool,
-    /// Each `GROUP/VERSION/PLURAL` that one of its own CRDs serves with a status.
-    given_status: Vec<String>,
-    /// Held from the submit until the first stage is open.
-    actions: Option<Arc<[Action]>>,
-    dry_run: bool,
-    /// What a client that is still waiting should hear, if nothing has been written.
-    refusal: Option<Box<Refusal>>,
-    answer: Option<oneshot::Sender<Answer>>,
+    state: State,
+    /// One for each change.
+    watches: Box<[Watches]>,
+    client: Option<oneshot::Sender<Answer>>,
+    /// When the change of a target came that it is now acting on.
+    prompted: Option<Instant>,
+    /// CEL has a budget for each evaluation, but an Operation can ask for a thousand at once.
+    has_expressions: bool,
 }
 
+/// A driver that is ready to run, with its record and its place among the waking.
+type Started = (Box<Driver>, Box<Draft>, Option<OwnedSemaphorePermit>);
+
 impl Driver {
-    fn new(engine: Arc<Engine>, draft: Draft, mailbox: Arc<Mailbox>) -> Box<Self> {
-        let record = &draft.record;
-        Box::new(Self {
-            slots: record.steps.iter().map(|_| Slot::Idle).collect(),
-            stage: None,
-            rules: engine.rules(),
-            started: Instant::now(),
-            ran_before: Duration::from_millis(record.ran_for_millis),
-            saving: save::Saving::new(record),
-            replaced: Vec::new(),
-            undo: Vec::new(),
-            has_written: !record.undo.is_empty()
-                || record.targets().iter().any(|target| target.phase != Phase::Pending),
-            given_status: Vec::new(),
-            actions: None,
-            dry_run: false,
-            refusal: None,
-            answer: None,
-            engine,
-            mailbox,
-            draft,
-        })
+    fn new(engine: Arc<Engine>, mailbox: Arc<Mailbox>, record: &Record, state: State) -> Box<Self> {
+        let mut goals = record.operation.spec.changes.iter().filter_map(|change| change.until.as_ref());
+        let has_expressions = goals.any(|until| until.current.is_some());
+        let watches = record.steps.iter().map(|_| Watches::default()).collect();
+        Box::new(Self { engine, mailbox, state, watches, client: None, prompted: None, has_expressions })
     }
 
+    /// The driver is a task of its own, so a client that hangs up cannot stop it half way.
     pub fn submit(
-        engine: Arc<Engine>,
+        engine: &Arc<Engine>,
         draft: Draft,
         actions: Arc<[Action]>,
         dry_run: bool,
         received: Instant,
-    ) -> (Box<Self>, oneshot::Receiver<Answer>) {
-        let (sender, receiver) = oneshot::channel();
-        let mut driver = Self::new(engine, draft, Arc::default());
-        (driver.actions, driver.answer, driver.dry_run, driver.started) =
-            (Some(actions), Some(sender), dry_run, received);
-        (driver, receiver)
-    }
-
-    pub fn mailbox(&self) -> Arc<Mailbox> {
-        self.mailbox.clone()
-    }
-
-    pub fn spawn(self: Box<Self>) {
-        let running = self.engine.running.clone();
-        spawn_vital("driver", running.track_future(self.run(None)));
+    ) -> oneshot::Receiver<Answer> {
+        let ((client, outcome), mailbox, record) =
+            (oneshot::channel(), Arc::<Mailbox>::default(), &draft.record);
+        let state = State::submitted(
+            record,
+            actions,
+            dry_run,
+            received.0,
+            engine.replicas.id().clone(),
+            &engine.now(),
+        );
+        let mut driver = Self::new(engine.clone(), mailbox.clone(), record, state);
+        driver.client = Some(client);
+        engine.drivers.lock().insert(record.uid().into(), mailbox.clone());
+        let name = [record.operation.namespace(), record.operation.name(), record.uid()].map(Box::from);
+        let draft = Box::new(draft);
+        Self::spawn(engine.clone(), mailbox, name, async { Some((driver, draft, None)) });
+        outcome
     }
 
     /// Starts a driver for a stored Operation. It opens the record only when its turn comes.
     pub fn adopt(engine: Arc<Engine>, entry: Arc<Entry>) -> Arc<Mailbox> {
-        let (running, mailbox) = (engine.running.clone(), Arc::<Mailbox>::default());
-        let its_mailbox = mailbox.clone();
-        let open = async move {
-            let place = engine.waking.place().await;
+        let (mailbox, name) =
+            (Arc::<Mailbox>::default(), [&*entry.namespace, &entry.name, &entry.uid].map(Box::from));
+        let (its_engine, its_mailbox) = (engine.clone(), mailbox.clone());
+        Self::spawn(engine, mailbox.clone(), name, async move {
+            let place = its_engine.waking.place().await;
             // It was decoded once to enter the cache.
-            let draft = Draft::open(&entry).ok()?;
-            Some((Self::new(engine, draft, its_mailbox), place))
-        };
-        let run = async {
-            if let Some((driver, place)) = open.await {
-                driver.run(place).await;
-            }
-        };
-        spawn_vital("driver", running.track_future(run));
+            let draft = Box::new(Draft::open(&entry).ok()?);
+            let state = State::adopted(&draft.record, its_engine.replicas.id().clone(), &its_engine.now());
+            Some((Self::new(its_engine, its_mailbox, &draft.record, state), draft, place))
+        });
         mailbox
     }
 
-    /// Only the rest is inline, so a waiting Operation holds no memory for a turn.
-    async fn run(mut self: Box<Self>, mut place: Option<OwnedSemaphorePermit>) {
-        loop {
-            let was_shelved = place.is_some();
-            let Ok(wake_at) = self.turn_in(place).await else { break };
-            (self, place) = self.rest(wake_at, was_shelved).await;
-        }
-        self.leave().await;
-    }
-
-    /// Does all that is due, and returns when more will be.
-    fn turn(&mut self) -> BoxFuture<'_, Result<Instant, Stop>> {
-        async move {
-            self.take_in_edits()?;
-            while self.record().is_open() && self.record().cancel.is_none() && !self.engine.is_stopping() {
-                self.open_stage().await?;
-                self.write_due().await?;
-                self.observe().await;
-                self.enforce_deadlines().await;
-                if self.record().current_stage().is_none_or(|stage| Some(stage) == self.stage) {
-                    break;
-                }
-            }
-            if !self.record().is_open() || self.record().cancel.is_some() {
-                return self.finish().await;
-            }
-            let is_stopping = self.engine.is_stopping();
-            if is_stopping {
-                self.withdraw_intents();
-            }
-            self.save_if_due().await?;
-            if is_stopping || self.record().is_done() {
-                return Err(Stop);
-            }
-            let times = [self.next_write(), self.next_look(), self.next_save()];
-            Ok(times.into_iter().flatten().fold(self.next_deadline(), Instant::min))
-        }
-        .boxed()
-    }
-
-    fn leave(mut self: Box<Self>) -> BoxFuture<'static, ()> {
-        async move {
-            (self.slots, self.answer) = (Vec::new(), None);
-            let (engine, operation) = (&self.engine, &self.record().operation);
-            // Until the cache shows how it ended, the supervisor would take it for an orphan.
-            if self.draft.version() > 0 && !engine.is_stopping() {
-                let is_over = || {
-                    let entry = engine.store.cached(operation.namespace(), operation.name());
-                    entry.is_none_or(|it| {
-                        it.uid != self.record().uid() || it.is_done() || it.owner != self.record().owner
-                    })
-                };
-                engine.store.until(self.draft.version(), is_over).await;
+    fn spawn(
+        engine: Arc<Engine>,
+        mailbox: Arc<Mailbox>,
+        name: [Box<str>; 3],
+        start: impl Future<Output = Option<Started>> + Send + 'static,
+    ) {
+        let (running, start) = (engine.running.clone(), Box::pin(start));
+        runtime::spawn(running.track_future(async move {
+            let [namespace, name, uid] = &name;
+            if AssertUnwindSafe(Self::run(start)).catch_unwind().await.is_err() {
+                Box::pin(engine.set_aside(namespace, name, uid)).await;
             }
             // A submit whose name was taken may have tried again, under the same UID.
             let mut drivers = engine.drivers.lock();
-            if drivers.get(self.record().uid()).is_some_and(|mailbox| Arc::ptr_eq(mailbox, &self.mailbox)) {
-                drivers.remove(self.record().uid());
+            if drivers.get(&**uid).is_some_and(|current| Arc::ptr_eq(current, &mailbox)) {
+                drivers.remove(&**uid);
             }
             drop(drivers);
-            engine.adopt_if_due(operation.namespace(), operation.name());
+            engine.adopt_if_due(namespace, name);
+        }));
+    }
+
+    /// Only the rest is inline, so a waiting Operation holds no memory for a turn.
+    async fn run(start: impl Future<Output = Option<Started>>) {
+        let Some((mut driver, mut draft, mut place)) = start.await else { return };
+        loop {
+            let was_shelved = place.is_some();
+            let Some(wake_at) = Box::pin(driver.turn_in(&mut draft, place)).await else { break };
+            (draft, place) = driver.rest(draft, Instant(wake_at), was_shelved).await;
         }
-        .boxed()
+        Box::pin(driver.leave(draft)).await;
     }
 
-    fn record(&self) -> &Record {
-        &self.draft.record
+    /// Steps the machine until no event is left. Returns when to wake it, or `None` to stop.
+    async fn turn(&mut self, draft: &mut Draft) -> Option<Duration> {
+        let mut event = self.next_event(draft).unwrap_or(Event::Woken);
+        loop {
+            let (record, state, now) = (&mut draft.record, &mut self.state, self.engine.now());
+            let mut next = None;
+            for effect in compute(self.has_expressions, || lifecycle::step(record, state, event, now)) {
+                match effect {
+                    Effect::Find { index, target, since } => {
+                        let (engine, requester) = (self.engine.clone(), draft.record.requester.clone());
+                        self.post(async move {
+                            Event::Found(index, engine.find(*target, &requester, Instant(since)).await)
+                        });
+                    }
+                    Effect::Call(index, call) | Effect::Write(index, call, _) => {
+                        let cluster = self.engine.cluster.clone();
+                        self.post(async move { Event::Answered(index, cluster.send(call).await) });
+                    }
+                    Effect::Subscribe(index) => self.subscribe(&draft.record, index),
+                    Effect::KeepRelated(index, keys) => self.watch_related(&draft.record, index, keys),
+                    Effect::Unsubscribe(index) => self.watches[index] = Watches::default(),
+                    Effect::Answer(answer) => self.tell_client(answer, draft),
+                    Effect::Announce => self.engine.announce(&draft.record, self.prompted),
+                    Effect::Ask(question) => next = Some(self.answer(draft, question).await),
+                    Effect::Rest(until) => match self.next_event(draft) {
+                        None => return Some(until),
+                        event => next = event,
+                    },
+                    Effect::Stop => return None,
+                }
+            }
+            event = next?;
+        }
     }
 
-    fn reply(&mut self, answer: Answer) {
-        if let Some(client) = self.answer.take() {
-            // It may have hung up.
-            let _ = client.send(answer);
+    fn tell_client(&mut self, mut answer: Answer, draft: &Draft) {
+        if let Answer::Accepted(operation) = &mut answer {
+            operation.metadata.resource_version = (draft.version() > 0).then(|| draft.version().to_string());
+        }
+        // It may have hung up.
+        let _ = self.client.take().map(|client| client.send(answer));
+    }
+
+    /// Runs a call beside the driver, and puts its answer in the mailbox.
+    fn post(&self, call: impl Future<Output = Event> + Send + 'static) {
+        let mailbox = self.mailbox.clone();
+        runtime::spawn(async move { mailbox.post(AssertUnwindSafe(call).catch_unwind().await) });
+    }
+
+    /// Edits come first, so that a cancel is heard before the next write begins.
+    fn next_event(&mut self, draft: &mut Draft) -> Option<Event> {
+        let changed = |(changes, prompted)| {
+            self.prompted = Some(prompted);
+            Event::Changed(changes)
+        };
+        let answered =
+            |answer: std::thread::Result<_>| answer.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Self::cached_edit(&self.engine, &self.mailbox, draft)
+            .or_else(|| self.mailbox.take_answer().map(answered))
+            .or_else(|| self.mailbox.take_targets().map(changed))
+    }
+
+    fn cached_edit(engine: &Engine, mailbox: &Mailbox, draft: &mut Draft) -> Option<Event> {
+        let (store, operation) = (&engine.store, &draft.record.operation);
+        // A cache that has yet to reach our own last write knows less than we do.
+        if draft.version() == 0 || store.version() < draft.version() || !mailbox.take_record() {
+            return None;
+        }
+        match store.cached(operation.namespace(), operation.name()) {
+            Some(entry) if entry.resource_version <= draft.version() => None,
+            entry => Some(Event::Edited(entry.and_then(|entry| draft.rebase(&entry)))),
+        }
+    }
+
+    /// Until the cache shows how it ended, the supervisor would take the Operation for an orphan.
+    async fn leave(self: Box<Self>, draft: Box<Draft>) {
+        let (engine, record) = (self.engine.clone(), &draft.record);
+        drop(self);
+        let is_over = || {
+            let entry = engine.store.cached(record.operation.namespace(), record.operation.name());
+            entry.is_none_or(|it| it.uid != record.uid() || it.is_done() || it.owner != record.owner)
+        };
+        if draft.version() > 0 && !engine.is_stopping() {
+            engine.store.until(draft.version(), is_over).await;
         }
     }
 }

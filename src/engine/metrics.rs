@@ -22,6 +22,7 @@ pub struct Metrics {
     pub duration: Histogram,
     pub verdict_lag: Histogram,
     pub adoptions: Counter,
+    pub set_aside: Counter,
 }
 
 impl Metrics {
@@ -31,6 +32,7 @@ impl Metrics {
             duration: Histogram::new(exponential_buckets(0.01, 4.0, 12)),
             verdict_lag: Histogram::new(exponential_buckets(0.001, 2.0, 14)),
             adoptions: Counter::default(),
+            set_aside: Counter::default(),
         };
         registry.register(
             "kube_operations_verdicts",
@@ -59,6 +61,8 @@ impl Metrics {
             "Writes of records by this replica",
             store.writes.clone(),
         );
+        let help = "Operations whose handling panicked on this replica";
+        registry.register("kube_operations_set_aside", help, metrics.set_aside.clone());
         registry.register_collector(Box::new(Stored(store.clone())));
         metrics
     }

@@ -2,7 +2,7 @@
 //!
 //! This renews the replica's own Lease and watches the others. [`Peers`] decides who has lapsed.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, ops::Range, sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use serde_json::json;
@@ -24,7 +24,7 @@ pub struct Replicas {
     leases: String,
     name: String,
     /// Differs for each process, so a restart under the same name frees the old one's Operations.
-    id: String,
+    id: Arc<str>,
     live: watch::Sender<BTreeSet<String>>,
     held: watch::Sender<Option<Held>>,
     leaving: CancellationToken,
@@ -43,7 +43,7 @@ impl Replicas {
         let replicas = Arc::new(Self {
             cluster,
             leases: format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", path_segment(namespace)),
-            id: format!("{name}_{:08x}", random() as u32),
+            id: format!("{name}_{:08x}", random() as u32).into(),
             name,
             live: watch::Sender::default(),
             held: watch::Sender::default(),
@@ -53,11 +53,11 @@ impl Replicas {
         spawn_vital("lease", replicas.clone().renew());
         replicas.until_held().await;
         spawn_vital("peers", replicas.clone().watch_peers());
-        let _ = replicas.subscribe().wait_for(|live| live.contains(&replicas.id)).await;
+        let _ = replicas.subscribe().wait_for(|live| live.contains(&*replicas.id)).await;
         replicas
     }
 
-    pub fn id(&self) -> &str {
+    pub fn id(&self) -> &Arc<str> {
         &self.id
     }
 
@@ -71,12 +71,16 @@ impl Replicas {
 
     /// Rendezvous hashing: when a replica comes or goes, only its own share of the keys moves.
     pub fn is_responsible_for(&self, key: &str) -> bool {
-        self.live.borrow().iter().max_by_key(|id| digest::hex(&(id, key), 8)) == Some(&self.id)
+        self.live
+            .borrow()
+            .iter()
+            .max_by_key(|id| digest::hex(&(id, key), 8))
+            .is_some_and(|id| **id == *self.id)
     }
 
-    /// Whether no peer can have thought it dead at any time from `then` until now.
-    pub fn has_held_since(&self, then: Instant) -> bool {
-        self.held.borrow().is_some_and(|held| held.since <= then && Instant::now() < held.until)
+    /// The latest stretch of time in which no peer can have thought it dead.
+    pub fn held(&self) -> Range<Duration> {
+        self.held.borrow().map(|held| held.since.0..held.until.0).unwrap_or_default()
     }
 
     pub async fn until_held(&self) {
@@ -134,7 +138,7 @@ impl Replicas {
         let mut leases = Mirror::new(source, |lease| {
             Some((lease["spec"]["holderIdentity"].as_str()?.to_owned(), lease.version()))
         });
-        let mut peers = Peers::new(self.id.clone(), Instant::now().0);
+        let mut peers = Peers::new(self.id.to_string(), Instant::now().0);
         loop {
             leases.changed().await;
             let seen = leases.items().iter().map(|((_, name), (id, version))| (&**name, &**id, *version));

@@ -3,10 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use k8s_openapi::jiff::Timestamp;
 
 use super::{Engine, Settings};
-use crate::store::{Draft, Entry};
+use crate::{
+    runtime::{sleep, wall_time},
+    store::{Draft, Entry},
+};
 
 /// Only memory is read, so this costs the cluster nothing.
 const SWEEP_EVERY: Duration = Duration::from_secs(1);
@@ -41,9 +43,9 @@ fn expired(finished: &[Finished], settings: &Settings) -> Vec<usize> {
 impl Engine {
     pub(super) async fn retain(self: Arc<Self>) {
         loop {
-            crate::runtime::sleep(SWEEP_EVERY).await;
+            sleep(SWEEP_EVERY).await;
             // completionTime is rounded down, so the second under way does not count.
-            let now = Timestamp::now().as_second() - 1;
+            let now = wall_time().as_second() - 1;
             let mut due = Vec::new();
             for entries in
                 self.store.cached_where(Entry::is_done).chunk_by_mut(|a, b| a.namespace == b.namespace)

@@ -2,19 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::time::Instant;
-
-use super::{
-    Engine,
-    driver::{Answer, Driver},
-    proposal::{FEW_CHANGES, Proposal, is_from, salted},
-};
+use super::{Engine, admission::FEW_CHANGES, driver::Driver};
 use crate::{
     api::{Operation, OperationSpec},
     change::{self, Plan},
     digest,
     k8s::{Identity, Refusal},
-    runtime::{backoff, compute},
+    lifecycle::{Answer, Proposal},
+    runtime::{Instant, backoff, compute, random, sleep, timeout_at, wall_time},
     store::{Draft, Entry},
 };
 
@@ -42,11 +37,10 @@ impl Engine {
         let is_heavy =
             spec.changes.len() > FEW_CHANGES || spec.changes.iter().any(|change| change.until.is_some());
         let (spec_digest, plan) = compute(is_heavy, || {
-            (digest::hex(&spec, 32), Plan::new(spec, &namespace, self.settings.max_timeout_seconds))
+            (digest::hex(&spec, 32), Plan::new(spec, &namespace, self.settings.max_timeout_seconds, random))
         });
         let plan = plan?;
         let mut proposal = Proposal::new(metadata, plan, requester, dry_run);
-        proposal.record.spec_digest = salted(proposal.record.uid(), &spec_digest);
         proposal.spec_digest = Some(spec_digest);
         warnings.iter().for_each(|warning| proposal.record.warn(warning));
         self.propose(proposal).await
@@ -55,7 +49,7 @@ impl Engine {
     /// Whether `spec` is what `user` submitted as this Operation. No one else may test guesses.
     pub fn is_submitted_spec(&self, entry: &Entry, spec: &OperationSpec, user: &Identity) -> bool {
         Draft::open(entry).is_ok_and(|draft| {
-            is_from(&draft.record, user, &digest::hex(&self.with_defaults(spec.clone()), 32))
+            draft.record.is_from(user, &digest::hex(&self.with_defaults(spec.clone()), 32))
         })
     }
 
@@ -64,7 +58,13 @@ impl Engine {
     }
 
     pub(super) async fn propose(self: &Arc<Self>, mut proposal: Proposal) -> Result<Submitted, Refusal> {
-        let received = Instant::now();
+        let (received, spec) = (Instant::now(), &mut proposal.record.operation.spec);
+        *spec = self.with_defaults(std::mem::take(spec));
+        let bits = u128::from(random()) << 64 | u128::from(random());
+        proposal.accept(
+            uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string(),
+            wall_time(),
+        );
         let metadata = &proposal.record.operation.metadata;
         let prefix =
             metadata.generate_name.clone().filter(|_| metadata.name.as_deref().is_none_or(str::is_empty));
@@ -74,7 +74,7 @@ impl Engine {
         let attempts = async {
             loop {
                 if let Some(prefix) = &prefix {
-                    proposal.record.operation.metadata.name = Some(change::random_name(prefix));
+                    proposal.record.operation.metadata.name = Some(change::random_name(prefix, random()));
                 }
                 let operation = &proposal.record.operation;
                 let may_exist =
@@ -86,16 +86,10 @@ impl Engine {
                     return Ok(existing);
                 }
                 let refusal = match self.launch(&proposal, received).await {
-                    Answer::Accepted(operation) => {
-                        return Ok(Submitted { operation: *operation, created: true });
-                    }
-                    Answer::NameTaken if prefix.is_some() => continue,
-                    Answer::NameTaken => None,
-                    Answer::Refused(refusal) if prefix.is_some() => return Err(refusal),
-                    Answer::Refused(refusal) => Some(refusal),
-                    Answer::TakenOver => {
-                        Some(Refusal::unavailable("the replica lost the Operation before it could answer"))
-                    }
+                    Ok(Some(operation)) => return Ok(Submitted { operation, created: true }),
+                    Ok(None) if prefix.is_some() => continue,
+                    Err(refusal) if prefix.is_some() && !refusal.is_transient() => return Err(refusal),
+                    other => other.err(),
                 };
                 // The first of two alike requests may be why the second was refused.
                 match (self.find_repeat(&proposal).await?, refusal) {
@@ -106,9 +100,9 @@ impl Engine {
             }
         };
         let late = "the store did not answer in time, and the Operation may still start; repeat the request under the same name";
-        tokio::time::timeout_at(received + ANSWER_WITHIN, Box::pin(attempts))
+        timeout_at(received + ANSWER_WITHIN, Box::pin(attempts))
             .await
-            .map_err(|_| Refusal::new(504, "Timeout", late))?
+            .ok_or_else(|| Refusal::new(504, "Timeout", late))?
     }
 
     /// Waits for a handle of that name that is still hidden, to appear or to be withdrawn.
@@ -129,23 +123,24 @@ impl Engine {
                     created: entry.uid == proposal.record.uid(),
                 }));
             }
-            crate::runtime::sleep(backoff(looks.min(4))).await;
+            sleep(backoff(looks.min(4))).await;
             looks += 1;
         }
         Ok(None)
     }
 
-    /// The driver is a task of its own, so a client that hangs up cannot stop it half way.
-    async fn launch(self: &Arc<Self>, proposal: &Proposal, received: Instant) -> Answer {
-        let draft = match self.admit(proposal).await {
-            Ok(draft) => draft,
-            Err(refusal) => return Answer::Refused(refusal),
-        };
-        let uid = draft.record.uid().to_string();
-        let (driver, answer) =
-            Driver::submit(self.clone(), draft, proposal.actions.clone(), proposal.dry_run, received);
-        self.drivers.lock().insert(uid, driver.mailbox());
-        driver.spawn();
-        answer.await.unwrap_or(Answer::TakenOver)
+    /// `None` if the name is taken.
+    async fn launch(
+        self: &Arc<Self>,
+        proposal: &Proposal,
+        received: Instant,
+    ) -> Result<Option<Operation>, Refusal> {
+        let draft = self.admit(proposal).await?;
+        match Driver::submit(self, draft, proposal.actions.clone(), proposal.dry_run, received).await {
+            Ok(Answer::Accepted(operation)) => Ok(Some(*operation)),
+            Ok(Answer::NameTaken) => Ok(None),
+            Ok(Answer::Refused(refusal)) => Err(refusal),
+            Err(_) => Err(Refusal::unavailable("the replica lost the Operation before it could answer")),
+        }
     }
 }

@@ -18,18 +18,19 @@ impl Engine {
         let mut membership = self.replicas.subscribe();
         loop {
             tokio::select! {
+                biased;
+                _ = membership.changed() => {
+                    for entry in self.store.cached_where(|entry| !entry.is_done() || entry.rollback_of.is_some()) {
+                        self.adopt_if_due(&entry.namespace, &entry.name);
+                        self.report_rollback(entry, false);
+                    }
+                }
                 Some(Notice { entry, deleted }) = notices.recv() => {
                     if let Some(mailbox) = self.drivers.lock().get(&entry.uid) {
                         mailbox.mark_record();
                     }
                     self.adopt_if_due(&entry.namespace, &entry.name);
                     self.report_rollback(entry, deleted);
-                }
-                _ = membership.changed() => {
-                    for entry in self.store.cached_where(|entry| !entry.is_done() || entry.rollback_of.is_some()) {
-                        self.adopt_if_due(&entry.namespace, &entry.name);
-                        self.report_rollback(entry, false);
-                    }
                 }
             }
         }
@@ -48,11 +49,11 @@ impl Engine {
 
     fn is_ours(&self, entry: &Entry) -> bool {
         let is_orphan = || !self.replicas.is_alive(&entry.owner) && self.is_responsible_for(&entry.uid);
-        !self.is_stopping() && (entry.owner == self.replicas.id() || is_orphan())
+        !self.is_stopping() && (*entry.owner == **self.replicas.id() || is_orphan())
     }
 
     fn report_rollback(self: &Arc<Self>, entry: Arc<Entry>, deleted: bool) {
-        let is_ours = || entry.owner == self.replicas.id() || self.is_responsible_for(&entry.uid);
+        let is_ours = || *entry.owner == **self.replicas.id() || self.is_responsible_for(&entry.uid);
         if entry.rollback_of.is_some() && entry.visible && is_ours() && self.is_rollback_news(&entry, deleted)
         {
             let engine = self.clone();

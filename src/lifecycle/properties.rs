@@ -127,13 +127,13 @@ proptest! {
     fn success_is_earned_a_verdict_is_final_and_percent_never_falls(events in vec(event(), 1..25), on_failure in "Keep|Rollback") {
         let (mut object, mut clock) = (deployment(), Clock::default());
         let mut record = record(&object, &on_failure);
-        let (goal, rules, related_objects) = (&Goal::default(), &Rules::default(), &RelatedObjects::new());
+        let (goal, rules, related) = (&Goal::default(), &Rules::default(), &RelatedObjects::new());
         for (second, event) in (0..).zip(&events) {
             let (before, watched_for) = (record.operation.status.clone(), Duration::from_secs(second));
             happen(event, &mut object, &mut record);
             let deleted = matches!(event, Event::Deleted);
-            let sight = Sight { object: Some(&object), deleted, previous: None, expect: None, goal, rules, related_objects, watched_for };
-            if let Observation::Assessed(assessment) = record.observe(0, &sight) {
+            let context = Context { deleted, previous: None, expect: None, goal, rules, related, watched_for };
+            if let Judged::Assessed(assessment) = record.judge(0, Some(&object), &context) {
                 clock.note(watched_for, &assessment, None);
                 record.take(0, &assessment, "");
             }

@@ -6,11 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{OnFailure, Operation, OperationError, Phase, Reason, TargetStatus},
-    change::{Fence, Footprint},
-    k8s::Identity,
+    change::{Footprint, Precondition},
+    k8s::{Identity, Refusal},
     pin::CopyRef,
     verdict::Baseline,
 };
+
+/// This release reads every format up to this one.
+pub const NEWEST_FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,10 +82,13 @@ pub struct Step {
     /// Stored before a write and cleared after it: while it is set, the write may have landed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub intent: Option<Intent>,
+    /// The same for the deletion of the pod with this UID. It is safe to repeat, and so to forget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub evicting: Option<String>,
     /// What a Running target waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aim: Option<Box<Aim>>,
-    /// The target's resourceVersion when the wait began. Older sights of it say nothing.
+    /// The target's resourceVersion when the wait began. Older states of it say nothing.
     pub version: u64,
 }
 
@@ -92,7 +98,8 @@ pub enum Intent {
     Create,
     /// `saved` is the blob that holds the object as it was read.
     Change {
-        fence: Fence,
+        #[serde(rename = "fence")]
+        precondition: Precondition,
         saved: String,
     },
 }
@@ -111,6 +118,17 @@ pub enum Aim {
         footprint: Footprint,
     },
     Gone,
+}
+
+impl Step {
+    pub fn has_intent(&self) -> bool {
+        self.intent.is_some() || self.evicting.is_some()
+    }
+
+    /// The blob that holds the object which its intent is meant for.
+    pub fn saved(&self) -> Option<&str> {
+        if let Some(Intent::Change { saved, .. }) = &self.intent { Some(saved) } else { None }
+    }
 }
 
 impl Record {
@@ -137,6 +155,25 @@ impl Record {
         }
     }
 
+    /// The lowest format that holds it. A replica leaves alone a format that it does not know, so
+    /// whatever an earlier release would act on wrongly, or lose by saving, has to raise this.
+    pub fn format(&self) -> u32 {
+        1
+    }
+
+    /// Refuses to act for a ServiceAccount that has been deleted since the submit.
+    pub fn check_account(&self, uid_now: Result<Option<String>, Refusal>) -> Result<(), Refusal> {
+        if uid_now? == self.account_uid {
+            return Ok(());
+        }
+        let who = &self.requester.username;
+        Err(Refusal::of_change(
+            403,
+            "Forbidden",
+            format!("the ServiceAccount of the requester {who:?} has been deleted"),
+        ))
+    }
+
     pub fn uid(&self) -> &str {
         self.operation.metadata.uid.as_deref().unwrap_or_default()
     }
@@ -151,20 +188,6 @@ impl Record {
 
     pub fn stage_of(&self, index: usize) -> i64 {
         self.operation.spec.changes[index].stage
-    }
-
-    pub fn first_stage(&self) -> Option<i64> {
-        self.operation.spec.changes.iter().map(|change| change.stage).min()
-    }
-
-    /// The lowest stage with a target that has no verdict; `None` once all have one.
-    pub fn current_stage(&self) -> Option<i64> {
-        let open = self
-            .targets()
-            .iter()
-            .enumerate()
-            .filter(|(_, target)| matches!(target.phase, Phase::Pending | Phase::Running));
-        open.map(|(index, _)| self.stage_of(index)).min()
     }
 
     pub fn is_first_stage_written(&self) -> bool {
@@ -187,7 +210,7 @@ impl Record {
     }
 
     pub fn has_write_in_flight(&self) -> bool {
-        self.steps.iter().any(|step| step.intent.is_some())
+        self.steps.iter().any(|step| step.has_intent())
     }
 
     /// Whether it has failed in a way that `onFailure: Rollback` answers.
@@ -206,11 +229,8 @@ impl Record {
     pub fn blobs_in_use(&self) -> BTreeSet<&str> {
         let needs_bodies = !self.is_done() && (0..self.steps.len()).any(|index| self.needs_body(index));
         let bodies = needs_bodies.then_some(&self.bodies);
-        let saved = self.steps.iter().filter_map(|step| match &step.intent {
-            Some(Intent::Change { saved, .. }) => Some(saved),
-            _ => None,
-        });
-        saved.chain(bodies).chain(&self.undo).map(String::as_str).collect()
+        let saved = self.steps.iter().filter_map(Step::saved);
+        saved.chain(bodies.into_iter().chain(&self.undo).map(String::as_str)).collect()
     }
 
     /// Takes in what others may edit while a driver has the record.

@@ -61,6 +61,7 @@ impl Record {
     pub fn succeed(&mut self, index: usize, evidence: Evidence, message: &str) {
         let target = &mut self.operation.status.targets[index];
         (target.phase, target.evidence, target.message) = (Phase::Succeeded, Some(evidence), clip(message));
+        target.progress.iter_mut().for_each(|progress| progress.done = progress.total);
         self.steps[index] = Step::default();
     }
 
@@ -203,31 +204,26 @@ impl Record {
         }
     }
 
-    /// Asks it to end as Cancelled, and ends it if no write is in flight. Returns whether anything changed.
-    pub fn request_cancel(&mut self, message: &str, now: Timestamp) -> bool {
-        if self.is_done() || self.cancel.is_some() {
+    /// Ends an Operation whose handling has panicked. The record may contradict itself, so this relies
+    /// on none of it, and starts no rollback. Returns whether anything changed.
+    pub fn set_aside(&mut self, now: Timestamp) -> bool {
+        if self.is_done() {
             return false;
         }
-        self.cancel = Some(message.into());
-        if !self.has_write_in_flight() {
-            self.fail(error(Reason::Cancelled, message, None));
-            self.sum_up(now);
+        self.unsettled.extend(
+            self.steps.iter().enumerate().filter(|(_, it)| it.intent.is_some()).map(|(index, _)| index),
+        );
+        self.steps.fill(Step::default());
+        let message =
+            "the server met a bug and set this Operation aside; check its targets, and see the server's log";
+        self.failure = Some(error(Reason::OutcomeUnknown, message, None));
+        if self.awaits_rollback() {
+            let name = self.operation.status.rollback.take().and_then(|rollback| rollback.name);
+            let message = "no longer followed, since the Operation was set aside".into();
+            self.operation.status.rollback = Some(RollbackStatus { name, phase: Phase::Failed, message });
         }
+        self.sum_up(now);
         true
-    }
-
-    /// Takes news of a rollback, unless it is out of date. Returns whether anything changed.
-    pub fn note_rollback(&mut self, attempt: u32, news: RollbackStatus, now: Timestamp) -> bool {
-        let is_stale = self.operation.status.rollback.as_ref().is_some_and(|known| {
-            let is_settled = known.phase != Phase::Running || news.phase == Phase::Running;
-            known.name.is_some()
-                && (attempt < self.rollback_attempt || attempt == self.rollback_attempt && is_settled)
-        });
-        if !is_stale {
-            (self.operation.status.rollback, self.rollback_attempt) = (Some(news), attempt);
-            self.sum_up(now);
-        }
-        !is_stale
     }
 
     /// Makes a record that has outgrown the store smaller: first its details go, then its chances.

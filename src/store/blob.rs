@@ -6,11 +6,13 @@
 use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
-use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{Draft, Store, codec, entry::Placement, read::store_failure};
-use crate::k8s::{Call, Refusal, path_segment};
+use crate::{
+    k8s::{Call, Refusal, path_segment},
+    lifecycle::Blob,
+};
 
 /// All of a record's own blobs together. Each progress write stores them again.
 const MOST_INLINE_BYTES: usize = 32 << 10;
@@ -24,16 +26,15 @@ pub struct Unsaved {
 }
 
 impl Draft {
-    /// Returns the blob's key. The next save stores the blob if the record names that key.
-    pub fn attach(&mut self, content: &impl Serialize, holds_secret: bool) -> Result<String, Refusal> {
-        let bytes = codec::compress(content)?;
+    /// The next save stores the blob if the record names its key.
+    pub fn attach(&mut self, Blob { key, json, holds_secret }: &Blob) -> Result<(), Refusal> {
+        let bytes = codec::deflate(json)?;
         let inline: usize = self.blobs.values().filter(|it| it.secrets == 0).map(|it| it.bytes).sum();
-        let in_secrets = holds_secret || inline + bytes.len() > MOST_INLINE_BYTES;
+        let in_secrets = *holds_secret || inline + bytes.len() > MOST_INLINE_BYTES;
         let secrets = if in_secrets { bytes.len().div_ceil(BYTES_PER_SECRET) } else { 0 };
-        let key = format!("{:08x}", rand::random::<u32>());
         self.blobs.insert(key.clone(), Placement { bytes: bytes.len(), secrets });
         self.unsaved.push(Unsaved { key: key.clone(), bytes, in_secrets });
-        Ok(key)
+        Ok(())
     }
 
     pub fn blob_bytes(&self) -> usize {
@@ -46,10 +47,18 @@ impl Draft {
 }
 
 impl Store {
-    /// Fails with 410 if the blob is gone.
-    pub async fn load<T: DeserializeOwned>(&self, draft: &Draft, key: &str) -> Result<T, Refusal> {
+    /// The JSON of each blob. Fails with 410 if one is gone.
+    pub async fn load(&self, draft: &Draft, keys: &[String]) -> Result<Vec<Vec<u8>>, Refusal> {
+        let mut blobs = Vec::new();
+        for key in keys {
+            blobs.push(self.load_one(draft, key).await?);
+        }
+        Ok(blobs)
+    }
+
+    async fn load_one(&self, draft: &Draft, key: &str) -> Result<Vec<u8>, Refusal> {
         if let Some(blob) = draft.unsaved.iter().find(|blob| blob.key == key) {
-            return codec::decompress(&blob.bytes);
+            return codec::inflate(&blob.bytes);
         }
         let gone = || Refusal::expired("what the Operation had saved is no longer in the store");
         let read = async |path: String, field: &str, key: &str| {
@@ -58,7 +67,7 @@ impl Store {
         };
         let placement = draft.blobs.get(key).ok_or_else(gone)?;
         if placement.secrets == 0 {
-            return codec::decompress(&read(self.path(&draft.record_name()), "blobs", key).await?);
+            return codec::inflate(&read(self.path(&draft.record_name()), "blobs", key).await?);
         }
         let mut bytes = Vec::with_capacity(placement.bytes);
         for part in 0..placement.secrets {
@@ -66,7 +75,7 @@ impl Store {
                 read(format!("{}/{}", self.secrets(), draft.secret_name(key, part)), "data", "blob").await?,
             );
         }
-        codec::decompress(&bytes)
+        codec::inflate(&bytes)
     }
 
     fn secrets(&self) -> String {
@@ -94,7 +103,7 @@ impl Store {
     async fn create_secret(&self, call: Call) -> Result<(), Refusal> {
         match self.cluster.send(call).await {
             // An earlier try wrote it. The message is left out: an error about a Secret can quote it.
-            Err(refusal) if refusal.code != 409 => Err(Refusal::unavailable(format!(
+            Err(refusal) if !refusal.is_race() => Err(Refusal::unavailable(format!(
                 "the store cannot write a Secret: {} {}",
                 refusal.code, refusal.reason
             ))),
@@ -108,8 +117,7 @@ impl Store {
             for part in 0..placement.secrets {
                 let call =
                     Call::delete(format!("{}/{}", self.secrets(), draft.secret_name(key, part)), &json!({}));
-                let cluster = self.cluster.clone();
-                tokio::spawn(async move { cluster.send(call).await.map(drop) });
+                self.cluster.send_and_forget(call);
             }
         }
     }

@@ -256,7 +256,7 @@ mod tests {
         super::entry::{State, Version},
         *,
     };
-    use crate::{api::TargetStatus, lifecycle::Record, store::target_key};
+    use crate::{api::TargetStatus, change::target_key, lifecycle::Record};
 
     fn target(name: &str) -> TargetStatus {
         TargetStatus { kind: "Node".into(), name: name.into(), ..TargetStatus::default() }

@@ -18,11 +18,10 @@ use super::{Entry, entry::Version};
 use crate::{
     digest,
     k8s::{Refusal, parse_version},
+    lifecycle::NEWEST_FORMAT,
 };
 
 pub const API_VERSION: &str = "store.kube-operations.dev/v1";
-/// Raise it when an earlier release could not handle a record, and keep reading the earlier ones.
-pub const FORMAT: u32 = 1;
 /// The record that consistent lists write. It has no dot, so no Operation maps to it.
 pub const BARRIER: &str = "barrier";
 
@@ -37,22 +36,33 @@ pub fn record_name(namespace: &str, name: &str) -> String {
 }
 
 pub fn compress(value: &impl Serialize) -> Result<Vec<u8>, Refusal> {
+    deflate(
+        &serde_json::to_vec(value)
+            .map_err(|error| Refusal::internal(format!("encoding a record: {error}")))?,
+    )
+}
+
+pub fn deflate(json: &[u8]) -> Result<Vec<u8>, Refusal> {
     thread_local! {
         /// Making one takes longer than compressing a record.
         static ENCODER: RefCell<ZlibEncoder<Vec<u8>>> =
             RefCell::new(ZlibEncoder::new(Vec::new(), Compression::new(3)));
     }
     let attempt = |encoder: &mut ZlibEncoder<Vec<u8>>| {
-        let written = encoder.write_all(&serde_json::to_vec(value)?);
+        let written = encoder.write_all(json);
         written.and(encoder.reset(Vec::new()))
     };
     ENCODER.with_borrow_mut(attempt).map_err(|error| Refusal::internal(format!("encoding a record: {error}")))
 }
 
 pub fn decompress<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
+    serde_json::from_slice(&inflate(bytes)?).map_err(|_| damaged())
+}
+
+pub fn inflate(bytes: &[u8]) -> Result<Vec<u8>, Refusal> {
     let mut json = Vec::new();
     ZlibDecoder::new(bytes).read_to_end(&mut json).map_err(|_| damaged())?;
-    serde_json::from_slice(&json).map_err(|_| damaged())
+    Ok(json)
 }
 
 pub fn to_text(bytes: &[u8]) -> String {
@@ -109,8 +119,8 @@ pub fn decode(json: &[u8]) -> Decoded {
     if record_name == BARRIER {
         return Decoded::Barrier;
     }
-    if format != FORMAT {
-        let why = format!("it has format {format}, and this release reads format {FORMAT}");
+    if !(1..=NEWEST_FORMAT).contains(&format) {
+        let why = format!("it has format {format}, and this release reads formats up to {NEWEST_FORMAT}");
         return Decoded::Unreadable { record_name, why };
     }
     let state =
@@ -143,8 +153,8 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_not_read() {
-        let record = br#"{"metadata": {"name": "shop.x"}, "format": 2, "state": {"new": "shape"}}"#;
+        let record = br#"{"metadata": {"name": "shop.x"}, "format": 99, "state": {"new": "shape"}}"#;
         let Decoded::Unreadable { record_name, why } = decode(record) else { panic!("it was read") };
-        assert_eq!((record_name.as_str(), why.contains("format 2")), ("shop.x", true));
+        assert_eq!((record_name.as_str(), why.contains("format 99")), ("shop.x", true));
     }
 }

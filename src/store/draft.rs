@@ -27,32 +27,17 @@ pub struct Draft {
     pub(super) blobs: BTreeMap<String, Placement>,
     pub(super) unsaved: Vec<Unsaved>,
     stored: Option<Selectable>,
-    has_stored_failure: bool,
 }
 
 impl Draft {
     pub fn new(record: Record) -> Self {
-        Self {
-            record,
-            version: None,
-            blobs: BTreeMap::new(),
-            unsaved: Vec::new(),
-            stored: None,
-            has_stored_failure: false,
-        }
+        Self { record, version: None, blobs: BTreeMap::new(), unsaved: Vec::new(), stored: None }
     }
 
     pub fn open(entry: &Entry) -> Result<Self, Refusal> {
         let State { record, blobs, .. } = entry.state()?;
         let version = Some(Version { record_uid: entry.record_uid.clone(), number: entry.resource_version });
-        Ok(Self {
-            stored: Selectable::of(&record),
-            has_stored_failure: record.failure.is_some(),
-            record,
-            version,
-            blobs,
-            unsaved: Vec::new(),
-        })
+        Ok(Self { stored: Selectable::of(&record), record, version, blobs, unsaved: Vec::new() })
     }
 
     /// The resourceVersion that the next save expects; 0 until it is created.
@@ -60,18 +45,11 @@ impl Draft {
         self.version.as_ref().map_or(0, |version| version.number)
     }
 
-    /// Whether clients can see what is stored.
-    pub fn is_shown(&self) -> bool {
-        self.stored.is_some()
-    }
-
-    pub fn has_stored_failure(&self) -> bool {
-        self.has_stored_failure
-    }
-
-    /// Lets the next save replace `newer`, whose changes the caller has taken in.
-    pub fn rebase(&mut self, newer: Self) {
+    /// Lets the next save replace `newer`, and returns its record for the caller to take in.
+    pub fn rebase(&mut self, newer: &Entry) -> Option<Box<Record>> {
+        let newer = Self::open(newer).ok()?;
         (self.version, self.stored) = (newer.version, newer.stored);
+        Some(Box::new(newer.record))
     }
 
     /// The Operation as of the last save.
@@ -109,12 +87,12 @@ impl Store {
         let inline = draft.unsaved.iter().filter(|blob| !blob.in_secrets);
         let mut blobs: BTreeMap<&str, Value> =
             inline.map(|it| (&*it.key, codec::to_text(&it.bytes).into())).collect();
-        let (name, state) = (draft.record_name(), codec::to_text(&state));
+        let (name, format, state) = (draft.record_name(), draft.record.format(), codec::to_text(&state));
 
         // The record owns its Secrets, so that none outlives it. Hence a new one is written before them.
         let whole = |metadata: Value, blobs| {
             json!({"apiVersion": codec::API_VERSION, "kind": "Record", "metadata": metadata,
-                "format": codec::FORMAT, "state": state, "blobs": blobs})
+                "format": format, "state": state, "blobs": blobs})
         };
         let call = match &draft.version {
             None => Call::post(&self.collection, &whole(json!({"name": name}), blobs)),
@@ -130,7 +108,7 @@ impl Store {
                     Call::patch(
                         self.path(&name),
                         Format::Merge,
-                        &json!({"metadata": metadata, "state": state, "blobs": blobs}),
+                        &json!({"metadata": metadata, "format": format, "state": state, "blobs": blobs}),
                     )
                 }
             }
@@ -143,7 +121,6 @@ impl Store {
             .map_err(write_failure)?;
         let created = draft.version.replace(reply.json::<Envelope>()?.metadata.version()).is_none();
         (draft.blobs, draft.stored) = (kept, Selectable::of(&draft.record));
-        draft.has_stored_failure = draft.record.failure.is_some();
         if created {
             self.write_secrets(draft).await?;
         }
@@ -166,5 +143,5 @@ impl Store {
 }
 
 fn write_failure(refusal: Refusal) -> Refusal {
-    if refusal.code == 409 || is_missing(&refusal) { refusal } else { store_failure(refusal) }
+    if refusal.is_race() || is_missing(&refusal) { refusal } else { store_failure(refusal) }
 }

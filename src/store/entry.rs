@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::codec;
 use crate::{
-    api::{Operation, Phase, TargetStatus},
+    api::{Operation, Phase},
+    change::target_key,
     k8s::Refusal,
     lifecycle::{Record, RollbackOf},
     pin::CopyRef,
@@ -84,14 +85,6 @@ pub struct Entry {
     pub(super) was: Option<Selectable>,
     pub(super) record_uid: String,
     state: Box<[u8]>,
-}
-
-/// A target as the `target` field selector names it: `Deployment.apps/shop/web`,
-/// `ConfigMap/shop/settings`, or `Namespace/shop` when it is cluster-scoped.
-pub fn target_key(target: &TargetStatus) -> String {
-    let group = target.api_version.split_once('/').map(|(group, _)| format!(".{group}")).unwrap_or_default();
-    let namespace = target.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-    format!("{}{group}/{namespace}{}", target.kind, target.name)
 }
 
 fn to_json(operation: &mut Operation, version: u64) -> Result<Bytes, Refusal> {

@@ -11,7 +11,10 @@ use super::{
     Entry, Scope, Store,
     codec::{self, Decoded, Envelope},
 };
-use crate::k8s::{Call, Format, Refusal};
+use crate::{
+    k8s::{Call, Class, Format, Refusal},
+    runtime::{random, timeout},
+};
 
 const CACHE_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -52,7 +55,9 @@ impl Store {
             }
             Decoded::Barrier => Ok(None),
             Decoded::Unreadable { why, .. } => {
-                Err(Refusal::internal(format!("cannot read operation {name:?}: {why}")))
+                // Asking this release again is of no use.
+                Err(Refusal::internal(format!("cannot read operation {name:?}: {why}"))
+                    .classed(Class::Invalid))
             }
         }
     }
@@ -106,7 +111,7 @@ impl Store {
                 let _ = reached.changed().await;
             }
         };
-        let _ = tokio::time::timeout(CACHE_PATIENCE, wait).await;
+        timeout(CACHE_PATIENCE, wait).await;
     }
 
     /// This replica's copy, which may lag and may be hidden.
@@ -119,7 +124,7 @@ impl Store {
         self.cache.lock().entries().filter(|entry| wanted(entry)).cloned().collect()
     }
 
-    /// Those with a change to the target that has this [`target_key`](super::target_key).
+    /// Those with a change to the target that has this [`target_key`](crate::change::target_key).
     pub fn cached_on_target(&self, key: &str) -> Vec<Arc<Entry>> {
         self.cache.lock().on_target(key.into()).cloned().collect()
     }
@@ -155,16 +160,16 @@ impl Store {
             }
         };
         let mut reached = self.version.subscribe();
-        match tokio::time::timeout(CACHE_PATIENCE, reached.wait_for(|reached| *reached >= version)).await {
-            Ok(_) => Ok(()),
-            Err(_) => Err(Refusal::unavailable("this replica is behind the store")),
+        match timeout(CACHE_PATIENCE, reached.wait_for(|reached| *reached >= version)).await {
+            Some(_) => Ok(()),
+            None => Err(Refusal::unavailable("this replica is behind the store")),
         }
     }
 
     async fn write_barrier(&self) -> Result<u64, Refusal> {
         let marker = json!({
             "apiVersion": codec::API_VERSION, "kind": "Record", "metadata": {"name": codec::BARRIER},
-            "format": codec::FORMAT, "state": rand::random::<u64>().to_string(),
+            "format": 1, "state": random().to_string(),
         });
         let call = Call::patch(self.path(codec::BARRIER), Format::Apply, &marker);
         let call = call.param("fieldManager", "kube-operations").param("force", "true");
@@ -175,7 +180,7 @@ impl Store {
 
 /// Whether a 404 is about one object, not about a kind that is not served.
 pub(super) fn is_missing(refusal: &Refusal) -> bool {
-    refusal.code == 404 && refusal.details.as_ref().is_some_and(|it| it.kind.as_deref() == Some("records"))
+    refusal.is_not_found() && refusal.resource() == "records"
 }
 
 /// The store's own trouble must not read as the client's fault.

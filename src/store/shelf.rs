@@ -8,16 +8,18 @@ use super::{Draft, Entry, Store};
 pub struct Shelved(Arc<Entry>);
 
 impl Store {
-    /// `None` unless the cache holds all that the draft does.
-    pub fn shelve(&self, draft: &Draft) -> Option<Shelved> {
-        let operation = &draft.record.operation;
-        let entry = self.cached(operation.namespace(), operation.name())?;
-        (Draft::open(&entry).ok()? == *draft).then_some(Shelved(entry))
+    /// Gives the draft back unless the cache holds all that it does.
+    pub fn shelve(&self, draft: Box<Draft>) -> Result<Shelved, Box<Draft>> {
+        let entry = self.cached(draft.record.operation.namespace(), draft.record.operation.name());
+        let is_alike = |entry: &Arc<Entry>| {
+            entry.resource_version == draft.version() && Draft::open(entry).is_ok_and(|it| it == *draft)
+        };
+        entry.filter(is_alike).map(Shelved).ok_or(draft)
     }
 }
 
 impl Shelved {
-    pub fn restore(self) -> Draft {
-        Draft::open(&self.0).expect("these bytes were read when it was shelved")
+    pub fn restore(self) -> Box<Draft> {
+        Box::new(Draft::open(&self.0).expect("these bytes were read when it was shelved"))
     }
 }

@@ -8,6 +8,7 @@ use std::{
 use super::Mailbox;
 use crate::{
     k8s::{Packed, Refusal},
+    lifecycle::Seen,
     runtime::Instant,
     verdict::Key,
 };
@@ -23,19 +24,11 @@ pub struct Cached {
     pub packed: Packed,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Sighting {
-    Present(Packed),
-    /// With its last state.
-    Deleted(Packed),
-    Absent,
-}
-
 struct Listener {
     mailbox: Arc<Mailbox>,
     index: usize,
     /// For a target, each state counts: one that is brief may hold the verdict.
-    queue: Option<Vec<(u64, Sighting)>>,
+    queue: Option<Vec<(u64, Seen)>>,
 }
 
 pub struct Cache {
@@ -90,46 +83,43 @@ impl Cache {
         self.objects.get(name).map(|object| object.packed.clone())
     }
 
-    pub fn found(&self, key: &Key) -> Option<Vec<(Arc<str>, Packed)>> {
+    pub fn found(&self, key: &Key) -> Option<Vec<Packed>> {
         let by_name = if let Key::Name(name) = key { Some(name) } else { None };
         let indexed = self.names.range((key.clone(), Arc::default())..).take_while(|(its, _)| its == key);
         let names = by_name.into_iter().chain(indexed.map(|(_, name)| name));
-        let found = names.filter_map(|name| Some((name.clone(), self.objects.get(name)?.packed.clone())));
+        let found = names.filter_map(|name| Some(self.objects.get(name)?.packed.clone()));
         self.is_synced.then(|| found.collect())
     }
 
-    pub fn sightings(&mut self, key: &Key, id: u64, at_least: u64) -> Vec<Sighting> {
+    pub fn states(&mut self, key: &Key, id: u64, at_least: u64) -> Vec<Seen> {
         let listener = self.listeners.get_mut(&(key.clone(), id));
         let queued = listener.and_then(|listener| listener.queue.replace(Vec::new())).unwrap_or_default();
-        let mut sightings: Vec<_> =
+        let mut states: Vec<_> =
             queued.into_iter().filter(|(version, _)| *version >= at_least).map(|(_, it)| it).collect();
-        let Key::Name(name) = key else { return sightings };
+        let Key::Name(name) = key else { return states };
         let now = match self.objects.get(name) {
-            Some(object) => (object.version >= at_least).then(|| Sighting::Present(object.packed.clone())),
+            Some(object) => (object.version >= at_least).then(|| Seen::Present(object.packed.clone())),
             // Until the watch has passed that version, it may simply not have heard of the object.
-            None => (self.is_synced && self.version >= at_least).then_some(Sighting::Absent),
+            None => (self.is_synced && self.version >= at_least).then_some(Seen::Absent),
         };
-        sightings.extend(now.filter(|now| sightings.last() != Some(now)));
-        sightings
+        states.extend(now.filter(|now| states.last() != Some(now)));
+        states
     }
 
     pub fn record(&mut self, (name, object): (Arc<str>, Cached), deleted: bool, version: u64) {
         self.advance(version);
         let old_keys = self.remove(&name).map(|old| old.keys).unwrap_or_default();
-        let sighting = if deleted {
-            Sighting::Deleted(object.packed.clone())
-        } else {
-            Sighting::Present(object.packed.clone())
-        };
+        let seen =
+            if deleted { Seen::Deleted(object.packed.clone()) } else { Seen::Present(object.packed.clone()) };
         for key in old_keys.iter().chain(&object.keys).chain([&Key::Name(name.clone())]) {
             for (_, listener) in self.listeners.range_mut((key.clone(), 0)..=(key.clone(), u64::MAX)) {
                 if let Some(queue) = &mut listener.queue {
                     if queue.len() == MOST_QUEUED {
                         queue.remove(
-                            queue.iter().position(|(_, it)| matches!(it, Sighting::Present(_))).unwrap_or(0),
+                            queue.iter().position(|(_, it)| matches!(it, Seen::Present(_))).unwrap_or(0),
                         );
                     }
-                    queue.push((version, sighting.clone()));
+                    queue.push((version, seen.clone()));
                 }
                 listener.mailbox.mark(listener.index);
             }
@@ -219,10 +209,11 @@ mod tests {
         let (mut cache, owner) = (Cache::default(), |uid: &str| Key::Uid(uid.into()));
         cache.replace(Vec::new(), 1);
         for (name, uid) in [("x", "a"), ("y", "ab"), ("z", "a"), ("w", "b"), ("z", "b")] {
-            let object = Cached { version: 2, keys: [owner(uid)].into(), packed: packed(2) };
+            let object = Cached { version: 2, keys: [owner(uid)].into(), packed: Packed::alone(name.into()) };
             cache.record((name.into(), object), false, 2);
         }
-        let names = |key| String::from_iter(cache.found(&key).unwrap().iter().map(|(name, _)| &**name));
+        let name = |found: &Packed| found.unpack().unwrap().as_str().unwrap().to_owned();
+        let names = |key| String::from_iter(cache.found(&key).unwrap().iter().map(name));
         assert_eq!(
             [owner("a"), owner("b"), owner(""), Key::Name("y".into())].map(names),
             ["x", "wz", "", "y"]
@@ -244,7 +235,7 @@ mod tests {
         for (index, key) in targets.into_iter().chain(owners).enumerate() {
             cache.listen(key, mailbox.clone(), index, index < 5);
         }
-        let woken = || Vec::from_iter(mailbox.take_targets().0);
+        let woken = || Vec::from_iter(mailbox.take_targets().map(|(changes, _)| changes).unwrap_or_default());
 
         cache.replace(list(&[("same", "quiet", 1), ("edited", "left", 2), ("gone", "bereft", 3)]), 3);
         assert_eq!(woken().len(), 10);
@@ -262,11 +253,11 @@ mod tests {
         let (mut cache, key) = (Cache::default(), Key::Name("job".into()));
         let id = cache.listen(key.clone(), Arc::default(), 0, true);
         cache.replace(Vec::new(), 5);
-        assert_eq!(cache.sightings(&key, id, 7), []);
+        assert_eq!(cache.states(&key, id, 7), []);
         for (version, deleted) in [(6, false), (8, false), (9, true)] {
             cache.record(state(version), deleted, version);
         }
-        let expected = [Sighting::Present(packed(8)), Sighting::Deleted(packed(9)), Sighting::Absent];
-        assert_eq!(cache.sightings(&key, id, 7), expected);
+        let expected = [Seen::Present(packed(8)), Seen::Deleted(packed(9)), Seen::Absent];
+        assert_eq!(cache.states(&key, id, 7), expected);
     }
 }

@@ -1,9 +1,14 @@
-//! How watches and the store wake one Operation.
+//! How watches, calls and the store wake one Operation.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeSet, LinkedList},
+    thread,
+};
 
 use parking_lot::Mutex;
-use tokio::{sync::Notify, time::Instant};
+use tokio::sync::Notify;
+
+use crate::{lifecycle::Event, runtime::Instant};
 
 #[derive(Default)]
 pub struct Mailbox {
@@ -16,6 +21,8 @@ struct Mail {
     targets: BTreeSet<usize>,
     first_marked: Option<Instant>,
     record: bool,
+    /// A list, since it takes no memory once it is empty.
+    answers: LinkedList<thread::Result<Event>>,
 }
 
 impl Mailbox {
@@ -33,10 +40,20 @@ impl Mailbox {
         self.arrived.notify_one();
     }
 
+    /// A call has ended, or panicked.
+    pub fn post(&self, answer: thread::Result<Event>) {
+        self.mail.lock().answers.push_back(answer);
+        self.arrived.notify_one();
+    }
+
+    pub fn take_answer(&self) -> Option<thread::Result<Event>> {
+        self.mail.lock().answers.pop_front()
+    }
+
     /// The marked targets, and when the first mark came.
-    pub fn take_targets(&self) -> (BTreeSet<usize>, Option<Instant>) {
+    pub fn take_targets(&self) -> Option<(BTreeSet<usize>, Instant)> {
         let mut mail = self.mail.lock();
-        (std::mem::take(&mut mail.targets), mail.first_marked.take())
+        mail.first_marked.take().map(|first| (std::mem::take(&mut mail.targets), first))
     }
 
     pub fn take_record(&self) -> bool {

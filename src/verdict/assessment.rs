@@ -57,7 +57,7 @@ pub struct Assessment {
 }
 
 impl Blocker {
-    pub(super) fn new(reason: &str, message: impl Into<String>) -> Self {
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
         Self { reason: reason.into(), object: None, message: message.into(), source: None }
     }
 

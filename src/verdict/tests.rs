@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::*;
+use super::{expression::InvalidGoal, *};
 use crate::api::{Reason, Until};
 
 /// A change, and the cluster as it is some time after.

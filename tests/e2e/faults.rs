@@ -11,7 +11,7 @@ mod proxy;
 pub mod records;
 mod replicas;
 mod retention;
-mod story;
+pub mod story;
 
 use crate::harness::*;
 
@@ -43,6 +43,7 @@ fn the_store_hides_secrets_opens_old_records_and_stays_bounded() {
     a_blocker_shows_once_its_access_review_works(&cluster.namespace(), &proxy);
     // These restart their replica, and so talk to it directly.
     fixtures::records_of_earlier_releases_work(&cluster, &proxy, &third);
+    fixtures::a_record_that_makes_its_driver_panic_is_set_aside(&cluster.namespace(), &third);
     fixtures::a_newer_format_is_left_alone(&cluster.namespace(), &third);
 }
 

@@ -68,8 +68,12 @@ fn the_controller_manager_has_no_complaint_about_our_group() {
     ns.create(
         &json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "ops"}, "spec": quota}),
     );
-    ns.wait_for("ResourceQuota", "ops", |it| {
-        it["status"]["used"]["count/operations.kube-operations.dev"] == "1"
+    // The controller counts from its cache, which may lag, and counts again only when the quota changes.
+    let mut limits = 10..;
+    eventually("the quota counts the Operation", || {
+        let hard = json!({"count/operations.kube-operations.dev": limits.next().unwrap().to_string()});
+        ns.patch("ResourceQuota", "ops", json!({"spec": {"hard": hard}}))["status"]["used"]["count/operations.kube-operations.dev"]
+            == "1"
     });
     ns.delete("Namespace", &ns.name);
     ns.wait_until_gone("Namespace", &ns.name);

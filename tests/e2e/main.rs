@@ -9,6 +9,7 @@ mod faults;
 mod first_rollout;
 mod harness;
 mod install;
+mod model;
 mod node;
 mod orchestrators;
 mod plugin;

@@ -5,14 +5,14 @@ use serde_json::{Value, json};
 use crate::{
     change::{
         content,
-        footprint::{is_dial, is_last_applied},
+        footprint::{is_last_applied, is_scaling_field},
     },
     k8s::fields::{FieldChange, Path, Segment},
 };
 
 pub struct Restored {
     pub object: Value,
-    /// Dials such as `spec.replicas` that someone has since turned, and that stay as they are.
+    /// Scaling fields such as `spec.replicas` that someone has since changed, and that stay as they are.
     pub kept: Vec<Path>,
 }
 
@@ -20,15 +20,16 @@ pub struct Restored {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Conflicts {
     Refuse,
-    /// The same, but a dial is kept even if it is all that there is to restore here.
-    RefuseButForDials,
+    /// The same, but a scaling field is kept even if it is all that there is to restore here.
+    RefuseButForScaling,
     Overwrite,
 }
 
 /// Fails with the first field that a later write has changed.
 pub fn restore(current: &Value, changes: &[FieldChange], conflicts: Conflicts) -> Result<Restored, Path> {
     let content = content::content(current);
-    let only_dials = changes.iter().all(|change| is_dial(&change.path) || is_last_applied(&change.path));
+    let only_scaling =
+        changes.iter().all(|change| is_scaling_field(&change.path) || is_last_applied(&change.path));
     let (mut due, mut kept) = (Vec::new(), Vec::new());
     for change in changes {
         let now = change.path.find(&content);
@@ -38,7 +39,9 @@ pub fn restore(current: &Value, changes: &[FieldChange], conflicts: Conflicts) -
         let fits = change.before.is_none() || has_its_items(&change.path, &content);
         if now == change.after.as_ref() && fits {
             due.push(change);
-        } else if is_dial(&change.path) && (!only_dials || conflicts == Conflicts::RefuseButForDials) {
+        } else if is_scaling_field(&change.path)
+            && (!only_scaling || conflicts == Conflicts::RefuseButForScaling)
+        {
             kept.push(change.path.clone());
         } else if conflicts == Conflicts::Overwrite {
             due.extend(fits.then_some(change));

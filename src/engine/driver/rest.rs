@@ -2,15 +2,15 @@
 //!
 //! A record takes over ten times the room of its stored form, which the store's cache holds anyway.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::{Instant, timeout, timeout_at},
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::Driver;
+use crate::{
+    runtime::{Instant, timeout, timeout_at},
+    store::Draft,
 };
-
-use super::{Driver, Stop};
-use crate::store::Shelved;
 
 /// For each change, since a larger record takes longer to get back.
 const SHELVE_AFTER: Duration = Duration::from_millis(20);
@@ -35,61 +35,43 @@ impl Waking {
     }
 }
 
-impl<D> Driver<D> {
-    #[expect(clippy::boxed_local, reason = "a box that is only moved out of would outlive the rest")]
-    fn with_draft<E>(self: Box<Self>, change: impl FnOnce(D) -> E) -> Box<Driver<E>> {
-        Box::new(Driver {
-            draft: change(self.draft),
-            engine: self.engine,
-            mailbox: self.mailbox,
-            slots: self.slots,
-            stage: self.stage,
-            rules: self.rules,
-            started: self.started,
-            ran_before: self.ran_before,
-            saving: self.saving,
-            replaced: self.replaced,
-            undo: self.undo,
-            has_written: self.has_written,
-            given_status: self.given_status,
-            actions: self.actions,
-            dry_run: self.dry_run,
-            refusal: self.refusal,
-            answer: self.answer,
-        })
-    }
-}
-
 impl Driver {
     /// Returns when there is news or work is due, with a place among the waking if it needed one.
     pub(super) async fn rest(
-        self: Box<Self>,
+        &mut self,
+        draft: Box<Draft>,
         wake_at: Instant,
         was_shelved: bool,
-    ) -> (Box<Self>, Option<OwnedSemaphorePermit>) {
-        let changes = self.record().steps.len().try_into().unwrap_or(u32::MAX);
+    ) -> (Box<Draft>, Option<OwnedSemaphorePermit>) {
+        let changes = self.watches.len().try_into().unwrap_or(u32::MAX);
         let shelve_at = Instant::now() + SHELVE_AFTER * changes;
         // When all wake at once, a timer's turn comes late, and thousands of records would wait for it.
-        let goes_straight_back = was_shelved && changes <= SHELVE_AT_ONCE_UP_TO && self.next_save().is_none();
+        let goes_straight_back = was_shelved && changes <= SHELVE_AT_ONCE_UP_TO && self.state.is_saved();
         if !goes_straight_back
-            && (timeout_at(wake_at.min(shelve_at), self.mailbox.wait()).await.is_ok() || wake_at <= shelve_at)
+            && (timeout_at(wake_at.min(shelve_at), self.mailbox.wait()).await.is_some()
+                || wake_at <= shelve_at)
         {
-            return (self, None);
+            return (draft, None);
         }
-        let Some(shelved) = self.engine.store.shelve(&self.draft) else {
-            let _ = timeout_at(wake_at, self.mailbox.wait()).await;
-            return (self, None);
-        };
-        let resting = self.with_draft(|_| shelved);
-        let _ = timeout_at(wake_at, resting.mailbox.wait()).await;
-        let place = resting.engine.waking.place().await;
-        (resting.with_draft(Shelved::restore), place)
+        let shelved = self.engine.store.shelve(draft);
+        timeout_at(wake_at, self.mailbox.wait()).await;
+        match shelved {
+            Err(draft) => (draft, None),
+            Ok(shelved) => {
+                let place = self.engine.waking.place().await;
+                (shelved.restore(), place)
+            }
+        }
     }
 
-    pub(super) async fn turn_in(&mut self, place: Option<OwnedSemaphorePermit>) -> Result<Instant, Stop> {
-        let mut turn = self.turn();
+    pub(super) async fn turn_in(
+        &mut self,
+        draft: &mut Draft,
+        place: Option<OwnedSemaphorePermit>,
+    ) -> Option<Duration> {
+        let mut turn = pin!(self.turn(draft));
         if place.is_some()
-            && let Ok(outcome) = timeout(WAKING_TAKES, &mut turn).await
+            && let Some(outcome) = timeout(WAKING_TAKES, &mut turn).await
         {
             return outcome;
         }

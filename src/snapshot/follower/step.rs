@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::Workload;
 use crate::{
     api::{Change, Operation, OperationStatus, PatchType, Phase, Reason, TargetStatus},
+    change::target_key,
     engine::{Engine, Submission, Submitted},
     k8s::{Call, Format, Refusal, path_segment},
     pin::{
@@ -16,7 +17,6 @@ use crate::{
         workload,
     },
     snapshot::{copies::Copies, paths::Served, policy::Followed},
-    store::target_key,
 };
 
 /// How many Operations one edit may take.

@@ -1,6 +1,6 @@
 //! A fault at every write of submit, stage, cancel and rollback.
 //!
-//! Each plot is played once to count its writes, and then once for each of them. The proxy stops
+//! Each plot is played to count its writes, and then once for each of them. The proxy stops
 //! every story at its own write, so that one crash hits all the steps at once.
 //!
 //! A kill strikes before and after every write. The other three faults share the writes between them,
@@ -19,6 +19,7 @@ use crate::harness::*;
 
 /// More would only make calls time out on a busy machine.
 const STORIES_AT_ONCE: usize = 8;
+const MOST_ROUNDS: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Fault {
@@ -31,6 +32,15 @@ enum Fault {
     LoseAnswer,
     /// SIGSTOP; another replica ends the story; then the write arrives and its sender wakes.
     Freeze,
+}
+
+/// One write of one plot, counting from 1.
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    plot: Plot,
+    nth: usize,
+    /// Every run makes it, so its trap must be met.
+    is_certain: bool,
 }
 
 struct Rig {
@@ -56,8 +66,7 @@ fn a_fault_at_any_write_loses_and_repeats_nothing() {
     caller.patience *= 3;
     let rig = Rig { cluster, setup, proxy, replica, caller };
 
-    let steps: Vec<_> =
-        PLOTS.iter().flat_map(|&plot| (1..=rig.count_writes(plot)).map(move |nth| (plot, nth))).collect();
+    let steps: Vec<_> = PLOTS.iter().flat_map(|&plot| rig.steps_of(plot)).collect();
     rig.a_later_write_is_never_overwritten();
     let mut broken = [Fault::KillBefore, Fault::KillAfter].map(|fault| rig.inject(fault, &steps)).concat();
     let stride = if std::env::var_os("CRASHES_IN_FULL").is_some() { 1 } else { 3 };
@@ -74,28 +83,44 @@ fn join(threads: Vec<ScopedJoinHandle<Ended>>) -> Vec<Ended> {
 }
 
 impl Rig {
-    fn count_writes(&self, plot: Plot) -> usize {
-        let story = Story::new(plot);
-        story.prepare(&self.caller).unwrap();
-        story.check(&self.caller, &story.play(&self.caller).unwrap()).unwrap();
-        let writes = self.proxy.writes(&story.name);
+    /// Races make some runs longer than others. The shortest of three says which writes are certain.
+    fn steps_of(&self, plot: Plot) -> Vec<Step> {
+        let count = |_| {
+            let story = Story::new(plot);
+            story.prepare(&self.caller).unwrap();
+            story.check(&self.caller, &story.play(&self.caller).unwrap()).unwrap();
+            self.proxy.writes(&story.name)
+        };
+        let writes = (0..3).map(count).min().unwrap();
         assert!(writes >= 4, "the proxy saw only {writes} writes of {plot:?}");
-        // Races make some runs longer than this one.
-        writes + if plot == Plot::Cancel { 3 } else { 1 }
+        let most = writes + if plot == Plot::Cancel { 3 } else { 1 };
+        (1..=most).map(|nth| Step { plot, nth, is_certain: nth <= writes }).collect()
     }
 
-    /// Returns what went wrong.
-    fn inject(&self, fault: Fault, steps: &[(Plot, usize)]) -> Vec<String> {
+    /// Returns what went wrong. A story that a race cut short before its trap is played again.
+    fn inject(&self, fault: Fault, steps: &[Step]) -> Vec<String> {
+        let (mut broken, mut unmet) = (Vec::new(), steps.to_vec());
+        for _ in 0..MOST_ROUNDS {
+            unmet = self.play_round(fault, &unmet, &mut broken);
+            if unmet.is_empty() {
+                return broken;
+            }
+        }
+        panic!("{fault:?} never met its trap at {unmet:?}; and besides: {broken:?}");
+    }
+
+    /// Returns the certain steps whose trap was not met.
+    fn play_round(&self, fault: Fault, steps: &[Step], broken: &mut Vec<String>) -> Vec<Step> {
         let Self { proxy, caller, .. } = self;
         let trap = match fault {
             Fault::KillAfter => Trap::HoldAnswer,
             Fault::LoseAnswer => Trap::LoseAnswer,
             _ => Trap::HoldRequest,
         };
-        let stories: Vec<_> = steps.iter().map(|&(plot, _)| Story::new(plot)).collect();
-        for (story, &(_, nth)) in stories.iter().zip(steps) {
+        let stories: Vec<_> = steps.iter().map(|step| Story::new(step.plot)).collect();
+        for (story, step) in stories.iter().zip(steps) {
             story.prepare(caller).unwrap();
-            proxy.set(&story.name, nth, trap);
+            proxy.set(&story.name, step.nth, trap);
         }
         let outcomes = thread::scope(|scope| {
             let mut clients: Vec<ScopedJoinHandle<Ended>> = Vec::new();
@@ -108,8 +133,6 @@ impl Rig {
                 clients.push(scope.spawn(|| story.play(caller)));
             }
             eventually("every story has met its trap or ended", || under_way(&clients) == 0);
-            let met = stories.iter().zip(steps).filter(|(story, (_, nth))| proxy.writes(&story.name) >= *nth);
-            println!("{fault:?}: at {} writes", met.count());
             match fault {
                 Fault::LoseAnswer => join(clients),
                 Fault::KillBefore | Fault::KillAfter => {
@@ -129,11 +152,15 @@ impl Rig {
                 }
             }
         });
-        let check = |((story, (plot, nth)), ended): ((&Story, &(Plot, usize)), Ended)| {
-            let error = ended.and_then(|ended| story.check(caller, &ended)).err()?;
-            Some(format!("{fault:?} at write {nth} of {plot:?} ({}): {error:#}", story.name))
-        };
-        stories.iter().zip(steps).zip(outcomes).filter_map(check).collect()
+        for ((story, step), ended) in stories.iter().zip(steps).zip(outcomes) {
+            let error = ended.and_then(|ended| story.check(caller, &ended)).err();
+            broken.extend(error.map(|error| format!("{fault:?} at {step:?} ({}): {error:#}", story.name)));
+        }
+        let unmet = stories
+            .iter()
+            .zip(steps)
+            .filter(|(story, step)| step.is_certain && !proxy.has_sprung(&story.name));
+        unmet.map(|(_, step)| *step).collect()
     }
 
     fn crash(&self) -> Vec<Held> {

@@ -13,7 +13,7 @@ use sandbox::Replica;
 use super::caller::{Caller, Door};
 use super::etcd::Etcd;
 use super::proxy::{Proxy, Trap};
-use super::records::{RECORDS, blob_secrets, items, records};
+use super::records::{RECORDS, blob_secrets, items, pack, records, unpack};
 use super::story::{self, acknowledge, append, append_and_wait, check_ledger, in_stage, rejected};
 use crate::harness::*;
 
@@ -220,4 +220,34 @@ pub fn a_newer_format_is_left_alone(ns: &Namespace, replica: &Replica) {
 
     ns.call("DELETE", &path, &Value::Null).ok();
     eventually("it is no longer counted", || door.metric("unreadable_records") == 0.0);
+}
+
+pub fn a_record_that_makes_its_driver_panic_is_set_aside(ns: &Namespace, replica: &Replica) {
+    let door = Door::replica(&ns.cluster, replica);
+    let caller = Caller::new(&ns.cluster, &ns.name, vec![door.clone()]);
+    let [damaged, sound] = ["damaged", "sound"].map(|name| {
+        caller.create(&story::ledger(name)).unwrap();
+        caller
+            .submit(name, json!({"changes": [append_and_wait(name, "a")], "onFailure": "Rollback"}))
+            .unwrap()
+    });
+    replica.kill();
+    let (api_server, path) = (Door::api_server(&ns.cluster), format!("{RECORDS}/{}.damaged", ns.name));
+    let mut state: Value =
+        serde_json::from_str(&unpack(&api_server.call("GET", &path, &Value::Null).ok()["state"])).unwrap();
+    state["record"]["operation"]["spec"]["changes"] = json!([]);
+    api_server.call("PATCH", &path, &json!({"state": pack(&state)})).ok();
+    replica.restart().unwrap();
+
+    let status = caller.verdict(&damaged).unwrap()["status"].take();
+    assert_eq!([&status["error"]["reason"], &status["rollback"]["phase"]], ["OutcomeUnknown", "Failed"]);
+    assert_eq!(door.metric("set_aside_total"), 1.0);
+    assert!(
+        ns.cluster
+            .server_log()
+            .lines()
+            .any(|line| line.contains("damaged") && line.contains("setting it aside"))
+    );
+    acknowledge(&caller, "sound", 2).unwrap();
+    assert_eq!(caller.verdict(&sound).unwrap()["status"]["phase"], "Succeeded");
 }

@@ -1,6 +1,6 @@
 //! Stands between the replicas and the real kube-apiserver, and stops a story at its Nth write.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
@@ -35,9 +35,10 @@ pub struct Proxy {
 
 struct Shared {
     upstream: kube::Client,
-    /// These three are by the story's name.
+    /// These four are by the story's name.
     writes: Mutex<HashMap<String, usize>>,
     traps: Mutex<HashMap<String, (usize, Trap)>>,
+    sprung: Mutex<HashSet<String>>,
     held: Mutex<Vec<(String, Held)>>,
     /// Access reviews of this resource get no answer.
     unreviewed: Mutex<Option<&'static str>>,
@@ -79,6 +80,7 @@ impl Proxy {
             upstream,
             writes: Mutex::default(),
             traps: Mutex::default(),
+            sprung: Mutex::default(),
             held: Mutex::default(),
             unreviewed: Mutex::default(),
         });
@@ -97,6 +99,11 @@ impl Proxy {
 
     pub fn writes(&self, story: &str) -> usize {
         self.shared.writes.lock().get(story).copied().unwrap_or_default()
+    }
+
+    /// Whether the story has met its trap.
+    pub fn has_sprung(&self, story: &str) -> bool {
+        self.shared.sprung.lock().contains(story)
     }
 
     pub fn holds(&self, story: &str) -> bool {
@@ -142,6 +149,7 @@ impl Shared {
         let request = Request::from_parts(head, body.collect().await?.to_bytes());
         anyhow::ensure!(!self.is_lost_review(&request), "the review is lost");
         let Some((story, trap)) = self.count(&request) else { return self.forward(request).await };
+        self.sprung.lock().insert(story.clone());
         let message = match trap {
             Trap::HoldRequest => Message::Request(request),
             Trap::HoldAnswer => Message::Answer(self.forward(request).await?),

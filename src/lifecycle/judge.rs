@@ -1,4 +1,4 @@
-//! What one sight of a target means for its change.
+//! What one state of a target means for its change.
 
 use std::time::Duration;
 
@@ -12,22 +12,20 @@ use crate::{
     verdict::{self, Assessment, Baseline, Case, Goal, Origin, Outcome, RelatedObjects, Rules},
 };
 
-pub struct Sight<'a> {
-    /// `None` if it is absent and its last state is unknown.
-    pub object: Option<&'a Value>,
-    /// `object` is its last state.
+pub struct Context<'a> {
+    /// The object is its last state.
     pub deleted: bool,
-    /// The sight before this one, if this replica had one.
+    /// The state before this one, if this replica had one.
     pub previous: Option<&'a Value>,
     pub expect: Option<&'a Value>,
     pub goal: &'a Goal,
     pub rules: &'a Rules,
-    pub related_objects: &'a RelatedObjects,
+    pub related: &'a RelatedObjects,
     pub watched_for: Duration,
 }
 
 #[derive(Debug)]
-pub enum Observation {
+pub enum Judged {
     /// The record is as it was; [`Record::take`] applies the assessment.
     Assessed(Assessment),
     /// A tracked target has arrived, and from now on is judged like a written one.
@@ -39,21 +37,22 @@ pub enum Observation {
 }
 
 impl Record {
-    pub fn observe(&mut self, index: usize, sight: &Sight) -> Observation {
+    /// `seen` is `None` if the target is absent and its last state is unknown.
+    pub fn judge(&mut self, index: usize, seen: Option<&Value>, context: &Context) -> Judged {
         let Some(aim) = self.steps[index]
             .aim
             .as_deref()
             .filter(|_| self.is_open() && self.targets()[index].phase == Phase::Running)
         else {
-            return Observation::Settled;
+            return Judged::Settled;
         };
-        let ours = sight.object.filter(|object| Some(object.uid()) == self.targets()[index].uid.as_deref());
+        let ours = seen.filter(|object| Some(object.uid()) == self.targets()[index].uid.as_deref());
         match (aim, ours) {
             (&Aim::Awaited { generation, has_status, .. }, _) => {
-                return self.await_arrival(index, sight, generation, has_status);
+                return self.await_arrival(index, seen, context, generation, has_status);
             }
-            (Aim::Gone, Some(object)) if !sight.deleted => {
-                return Observation::Assessed(verdict::assess_deletion(object));
+            (Aim::Gone, Some(object)) if !context.deleted => {
+                return Judged::Assessed(verdict::assess_deletion(object));
             }
             (Aim::Gone, _) => self.succeed(index, Evidence::Status, "deleted"),
             (Aim::Realized { .. }, None) if matches!(&*self.targets()[index].kind, "Job" | "Pod") => {
@@ -69,31 +68,28 @@ impl Record {
             (Aim::Realized { baseline, footprint }, Some(object)) => {
                 if let Some(path) = footprint.superseded_in(object) {
                     self.fail_target(index, Reason::Superseded, &format!("a later write changed {path}"));
-                    return Observation::Superseded(Some(path));
+                    return Judged::Superseded(Some(path));
                 }
-                let Sight { goal, rules, related_objects, watched_for, .. } = *sight;
-                let mut assessment = verdict::assess(
-                    &Case { object, baseline, related: related_objects, watched_for },
-                    goal,
-                    rules,
-                );
+                let Context { goal, rules, related, watched_for, .. } = *context;
+                let mut assessment =
+                    verdict::assess(&Case { object, baseline, related, watched_for }, goal, rules);
                 let has_own_deadline = self.operation.spec.progress_deadline_seconds.is_some();
                 if has_own_deadline && assessment.outcome == Outcome::Failed(Reason::ProgressDeadlineExceeded)
                 {
                     assessment.outcome = Outcome::Running;
                 }
-                if !sight.deleted
+                if !context.deleted
                     || !matches!(
                         assessment.outcome,
                         Outcome::Running | Outcome::Succeeded(Evidence::Unconfirmed)
                     )
                 {
-                    return Observation::Assessed(assessment);
+                    return Judged::Assessed(assessment);
                 }
                 self.fail_target(index, Reason::TargetDeleted, "it was deleted before a verdict");
             }
         }
-        Observation::Settled
+        Judged::Settled
     }
 
     /// Applies an assessment. `cause` is its message with the likeliest blocker.
@@ -124,20 +120,16 @@ impl Record {
     fn await_arrival(
         &mut self,
         index: usize,
-        sight: &Sight,
+        seen: Option<&Value>,
+        context: &Context,
         wanted: Option<i64>,
         has_status: bool,
-    ) -> Observation {
+    ) -> Judged {
         let waiting = |reason: &str, message: String| {
-            let blockers = vec![verdict::Blocker {
-                reason: reason.into(),
-                object: None,
-                message: message.clone(),
-                source: None,
-            }];
-            Observation::Assessed(Assessment { message, blockers, ..Assessment::default() })
+            let blockers = vec![verdict::Blocker::new(reason, &message)];
+            Judged::Assessed(Assessment { message, blockers, ..Assessment::default() })
         };
-        let Some(object) = sight.object.filter(|_| !sight.deleted) else {
+        let Some(object) = seen.filter(|_| !context.deleted) else {
             return waiting("NotFound", "it does not exist yet".into());
         };
         let generation = object.generation();
@@ -149,22 +141,22 @@ impl Record {
             // Nothing tells what that generation held, so nothing can show that it was realized.
             Some(wanted)
                 if generation > Some(wanted)
-                    && sight.expect.is_none_or(|it| first_mismatch(it, object).is_some()) =>
+                    && context.expect.is_none_or(|it| first_mismatch(it, object).is_some()) =>
             {
                 let target = &mut self.operation.status.targets[index];
                 (target.uid, target.generation) = (Some(object.uid().into()), Some(wanted));
                 let message = format!("generation {wanted} has been replaced by {}", generation.unwrap_or(0));
                 self.fail_target(index, Reason::Superseded, &message);
-                return Observation::Superseded(None);
+                return Judged::Superseded(None);
             }
             _ => {}
         }
-        if let Some(path) = sight.expect.and_then(|expect| first_mismatch(expect, object)) {
+        if let Some(path) = context.expect.and_then(|expect| first_mismatch(expect, object)) {
             return waiting("ExpectationNotMet", format!("waiting for {path} to match expect"));
         }
-        let previous = sight.previous.filter(|previous| previous.uid() == object.uid());
+        let previous = context.previous.filter(|previous| previous.uid() == object.uid());
         // Another tool may have written it a moment ago, so its status may be from before.
-        let baseline = if wanted.is_some() || sight.expect.is_some() {
+        let baseline = if wanted.is_some() || context.expect.is_some() {
             Baseline::of_arrival(previous, object, has_status)
         } else {
             Baseline::capture(&Origin {
@@ -174,6 +166,6 @@ impl Record {
             })
         };
         self.aim_at(index, object, Aim::Realized { baseline, footprint: Footprint::of_spec(object) });
-        Observation::Arrived
+        Judged::Arrived
     }
 }

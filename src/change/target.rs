@@ -1,0 +1,104 @@
+//! A target as the caller read it, and whom it is written as.
+
+use serde_json::Value;
+
+use super::{
+    Action, ownership,
+    request::{self, Request},
+};
+use crate::{
+    api::TargetStatus,
+    k8s::{
+        Class, Identity, Json, Refusal, Reply, Resource, Retry, is_built_in, json::TOO_DEEP, path_segment,
+    },
+};
+
+#[derive(Clone, Debug)]
+pub struct Writer {
+    pub identity: Identity,
+    pub field_manager: String,
+    pub force_conflicts: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub resource: Resource,
+    /// With its link, and without a namespace if it is cluster-scoped.
+    pub status: TargetStatus,
+    pub object: Option<Json>,
+    /// A dry run has shown that the change leaves this object exactly as it is.
+    pub is_up_to_date: bool,
+}
+
+/// What looking for a target turned up.
+#[derive(Debug)]
+pub enum Found {
+    /// Its kind is served. The object may still be absent.
+    Served(Box<Target>),
+    NoSuchKind,
+    NoSuchGroup,
+}
+
+impl Found {
+    /// `None` is for a delete of a kind whose whole group is gone, so that nothing of it can exist.
+    pub fn for_action(self, action: &Action, status: &TargetStatus) -> Result<Option<Box<Target>>, Refusal> {
+        let is_custom = !is_built_in(super::kind_of(status).group);
+        let message =
+            format!("the cluster does not serve the kind {} in {}", status.kind, status.api_version);
+        let unserved = Refusal::of_change(404, "NotFound", message);
+        match self {
+            Self::Served(target) => Ok(Some(target)),
+            Self::NoSuchGroup if is_custom && action.deletes() => Ok(None),
+            _ if is_custom && !action.deletes() => Err(unserved.classed(Class::Retry(Retry::NotServed))),
+            _ => Err(unserved),
+        }
+    }
+}
+
+impl Target {
+    /// Where `resource` serves it. Its object has yet to be read.
+    pub fn at(resource: Resource, mut status: TargetStatus) -> Self {
+        status.namespace = status.namespace.filter(|_| resource.namespaced);
+        let collection = resource.collection(status.namespace.as_deref().unwrap_or_default());
+        status.link = Some(format!("{collection}/{}", path_segment(&status.name)));
+        Self { resource, status, object: None, is_up_to_date: false }
+    }
+
+    pub fn path(&self) -> &str {
+        self.status.link.as_deref().unwrap_or_default()
+    }
+
+    pub fn collection(&self) -> String {
+        self.resource.collection(self.status.namespace.as_deref().unwrap_or_default())
+    }
+
+    /// The object in the answer to a GET of it; `None` if it is absent.
+    pub fn object_in(&self, answer: Result<Reply, Refusal>) -> Result<Option<Json>, Refusal> {
+        let object: Json = match answer {
+            Err(refusal) if refusal.is_not_found() => return Ok(None),
+            answer => answer?.json()?,
+        };
+        if object.parse().is_null() {
+            let TargetStatus { kind, name, .. } = &self.status;
+            return Err(Refusal::of_change(422, "Invalid", format!("{kind} {name:?} {TOO_DEEP}")));
+        }
+        Ok(Some(object))
+    }
+
+    /// Whether the change would alter `object`, which is this target parsed.
+    pub fn needs_write(&self, action: &Action, object: Option<&Value>) -> bool {
+        if self.is_up_to_date {
+            return false;
+        }
+        match request::decide(action, &self.status, object) {
+            Ok((Request::AwaitDeletion, _)) | Err(_) => false,
+            Ok((Request::Nothing, _)) => object.is_some_and(|it| ownership::after_undo(action, it).is_some()),
+            Ok((Request::Delete, _)) => object.is_some(),
+            Ok(_) => true,
+        }
+    }
+
+    pub fn parsed(&self) -> Option<Value> {
+        self.object.as_ref().map(Json::parse)
+    }
+}

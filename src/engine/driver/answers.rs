@@ -1,0 +1,91 @@
+//! Answers the questions that the machine waits on.
+
+use std::time::Duration;
+
+use futures::future::join_all;
+
+use super::Driver;
+use crate::{
+    change::target_key,
+    k8s::{Call, Refusal},
+    lifecycle::{Blob, Event, Neighbours, Question, Record},
+    runtime::timeout,
+    store::Draft,
+};
+
+/// How long a write waits for the watch of its target to open.
+const WATCH_PATIENCE: Duration = Duration::from_secs(3);
+
+impl Driver {
+    pub(super) async fn answer(&mut self, draft: &mut Draft, question: Question) -> Event {
+        let (engine, record) = (self.engine.clone(), &draft.record);
+        let (store, namespace) = (&engine.store, record.operation.namespace());
+        match question {
+            Question::Store(blobs) => match self.store(draft, &blobs).await {
+                Ok(()) => Event::Stored,
+                Err(refusal) => Event::StoreRefused { refusal, exists: draft.version() > 0 },
+            },
+            Question::Reload => match store.get_even_hidden(namespace, record.operation.name()).await {
+                Ok(entry) => Event::Edited(entry.and_then(|entry| draft.rebase(&entry))),
+                Err(refusal) => Event::StoreRefused { refusal, exists: true },
+            },
+            Question::Remove => Event::Removed(store.remove(draft).await),
+            Question::Load(keys) => Event::Loaded(store.load(draft, &keys).await),
+            Question::Lease => {
+                engine.replicas.until_held().await;
+                Event::Woken
+            }
+            Question::Watches => {
+                let targets = self.watches.iter().filter_map(|watches| watches.target.as_ref());
+                timeout(WATCH_PATIENCE, join_all(targets.map(|target| target.synced()))).await;
+                Event::Woken
+            }
+            Question::Account => Event::Account(engine.account_uid(&record.requester).await),
+            Question::Look(index, look) => Event::Seen(index, Box::new(self.view(record, index, look).await)),
+            Question::Neighbours { index, is_first } => {
+                Event::Neighbours(index, self.neighbours(record, index, is_first).await)
+            }
+            Question::FindRollback(name) => {
+                let found = engine.find_rollback(record, &name).await;
+                Event::Rollback(
+                    found.and_then(|entry| entry.map(|entry| entry.operation().map(Box::new)).transpose()),
+                )
+            }
+            Question::SubmitRollback(proposal) => {
+                Event::Rollback(engine.propose(*proposal).await.map(|it| Some(Box::new(it.operation))))
+            }
+            Question::CancelRollback { name, message } => {
+                let ended = engine.cancel_with(namespace, &name, &message).await;
+                Event::Rollback(ended.map(|draft| Some(Box::new(draft.operation()))))
+            }
+        }
+    }
+
+    async fn store(&mut self, draft: &mut Draft, blobs: &[Blob]) -> Result<(), Refusal> {
+        blobs.iter().try_for_each(|blob| draft.attach(blob))?;
+        let result = self.engine.store.save(draft).await;
+        if let Some(refusal) = result.as_ref().err().filter(|refusal| refusal.is_transient()) {
+            tracing::warn!(name = draft.record.operation.name(), %refusal, "cannot store an Operation");
+        }
+        result
+    }
+
+    async fn neighbours(&mut self, record: &Record, index: usize, is_first: bool) -> Neighbours {
+        let (engine, target, mut object) = (&self.engine, &record.targets()[index], None);
+        if let Some(link) = target.link.as_ref().filter(|_| is_first) {
+            // Read first, while the field's owner is most likely still the writer that is looked for.
+            object = engine.cluster.find(Call::get(link)).await.ok().flatten();
+            // Without that the answer is only less complete.
+            let _ = engine.store.catch_up().await;
+        }
+        let others = engine
+            .store
+            .cached_on_target(&target_key(target))
+            .into_iter()
+            .filter(|it| it.uid != record.uid());
+        Neighbours {
+            object,
+            records: others.filter_map(|entry| Some(Draft::open(&entry).ok()?.record)).collect(),
+        }
+    }
+}

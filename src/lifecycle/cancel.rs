@@ -1,0 +1,44 @@
+//! What a cancel does.
+//!
+//! Any replica takes the request, and notes it in the record. If no write is in flight, that ends the
+//! Operation there and then. Otherwise its driver begins no further write, settles those that are in
+//! flight or in doubt, and then ends it. What was written stays, and no rollback follows. An Operation
+//! that has already failed keeps that failure, and the cancel goes on to its rollback.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Record, error};
+use crate::api::Reason;
+
+impl Record {
+    /// Returns whether anything changed.
+    pub fn request_cancel(&mut self, message: &str, now: Timestamp) -> bool {
+        if self.is_done() || self.is_cancelled() {
+            return false;
+        }
+        self.cancel = Some(message.into());
+        if !self.has_write_in_flight() {
+            self.end_as_cancelled();
+            self.sum_up(now);
+        }
+        true
+    }
+
+    /// Whether a cancel has been asked for, so that no write may begin.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_some()
+    }
+
+    /// A write in doubt is completed, since only that makes a stray copy of it miss. One that is turned
+    /// away is not in flight, so only the first of the `passes` that settle them writes.
+    pub(super) fn cancel_completes_writes(&self, passes: u32) -> bool {
+        self.is_cancelled() && self.is_open() && passes <= 1
+    }
+
+    /// Does nothing if no cancel was asked for, or if it has failed already.
+    pub(super) fn end_as_cancelled(&mut self) {
+        if let Some(message) = self.cancel.clone() {
+            self.fail(error(Reason::Cancelled, &message, None));
+        }
+    }
+}

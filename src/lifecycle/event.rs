@@ -1,0 +1,190 @@
+//! What the machine is told, and what it asks for.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+    sync::Arc,
+    time::Duration,
+};
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Permit, Proposal, Record};
+use crate::{
+    api::{Operation, TargetStatus},
+    change::Found,
+    k8s::{Attributes, Call, Json, Packed, Refusal, Reply},
+    verdict::{Key, Related, Rules},
+};
+
+/// The world at the moment of a step.
+#[derive(Clone)]
+pub struct Now {
+    /// On this replica's steady clock, like every other time in the machine.
+    pub steady: Duration,
+    /// Only for showing.
+    pub wall: Timestamp,
+    /// The time in which this replica holds its Lease without a break.
+    pub lease: Range<Duration>,
+    pub random: u64,
+    pub rules: Arc<Rules>,
+    /// The replica is shutting down.
+    pub is_stopping: bool,
+}
+
+pub enum Event {
+    /// The driver has begun, its timer has run out, or something in [`Now`] is new.
+    Woken,
+    /// The watches have news for these changes.
+    Changed(BTreeSet<usize>),
+    /// What the store holds now, which is not what this driver last knew. `None` if it is gone.
+    Edited(Option<Box<Record>>),
+    /// Answers [`Effect::Find`].
+    Found(usize, Result<Found, Refusal>),
+    /// Answers [`Effect::Call`] and [`Effect::Write`].
+    Answered(usize, Result<Reply, Refusal>),
+
+    // Each of the rest answers a `Question`.
+    Stored,
+    /// `exists` says whether the record has been created by now.
+    StoreRefused {
+        refusal: Refusal,
+        exists: bool,
+    },
+    Removed(Result<(), Refusal>),
+    /// The JSON of each blob, in the order asked for.
+    Loaded(Result<Vec<Vec<u8>>, Refusal>),
+    /// The UID that the requester's ServiceAccount has now.
+    Account(Result<Option<String>, Refusal>),
+    Seen(usize, Box<View>),
+    Neighbours(usize, Neighbours),
+    /// The Operation that undoes this one, as found, submitted or cancelled.
+    Rollback(Result<Option<Box<Operation>>, Refusal>),
+}
+
+pub enum Effect {
+    /// Finds where a change's target is served, and reads it as the requester. Discovery may not
+    /// call a kind absent on an answer from before `since`.
+    Find {
+        index: usize,
+        target: Box<TargetStatus>,
+        since: Duration,
+    },
+    /// A read or a dry run.
+    Call(usize, Call),
+    Write(usize, Call, Permit),
+    /// Begins to watch a change's target.
+    Subscribe(usize),
+    /// Ends the watches of a change's related objects, but for these.
+    KeepRelated(usize, BTreeSet<(Related, Key)>),
+    /// Ends every watch of a change.
+    Unsubscribe(usize),
+    Answer(Answer),
+    /// The verdict has been stored.
+    Announce,
+    /// The last effect of a step is one of these three.
+    Ask(Question),
+    /// Nothing is to be done before this time, unless an event comes.
+    Rest(Duration),
+    /// The Operation is finished, deleted or someone else's.
+    Stop,
+}
+
+/// An effect that the machine waits for: its answer is the next event.
+pub enum Question {
+    /// Stores the record as it is, with these new blobs, if no one else has stored it meanwhile.
+    Store(Vec<Blob>),
+    /// Reads the record from the store. It is answered as `Edited`, or as `StoreRefused`.
+    Reload,
+    Remove,
+    Load(Vec<String>),
+    /// Waits until this replica holds its Lease, and is answered as `Woken`.
+    Lease,
+    /// Waits briefly until no change of a subscribed target can be missed, and is answered as `Woken`.
+    Watches,
+    Account,
+    Look(usize, Look),
+    /// What else is known of a change's target. With `is_first` false, only the records are news.
+    Neighbours {
+        index: usize,
+        is_first: bool,
+    },
+    FindRollback(String),
+    SubmitRollback(Box<Proposal>),
+    CancelRollback {
+        name: String,
+        message: String,
+    },
+}
+
+/// What the client that submitted it hears.
+pub enum Answer {
+    /// As it was just stored. The record may move on within the same step.
+    Accepted(Box<Operation>),
+    /// Nothing was written, and no handle is left.
+    Refused(Refusal),
+    NameTaken,
+}
+
+pub struct Blob {
+    pub key: String,
+    pub json: Vec<u8>,
+    pub holds_secret: bool,
+}
+
+/// Asks what the watches show of a change's target, and subscribes to it.
+pub struct Look {
+    /// States older than this say nothing.
+    pub version: u64,
+    /// The related objects to watch from now on. `None` keeps those that are watched.
+    pub related: Option<BTreeSet<(Related, Key)>>,
+    /// What to ask of the requester's rights.
+    pub reviews: Vec<(Related, Attributes)>,
+    /// Whether to read the target too, in case its watch lags.
+    pub reads: bool,
+}
+
+/// Answers a [`Look`].
+#[derive(Default)]
+pub struct View {
+    /// The states since the last look, ending with the present one.
+    pub states: Vec<Seen>,
+    /// For each key that is watched; `None` until its watch has caught up.
+    pub related: BTreeMap<(Related, Key), Option<Vec<Packed>>>,
+    /// For each review; `None` if it failed.
+    pub allowed: BTreeMap<Related, Option<bool>>,
+    /// Why the target cannot be watched, if waiting will not cure that.
+    pub trouble: Option<String>,
+}
+
+/// One state of a target.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Seen {
+    Present(Packed),
+    /// With its last state.
+    Deleted(Packed),
+    Absent,
+}
+
+#[derive(Default)]
+pub struct Neighbours {
+    /// The target with its managedFields.
+    pub object: Option<Json>,
+    /// Every other Operation with a change to it.
+    pub records: Vec<Record>,
+}
+
+impl Blob {
+    pub fn new(random: u32, content: &impl serde::Serialize, holds_secret: bool) -> Self {
+        // Only a map whose keys are neither strings nor numbers can fail, and no blob has one.
+        Self {
+            key: format!("{random:08x}"),
+            json: serde_json::to_vec(content).unwrap_or_default(),
+            holds_secret,
+        }
+    }
+}
+
+pub fn parse_blob<T: serde::de::DeserializeOwned>(json: &[u8]) -> Result<T, Refusal> {
+    serde_json::from_slice(json).map_err(|_| Refusal::expired("the stored data is damaged"))
+}

@@ -1,0 +1,190 @@
+//! The one machine that decides what an Operation does next, after a submit and after a takeover alike.
+//!
+//! [`step`] takes an event, and then does all that has become possible. The [`Record`] is the half of
+//! its state that is stored, and [`State`] the half that a takeover works out again.
+//!
+//! Each [`Mode`] has its files: `checking`; for running, `stage`, `writes`, `outcome`, `watching`,
+//! `deadlines` and `eviction`; `failing`, with `blame`; and `rolling_back`. `saving` serves them all.
+
+mod blame;
+mod checking;
+mod deadlines;
+mod eviction;
+mod failing;
+mod outcome;
+mod repin;
+mod rolling_back;
+mod saving;
+mod stage;
+mod state;
+mod watching;
+mod writes;
+
+use std::time::Duration;
+
+pub use self::state::State;
+use self::state::{Change, Mode};
+use super::{Answer, Effect, Event, Now, Question, Record};
+use crate::{backoff, change::Writer, k8s::Refusal};
+
+/// How many calls one Operation has under way at most.
+const CALLS_AT_ONCE: usize = 16;
+
+pub fn step(record: &mut Record, state: &mut State, event: Event, now: Now) -> Vec<Effect> {
+    let mut machine = Machine { record, state, now, effects: Vec::new() };
+    machine.take(event);
+    while !machine.has_yielded() {
+        machine.advance();
+    }
+    machine.effects
+}
+
+/// All that one step works on.
+struct Machine<'a> {
+    record: &'a mut Record,
+    state: &'a mut State,
+    now: Now,
+    effects: Vec<Effect>,
+}
+
+impl Machine<'_> {
+    fn take(&mut self, event: Event) {
+        match event {
+            Event::Woken => {}
+            Event::Changed(changes) => self.state.changed.extend(changes),
+            Event::Edited(stored) => self.take_edits(stored.as_deref()),
+            Event::Stored => self.note_stored(),
+            Event::StoreRefused { refusal, exists } => self.note_store_refused(refusal, exists),
+            Event::Removed(result) => self.note_removed(result),
+            Event::Account(uid) => self.state.account = Some(Box::new(self.record.check_account(uid))),
+            Event::Seen(index, view) => self.take_view(index, &view),
+            Event::Neighbours(index, neighbours) => self.take_neighbours(index, neighbours),
+            Event::Rollback(rollback) => self.take_rollback(rollback),
+            Event::Loaded(blobs) if matches!(self.state.mode, Mode::RollingBack(_)) => self.take_undo(blobs),
+            Event::Loaded(blobs) => self.take_stage(blobs),
+            Event::Found(index, found) => {
+                self.state.calls -= 1;
+                if self.is_checking() { self.try_out(index, found) } else { self.take_target(index, found) }
+            }
+            Event::Answered(index, answer) => {
+                self.state.calls -= 1;
+                match self.state.changes[index] {
+                    _ if self.is_checking() => self.resume_trial(index, answer),
+                    Change::Writing(_) => self.resume_write(index, answer),
+                    _ => self.note_eviction(answer.map(drop)),
+                }
+            }
+        }
+    }
+
+    /// Does the next thing: it changes the state, or yields.
+    fn advance(&mut self) {
+        if self.resume_saving() {
+            return;
+        }
+        match self.state.mode {
+            Mode::Checking(_) => self.check(),
+            Mode::Running => self.run(),
+            Mode::Failing { .. } => self.wind_down(),
+            Mode::Withdrawing { .. } => self.withdraw(),
+            Mode::RollingBack(_) => self.roll_back(),
+            Mode::Done => self.stop(),
+        }
+    }
+
+    fn run(&mut self) {
+        if self.is_halted() && self.state.calls > 0 {
+            return self.await_calls();
+        }
+        if !self.record.is_open() || self.record.is_cancelled() {
+            return self.begin_failing();
+        }
+        if self.now.is_stopping {
+            return self.hand_over();
+        }
+        // Each of these returns whether it did something, or has something under way.
+        let is_busy = self.continue_pass()
+            || self.evict()
+            || self.open_stage()
+            || self.look()
+            || self.enforce_deadlines()
+            // A first try shares its save with what came before. Retries must not keep a save waiting.
+            || self.begin_pass(0)
+            || self.save_if_due()
+            || self.begin_pass(u32::MAX);
+        if !is_busy {
+            let times = [self.next_write(), self.next_look(), self.next_save()];
+            self.rest(times.into_iter().flatten().fold(self.next_deadline(), Duration::min));
+        }
+    }
+
+    /// Whether no further write should begin.
+    fn is_halted(&self) -> bool {
+        !self.record.is_open() || self.record.is_cancelled() || self.now.is_stopping
+    }
+
+    fn is_checking(&self) -> bool {
+        matches!(self.state.mode, Mode::Checking(_))
+    }
+
+    fn has_yielded(&self) -> bool {
+        matches!(self.effects.last(), Some(Effect::Ask(_) | Effect::Rest(_) | Effect::Stop))
+    }
+
+    fn ask(&mut self, question: Question) {
+        self.effects.push(Effect::Ask(question));
+    }
+
+    fn rest(&mut self, until: Duration) {
+        self.effects.push(Effect::Rest(until));
+    }
+
+    fn stop(&mut self) {
+        self.state.mode = Mode::Done;
+        self.effects.push(Effect::Stop);
+    }
+
+    /// `call` is an effect whose answer comes in its own time.
+    fn send(&mut self, call: Effect) {
+        self.state.calls += 1;
+        self.effects.push(call);
+    }
+
+    fn answer(&mut self, answer: Answer) {
+        if std::mem::take(&mut self.state.has_client) {
+            self.effects.push(Effect::Answer(answer));
+        }
+    }
+
+    /// Whether the requester can still be acted for; `None` if that has first to be asked.
+    fn account(&mut self) -> Option<Result<(), Refusal>> {
+        // A client that is still waiting has only just been authenticated.
+        if self.record.account_uid.is_none() || self.state.has_client {
+            return Some(Ok(()));
+        }
+        let known = self.state.account.take().map(|known| *known);
+        if known.is_none() {
+            self.ask(Question::Account);
+        }
+        known
+    }
+
+    /// When to try again, after this many failures.
+    fn retry_time(&self, failures: u32) -> Duration {
+        self.now.steady + backoff::pause(failures, self.now.random)
+    }
+
+    fn writer(&self) -> Writer {
+        let spec = &self.record.operation.spec;
+        Writer {
+            identity: self.record.requester.clone(),
+            field_manager: spec.field_manager.clone().unwrap_or_default(),
+            force_conflicts: spec.force_conflicts,
+        }
+    }
+
+    fn end_change(&mut self, index: usize) {
+        self.state.changes[index] = Change::Ended;
+        self.effects.push(Effect::Unsubscribe(index));
+    }
+}

@@ -1,0 +1,152 @@
+//! Finds who made the write that superseded a change: another Operation, or else a field manager.
+
+use std::{ops::RangeInclusive, time::Duration};
+
+use super::{Machine, state::Change};
+use crate::{
+    api::{SupersededBy, TargetStatus},
+    change::{manager_of, target_key},
+    k8s::{Json, ObjectExt, fields::Path},
+    lifecycle::{Clock, Intent, Neighbours, Question, Record},
+};
+
+/// Another Operation's write shows on the target a moment before its record says so.
+const MOST_LOOKS: u32 = 40;
+const PAUSE: Duration = Duration::from_millis(50);
+
+pub struct Blame {
+    /// It holds the blockers, which go into the verdict.
+    pub clock: Clock,
+    /// The field that the write changed, if that is known.
+    path: Option<Path>,
+    /// The write made one of these.
+    generations: RangeInclusive<Option<i64>>,
+    object: Option<Json>,
+    looks: u32,
+    /// `None` once the search is over.
+    due: Option<Duration>,
+}
+
+impl Blame {
+    /// `last` is the latest generation that was still this change, and `seen` one that was not.
+    pub fn new(path: Option<Path>, last: Option<i64>, seen: Option<i64>) -> Box<Self> {
+        let generations = last.map(|last| last.saturating_add(1)).min(seen)..=seen;
+        Box::new(Self {
+            clock: Clock::default(),
+            path,
+            generations,
+            object: None,
+            looks: 0,
+            due: Some(Duration::ZERO),
+        })
+    }
+
+    fn operation(&self, ours: &Record, target: &TargetStatus, others: &[Record]) -> Option<SupersededBy> {
+        let writes =
+            others.iter().flat_map(|other| other.targets().iter().map(move |theirs| (other, theirs)));
+        let culprits = writes.filter(|(other, theirs)| {
+            is_the_write(theirs, target, &self.generations, self.path.as_ref())
+                && is_later(other, ours, target)
+        });
+        let other = &culprits.min_by_key(|(_, theirs)| theirs.generation)?.0.operation;
+        let is_near = other.namespace() == ours.operation.namespace();
+        let name =
+            if is_near { other.name().into() } else { format!("{}/{}", other.namespace(), other.name()) };
+        Some(SupersededBy { operation: Some(name), field_manager: None })
+    }
+
+    fn field_manager(&self, target: &TargetStatus) -> Option<SupersededBy> {
+        let object =
+            Some(self.object.as_ref()?.parse()).filter(|it| Some(it.uid()) == target.uid.as_deref())?;
+        let manager = manager_of(&object, self.path.as_ref().unwrap_or(&Path::of(&["spec"])))?;
+        Some(SupersededBy { operation: None, field_manager: Some(manager) })
+    }
+}
+
+impl Machine<'_> {
+    /// Returns whether the search goes on.
+    pub(super) fn find_successor(&mut self) -> bool {
+        let searching = |(index, change): (usize, &Change)| match change {
+            Change::Superseded(blame) => Some((index, blame.due?, blame.looks == 0)),
+            _ => None,
+        };
+        match self.state.changes.iter().enumerate().find_map(searching) {
+            None => return false,
+            Some((_, due, _)) if due > self.now.steady => self.rest(due),
+            Some((index, _, is_first)) => self.ask(Question::Neighbours { index, is_first }),
+        }
+        true
+    }
+
+    pub(super) fn take_neighbours(&mut self, index: usize, Neighbours { object, records }: Neighbours) {
+        let Change::Superseded(blame) = &mut self.state.changes[index] else { return };
+        let target = &self.record.targets()[index];
+        (blame.object, blame.looks) = (blame.object.take().or(object), blame.looks + 1);
+        let operation = blame.operation(self.record, target, &records);
+        let may_yet_tell = operation.is_none()
+            && blame.looks < MOST_LOOKS
+            && records.iter().any(|it| is_writing(it, target));
+        blame.due = may_yet_tell.then_some(self.now.steady + PAUSE);
+        if !may_yet_tell {
+            let by = operation.or_else(|| blame.field_manager(target));
+            self.record.note_superseder(index, by);
+        }
+    }
+}
+
+fn is_writing(other: &Record, ours: &TargetStatus) -> bool {
+    other.steps.iter().zip(other.targets()).any(|(step, theirs)| {
+        step.intent.as_ref().is_some_and(|intent| may_follow(intent, ours))
+            && target_key(theirs) == target_key(ours)
+    })
+}
+
+/// A write onto an older generation came first. Its Operation may be waiting here for ours.
+fn may_follow(intent: &Intent, ours: &TargetStatus) -> bool {
+    match intent {
+        Intent::Create => true,
+        Intent::Change { precondition, .. } => precondition.generation >= ours.generation,
+    }
+}
+
+fn is_the_write(
+    theirs: &TargetStatus,
+    ours: &TargetStatus,
+    generations: &RangeInclusive<Option<i64>>,
+    path: Option<&Path>,
+) -> bool {
+    let is_the_only_write = generations.start().is_some() && generations.start() == generations.end();
+    let touches = |field: &String| {
+        path.map(Path::to_string).is_none_or(|path| field.starts_with(&path) || path.starts_with(field))
+    };
+    let changed_it = if is_the_only_write {
+        !theirs.changed_fields.is_empty()
+    } else {
+        theirs.changed_fields.iter().any(touches)
+    };
+    theirs.uid == ours.uid && generations.contains(&theirs.generation) && changed_it
+}
+
+/// Without generations, only the time of submitting tells a later write from an earlier one.
+fn is_later(other: &Record, ours: &Record, target: &TargetStatus) -> bool {
+    target.generation.is_some() || other.operation.status.start_time >= ours.operation.status.start_time
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::change::Precondition;
+
+    #[test]
+    fn an_earlier_write_is_not_waited_for() {
+        let onto = |generation: Option<i64>| {
+            let precondition = Precondition::of(&json!({"metadata": {"generation": generation}}));
+            Intent::Change { precondition, saved: String::new() }
+        };
+        let ours = TargetStatus { generation: Some(5), ..TargetStatus::default() };
+        assert_eq!([4, 5, 6].map(|read| may_follow(&onto(Some(read)), &ours)), [false, true, true]);
+        assert!(may_follow(&onto(None), &TargetStatus::default()));
+    }
+}

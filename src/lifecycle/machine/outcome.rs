@@ -1,0 +1,296 @@
+//! Records how one try at a write ended.
+
+use serde_json::Value;
+
+use super::{
+    Machine,
+    saving::Urgency,
+    state::{Change, Standing, Write, Writing},
+};
+use crate::{
+    api::{Evidence, Milestone, Phase, Reason},
+    change::{self, Action, Done, Impact, Undo, is_secret},
+    k8s::{Class, Denied, ObjectExt, Refusal, Retry},
+    lifecycle::{Aim, Clock, clip, rpc_code},
+    verdict::{self, Baseline, Blocker, Origin},
+};
+
+/// How often a write that lost a race is tried again at once.
+const FREE_RETRIES: u32 = 8;
+/// How often a refusal is put down to something that the API server has yet to load.
+const LAG_RETRIES: u32 = 5;
+/// How many paths the footprints of one Operation may hold between them.
+const FOOTPRINT_BUDGET: usize = 20_000;
+
+impl Machine<'_> {
+    pub(super) fn conclude_write(&mut self, index: usize, done: Done, warnings: &[String]) {
+        self.note_warnings(index, warnings);
+        self.record.steps[index].intent = None;
+        match done {
+            Done::Written { before, after, recovered } => {
+                self.conclude_written(index, before, after, recovered)
+            }
+            Done::Unknown(why) => {
+                self.end_change(index);
+                self.record.unsettled.insert(index);
+                self.record.fail_target(
+                    index,
+                    Reason::OutcomeUnknown,
+                    &format!("its write got no answer, and {why}"),
+                );
+            }
+            Done::Cleared(old) => {
+                self.note_deletion(index, &old);
+                self.state.saving.raise(Urgency::Now);
+                self.state.writing(index).into_iter().for_each(|writing| writing.write = Write::Unread);
+            }
+            Done::AwaitingDeletion => self.await_deletion(index),
+            Done::Outdated => self.read_again(index),
+        }
+    }
+
+    fn read_again(&mut self, index: usize) {
+        let (now, clock) = (self.now.steady, self.start_clock(index));
+        let paused = self.state.writing(index).and_then(|it| (it.failures + 1).checked_sub(FREE_RETRIES));
+        let due = paused.map_or(now, |failures| self.retry_time(failures));
+        let Some(writing) = self.state.writing(index) else { return };
+        (writing.write, writing.due, writing.failures) = (Write::Unread, due, writing.failures + 1);
+        writing.clock.get_or_insert(clock);
+    }
+
+    fn conclude_written(
+        &mut self,
+        index: usize,
+        before: Option<Value>,
+        after: Option<Value>,
+        recovered: bool,
+    ) {
+        let Change::Writing(writing) = std::mem::take(&mut self.state.changes[index]) else { return };
+        let Writing { action, write: Write::Read(target, _), follows, .. } = *writing else { return };
+        let resource = &target.resource;
+        let has_status = resource.has_status
+            || self.state.given_status.contains(&format!("{}/{}", resource.api_version, resource.plural));
+        self.state.saving.raise(Urgency::Now);
+        match (&action, &after) {
+            (Action::Track { generation, expect }, _) => {
+                let is_first = Some(self.record.stage_of(index)) == self.record.first_stage();
+                if let Some(refusal) = action.misses(&target.status).filter(|_| after.is_none() && is_first) {
+                    return self.refuse(index, &refusal);
+                }
+                self.record.operation.status.targets[index].phase = Phase::Running;
+                let step = &mut self.record.steps[index];
+                step.aim = Some(Box::new(Aim::Awaited {
+                    generation: *generation,
+                    expects: expect.is_some(),
+                    has_status,
+                }));
+                step.version = after.as_ref().map_or(0, ObjectExt::version);
+            }
+            (_, Some(after)) if !action.deletes() => {
+                let most_paths = (FOOTPRINT_BUDGET / self.state.changes.len()).min(200);
+                let Impact { changed_fields, footprint, undo } =
+                    Impact::new(&action, before.as_ref(), after, recovered, most_paths);
+                self.note_undo(index, undo);
+                if follows.is_some() {
+                    self.extend_earlier(before.as_ref(), after);
+                }
+                self.note_definition(after);
+                // These were read some time after the write, so a controller may have seen it.
+                let is_read_later = recovered
+                    || matches!(action, Action::Patch { scale: true, .. }) && before.as_ref() != Some(after);
+                let baseline = if is_read_later {
+                    Baseline::of_arrival(before.as_ref(), after, has_status)
+                } else {
+                    Baseline::capture(&Origin {
+                        before: before.as_ref(),
+                        after,
+                        has_status_subresource: has_status,
+                    })
+                };
+                self.record.aim_at(index, after, Aim::Realized { baseline, footprint });
+                self.record.operation.status.targets[index].changed_fields = changed_fields;
+            }
+            _ => self.conclude_deleted(index, before.as_ref().filter(|_| action.deletes()), after.as_ref()),
+        }
+        self.start_watching(index, Some(&action), Some(after));
+    }
+
+    fn conclude_deleted(&mut self, index: usize, before: Option<&Value>, lingering: Option<&Value>) {
+        let Some(before) = before else {
+            return self.record.succeed(index, Evidence::Write, "already absent");
+        };
+        self.note_deletion(index, before);
+        self.record.aim_at(index, lingering.unwrap_or(before), Aim::Gone);
+        let until = self.record.operation.spec.changes[index].until.as_ref();
+        if lingering.is_none() {
+            self.record.succeed(index, Evidence::Write, "deleted");
+        } else if until.is_some_and(|until| until.milestone == Some(Milestone::Accepted)) {
+            self.record.succeed(index, Evidence::Write, "deletion accepted");
+        }
+    }
+
+    /// A later change of the same Operation does not supersede an earlier one on its target.
+    fn extend_earlier(&mut self, before: Option<&Value>, after: &Value) {
+        let targets = &self.record.operation.status.targets;
+        for ((step, change), target) in self.record.steps.iter_mut().zip(&mut self.state.changes).zip(targets)
+        {
+            if let (Some(Aim::Realized { footprint, .. }), Change::Watched(watching)) =
+                (step.aim.as_deref_mut(), change)
+                && target.uid.as_deref() == Some(after.uid())
+                && before.is_some_and(|before| footprint.superseded_in(before).is_none())
+            {
+                footprint.extend_to(after);
+                step.version = after.version();
+                watching.skip_to(after);
+            }
+        }
+    }
+
+    /// Discovery lags behind a CRD that this Operation has just given a status.
+    fn note_definition(&mut self, object: &Value) {
+        let spec = &object["spec"];
+        let (Some(group), Some(plural)) = (spec["group"].as_str(), spec["names"]["plural"].as_str()) else {
+            return;
+        };
+        let versions =
+            spec["versions"].items().iter().filter(|version| version["subresources"]["status"].is_object());
+        self.state
+            .given_status
+            .extend(versions.map(|version| format!("{group}/{}/{plural}", version["name"].text())));
+    }
+
+    fn note_deletion(&mut self, index: usize, deleted: &Value) {
+        self.note_undo(index, Undo::of_deletion(&self.record.targets()[index], deleted));
+        self.state.has_written = true;
+    }
+
+    fn note_undo(&mut self, index: usize, undo: Option<Undo>) {
+        self.state.has_written |= undo.is_some();
+        self.state.saving.undo.extend(undo.map(|undo| (index, undo)));
+    }
+
+    pub(super) fn note_warnings(&mut self, index: usize, warnings: &[String]) {
+        const WITHHELD: &str = "there was a warning, which is withheld since it may quote the Secret";
+        let is_secret = is_secret(&self.record.targets()[index]);
+        for warning in warnings {
+            self.record.warn_about(index, if is_secret { WITHHELD } else { warning });
+        }
+    }
+
+    /// The kind's whole group is gone, so no such object can exist.
+    pub(super) fn conclude_unserved(&mut self, index: usize) {
+        self.end_change(index);
+        self.record.warn_about(index, "the cluster serves no such API group");
+        self.record.succeed(index, Evidence::Write, "already absent");
+        self.state.saving.raise(Urgency::Now);
+    }
+
+    fn await_deletion(&mut self, index: usize) {
+        let Some(writing) = self.state.writing(index) else { return };
+        let Write::Read(target, _) = std::mem::replace(&mut writing.write, Write::AwaitingDeletion) else {
+            return;
+        };
+        // It may have gone between the read and the subscription, so read once more.
+        if self.subscribe(index) {
+            self.state.changed.insert(index);
+        }
+        let blockers = verdict::assess_deletion(&target.parsed().unwrap_or_default()).blockers;
+        self.hold(index, "waiting for the old object to go", blockers);
+    }
+
+    /// `has_read` says that the try which was refused could read the target.
+    pub(super) fn set_back(&mut self, index: usize, mut refusal: Refusal, has_read: bool) {
+        let Some(failures) = self.state.writing(index).map(|writing| writing.failures) else { return };
+        if refusal.is_final() && failures < LAG_RETRIES && self.may_be_lag(index, &refusal) {
+            refusal = refusal.classed(Class::Retry(Retry::NotReady));
+        }
+        if refusal.is_final() {
+            return self.give_up(index, &refusal, has_read);
+        }
+        let (due, waves) =
+            (self.retry_time(failures), change::waves_needed_for(&refusal, self.record.targets()));
+        let Some(writing) = self.state.writing(index) else { return };
+        if let (Write::Read(_, standing @ Standing::Stored), Class::Retry(Retry::Unanswered)) =
+            (&mut writing.write, refusal.class)
+        {
+            *standing = Standing::InDoubt;
+        }
+        (writing.due, writing.failures, writing.last_open_wave) =
+            (due, failures + 1, waves.max(writing.wave));
+        let message = change::redacted(&refusal, &self.record.targets()[index]).message;
+        self.hold(index, "retrying the write", vec![Blocker::new("WriteRetrying", message)]);
+    }
+
+    fn give_up(&mut self, index: usize, refusal: &Refusal, has_read: bool) {
+        match self.state.writing(index).map(|writing| &writing.write) {
+            Some(Write::Read(_, Standing::InDoubt)) if !has_read => {
+                let cause = change::redacted(refusal, &self.record.targets()[index]).message;
+                return self.conclude_write(index, Done::Unknown("it can no longer be read"), &[cause]);
+            }
+            // The try that got no answer may yet land, so the client must get a handle.
+            Some(Write::Read(_, Standing::InDoubt)) => self.state.has_written |= self.state.has_client,
+            Some(Write::UnreadInDoubt(_)) => {
+                self.record.unsettled.insert(index);
+                self.state.has_written = true;
+            }
+            _ => {}
+        }
+        self.record.steps[index].intent = None;
+        self.refuse(index, refusal);
+    }
+
+    /// Whether the cause may be a schema that this Operation has just changed, or RBAC on an API server
+    /// that has just started. A client that is still waiting hears of a denial at once, and can try again.
+    fn may_be_lag(&self, index: usize, refusal: &Refusal) -> bool {
+        match refusal.class {
+            Class::Invalid | Class::Immutable => change::has_redefined(self.record.targets(), index),
+            class => class == Class::Denied(Denied::Rights) && !self.state.has_client,
+        }
+    }
+
+    pub(super) fn hold(&mut self, index: usize, message: &str, blockers: Vec<Blocker>) {
+        let clock = self.start_clock(index);
+        let Some(writing) = self.state.writing(index) else { return };
+        writing.clock.get_or_insert(clock).block(self.now.steady, self.now.wall, index, blockers);
+        self.record.operation.status.targets[index].message = clip(message);
+        self.state.saving.raise(Urgency::Progress);
+    }
+
+    /// Blockers that an earlier driver stored stay until this one knows better.
+    pub(super) fn start_clock(&self, index: usize) -> Clock {
+        let is_inherited = self.state.saving.ownership.confirmed.is_none();
+        let stored = self
+            .record
+            .operation
+            .status
+            .blockers
+            .iter()
+            .filter(|it| it.target_index == index && is_inherited);
+        Clock::start(self.now.steady, stored.cloned())
+    }
+
+    pub(super) fn refuse(&mut self, index: usize, refusal: &Refusal) {
+        self.end_change(index);
+        self.state.saving.raise(Urgency::Now);
+        let record = &mut *self.record;
+        if !record.is_open() {
+            return;
+        }
+        let explained = change::explain(refusal, index, &record.targets()[index]);
+        record.fail_target(
+            index,
+            Reason::WriteRejected,
+            &change::redacted(refusal, &record.targets()[index]).message,
+        );
+        record.failure.iter_mut().for_each(|failure| failure.code = rpc_code(refusal.code, &refusal.reason));
+        // What cannot be reversed, such as a grown volume, must not keep the rest from being undone.
+        if record.rollback_of.is_some()
+            && record.steps.len() > 1
+            && matches!(refusal.class, Class::Invalid | Class::Immutable)
+        {
+            record.put_off_failure();
+        } else {
+            self.state.refusal = Some(Box::new(explained));
+        }
+    }
+}

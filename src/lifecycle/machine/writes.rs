@@ -1,0 +1,254 @@
+//! One pass over the changes that are due: read them all, store their intents, then write wave by wave.
+
+use std::time::Duration;
+
+use super::{
+    CALLS_AT_ONCE, Machine,
+    saving::Urgency,
+    state::{Change, Mode, Pass, Standing, Write, Writing},
+};
+use crate::{
+    api::Phase,
+    change::{self, Attempt, Context, Found, Next, Purpose, Target},
+    k8s::{Class, Refusal, Reply, Retry},
+    lifecycle::{Aim, Effect, Intent, Question},
+};
+
+impl Machine<'_> {
+    /// The changes that nothing but time keeps from being read, or written.
+    fn unhindered(&self) -> impl Iterator<Item = (usize, &Writing)> {
+        let record = &*self.record;
+        let deleting = record
+            .steps
+            .iter()
+            .zip(record.targets())
+            .filter(|(step, _)| matches!(step.aim.as_deref(), Some(Aim::Gone)));
+        let limits = deleting.filter_map(|(_, target)| change::last_wave_while_deleting(target));
+        let open_wave =
+            self.state.writings().map(|(_, it)| it.last_open_wave).chain(limits).min().unwrap_or(u8::MAX);
+        let is_past = |(earlier, deletes): (usize, bool)| match record.targets()[earlier].phase {
+            Phase::Succeeded | Phase::Failed => true,
+            phase => phase == Phase::Running && !deletes,
+        };
+        // What is left when an Operation fails is in doubt, and has to be settled come what may.
+        let is_failing = matches!(self.state.mode, Mode::Failing { .. });
+        self.state.writings().filter(move |(_, it)| match it.write {
+            Write::AwaitingDeletion => false,
+            _ if is_failing => true,
+            Write::Read(_, standing) if standing != Standing::Undecided && it.wave > open_wave => false,
+            _ => it.follows.is_none_or(is_past),
+        })
+    }
+
+    pub(super) fn next_write(&self) -> Option<Duration> {
+        self.unhindered().map(|(_, writing)| writing.due).min()
+    }
+
+    /// Returns whether a change is due that has been tried at most this often.
+    pub(super) fn begin_pass(&mut self, most_failures: u32) -> bool {
+        let now = self.now.steady;
+        if !self.unhindered().any(|(_, it)| it.due <= now && it.failures <= most_failures) {
+            return false;
+        }
+        match self.account() {
+            None => {}
+            Some(Ok(())) => self.state.pass = Some(Pass { began: now, awaits_watches: false }),
+            Some(Err(refusal)) => {
+                let due: Vec<_> =
+                    self.unhindered().filter(|(_, it)| it.due <= now).map(|(index, _)| index).collect();
+                due.into_iter().for_each(|index| self.set_back(index, refusal.clone(), false));
+            }
+        }
+        true
+    }
+
+    /// Returns whether the pass goes on, or a call is under way.
+    pub(super) fn continue_pass(&mut self) -> bool {
+        let Some(pass) = self.state.pass else { return false };
+        let (mut unread, mut ready, mut is_sending, mut is_reading) = (Vec::new(), Vec::new(), false, false);
+        let mut wave = u8::MAX;
+        for (index, writing) in self.unhindered().filter(|(_, it)| it.due <= pass.began) {
+            match writing.write {
+                Write::Reading(_) => is_reading = true,
+                Write::Sending(..) => (is_sending, wave) = (true, wave.min(writing.wave)),
+                Write::Read(_, standing) => {
+                    ready.push((index, writing.wave, standing));
+                    wave = wave.min(writing.wave);
+                }
+                _ => unread.push(index),
+            }
+        }
+        let room = CALLS_AT_ONCE.saturating_sub(self.state.calls);
+        let is_undecided = |(.., standing): &(usize, u8, Standing)| *standing == Standing::Undecided;
+        if !unread.is_empty() && !is_sending && room > 0 {
+            unread.into_iter().take(room).for_each(|index| self.read(index, pass.began));
+            return true;
+        }
+        if self.state.calls == 0 && ready.iter().any(is_undecided) {
+            ready.into_iter().filter(is_undecided).for_each(|(index, ..)| self.note_intent(index));
+            return true;
+        }
+        let will_write =
+            ready.iter().any(|(.., standing)| !matches!(standing, Standing::Undecided | Standing::Needless));
+        ready.retain(|it| it.1 == wave && !is_undecided(it) && !is_reading);
+        if ready.is_empty() || room == 0 {
+            if self.state.calls == 0 {
+                self.state.pass = None;
+                return false;
+            }
+            self.await_calls();
+            return true;
+        }
+        if will_write && !self.secure_ownership() {
+            return true;
+        }
+        if pass.awaits_watches {
+            self.state.pass = Some(Pass { awaits_watches: false, ..pass });
+            self.ask(Question::Watches);
+        } else {
+            // An attempt that needs no call can end the Operation, or close the wave.
+            self.start_write(ready[0].0);
+        }
+        true
+    }
+
+    /// Returns whether a write may be sent now. If not, it has asked for what is lacking.
+    pub(super) fn secure_ownership(&mut self) -> bool {
+        let is_certain = self.state.saving.ownership.is_certain(&self.now);
+        if !self.now.holds_lease() {
+            self.ask(Question::Lease);
+        } else if !is_certain {
+            self.save();
+        }
+        is_certain
+    }
+
+    fn read(&mut self, index: usize, since: Duration) {
+        let Some(writing) = self.state.writing(index) else { return };
+        writing.write = match std::mem::take(&mut writing.write) {
+            Write::UnreadInDoubt(intended) => Write::Reading(Some(intended)),
+            _ => Write::Reading(None),
+        };
+        self.send(Effect::Find { index, target: Box::new(self.record.targets()[index].clone()), since });
+    }
+
+    pub(super) fn take_target(&mut self, index: usize, found: Result<Found, Refusal>) {
+        let Some(writing) = self.state.writing(index) else { return };
+        let Write::Reading(doubt) = std::mem::take(&mut writing.write) else { return };
+        match (
+            found.and_then(|found| found.for_action(&writing.action, &self.record.targets()[index])),
+            doubt,
+        ) {
+            (Ok(Some(target)), None) => writing.write = Write::Read(target, Standing::Undecided),
+            (Ok(Some(target)), Some(object)) => {
+                writing.write = Write::Read(Box::new(Target { object, ..*target }), Standing::InDoubt);
+                self.subscribe_if_brief(index);
+            }
+            (Ok(None), _) => self.conclude_unserved(index),
+            (Err(refusal), doubt) => {
+                writing.write = doubt.map_or(Write::Unread, Write::UnreadInDoubt);
+                self.set_back(index, refusal, false);
+            }
+        }
+    }
+
+    /// Puts in the record which state of the target the write is meant for.
+    fn note_intent(&mut self, index: usize) {
+        let Change::Writing(writing) = &mut self.state.changes[index] else { return };
+        let Write::Read(target, standing) = &mut writing.write else { return };
+        let status = &mut self.record.operation.status.targets[index];
+        (status.namespace, status.link) = (target.status.namespace.clone(), target.status.link.clone());
+        *standing = Standing::Needless;
+        if target.needs_write(&writing.action, target.parsed().as_ref()) {
+            (*standing, self.state.saving.ownership.has_unstored_intent) = (Standing::Noted, true);
+            match &target.object {
+                Some(object) => drop(self.state.saving.replaced.insert(index, object.clone())),
+                None => self.record.steps[index].intent = Some(Intent::Create),
+            }
+        }
+        self.subscribe_if_brief(index);
+    }
+
+    /// These can finish and be removed sooner than a watch could be made afterwards.
+    fn subscribe_if_brief(&mut self, index: usize) {
+        if matches!(&*self.record.targets()[index].kind, "Job" | "Pod") && self.subscribe(index) {
+            self.state.pass.iter_mut().for_each(|pass| pass.awaits_watches = true);
+        }
+    }
+
+    /// Returns whether it was not subscribed before.
+    pub(super) fn subscribe(&mut self, index: usize) -> bool {
+        let is_new =
+            self.state.writing(index).is_some_and(|it| !std::mem::replace(&mut it.is_subscribed, true));
+        if is_new {
+            self.effects.push(Effect::Subscribe(index));
+        }
+        is_new
+    }
+
+    fn start_write(&mut self, index: usize) {
+        let (writer, may_write) = (self.writer_of(index), self.completes_writes_in_doubt());
+        let Some(writing) = self.state.writing(index) else { return };
+        let Write::Read(target, standing) = std::mem::take(&mut writing.write) else { return };
+        let purpose = match standing {
+            Standing::InDoubt if may_write => Purpose::WriteInDoubt,
+            Standing::InDoubt => Purpose::Examine,
+            _ => Purpose::Write,
+        };
+        let (attempt, next) =
+            Attempt::start(purpose, &Context { writer: &writer, action: &writing.action, target: &target });
+        writing.write = Write::Sending(target, standing, Box::new(attempt));
+        self.follow_write(index, next);
+    }
+
+    pub(super) fn resume_write(&mut self, index: usize, answer: Result<Reply, Refusal>) {
+        let writer = self.writer_of(index);
+        let Some(Writing { write: Write::Sending(target, _, attempt), action, .. }) =
+            self.state.writing(index)
+        else {
+            return;
+        };
+        let next = attempt.resume(&Context { writer: &writer, action, target }, answer);
+        self.follow_write(index, next);
+    }
+
+    fn follow_write(&mut self, index: usize, next: Next) {
+        let permit = self.state.saving.ownership.permit(&self.record.steps[index], &self.now);
+        let result = match (next, permit) {
+            (Next::Ask(call), _) => return self.send(Effect::Call(index, call)),
+            (Next::Write(call), Some(permit)) => return self.send(Effect::Write(index, call, permit)),
+            (Next::Write(_), None) => None,
+            (Next::Done(result), _) => Some(result),
+        };
+        let Some(writing) = self.state.writing(index) else { return };
+        let Write::Sending(target, standing, attempt) = std::mem::take(&mut writing.write) else { return };
+        writing.write = Write::Read(target, standing);
+        let lapsed = || {
+            let class = Class::Retry(if attempt.has_landed() { Retry::Unanswered } else { Retry::Busy });
+            Err(Refusal::of_change(503, "ServiceUnavailable", "the replica's Lease had lapsed".into())
+                .classed(class))
+        };
+        match result.unwrap_or_else(lapsed) {
+            Ok(done) => self.conclude_write(index, done, &attempt.warnings),
+            Err(refusal) => self.set_back(index, refusal, attempt.has_read),
+        }
+    }
+
+    /// Takes back every intent on which no write can be in flight, and ends those changes here.
+    pub(super) fn drop_unsent_writes(&mut self) {
+        for (index, (change, step)) in self.state.changes.iter_mut().zip(&mut self.record.steps).enumerate() {
+            let mut had_intent = step.evicting.take().is_some();
+            if let Change::Writing(writing) = change
+                && !writing.write.is_in_doubt()
+            {
+                // It keeps its clock, and so its blockers.
+                (writing.write, writing.due) = (Write::Unread, Duration::MAX);
+                had_intent |= step.intent.take().is_some();
+                self.state.saving.replaced.remove(&index);
+            }
+            if had_intent {
+                self.state.saving.raise(Urgency::Now);
+            }
+        }
+    }
+}

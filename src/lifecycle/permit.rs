@@ -1,0 +1,40 @@
+//! The rule that keeps a change from being written twice, or by a replica that has been replaced.
+
+use std::time::Duration;
+
+use super::{Now, Step};
+
+/// Leave to send one write now. No write effect can be made without one.
+#[derive(Debug)]
+pub struct Permit(());
+
+/// What proves a driver the owner of its record: a compare-and-swap that went through.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Ownership {
+    /// When the last such save began.
+    pub confirmed: Option<Duration>,
+    /// The record holds an intent that the store does not.
+    pub has_unstored_intent: bool,
+}
+
+impl Ownership {
+    /// Whether every intent is stored, and no peer can have taken over since.
+    pub fn is_certain(self, now: &Now) -> bool {
+        !self.has_unstored_intent && self.confirmed.is_some_and(|at| now.has_held_lease_since(at))
+    }
+
+    pub fn permit(self, step: &Step, now: &Now) -> Option<Permit> {
+        (step.has_intent() && self.is_certain(now)).then_some(Permit(()))
+    }
+}
+
+impl Now {
+    /// Whether no peer can have thought this replica dead at any time from `then` until now.
+    pub fn has_held_lease_since(&self, then: Duration) -> bool {
+        self.lease.start <= then && self.steady < self.lease.end
+    }
+
+    pub fn holds_lease(&self) -> bool {
+        self.has_held_lease_since(self.steady)
+    }
+}

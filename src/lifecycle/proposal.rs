@@ -1,0 +1,96 @@
+//! The first record of an Operation, and what makes two requests the same one.
+
+use std::sync::Arc;
+
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
+    jiff::Timestamp,
+};
+
+use super::{Blob, Record, RollbackOf, Step};
+use crate::{
+    api::OperationStatus,
+    change::{Action, Plan, is_secret},
+    digest,
+    k8s::{Identity, LAST_APPLIED},
+};
+
+/// The reason of the cause in a 429 for want of room, which waiting does not cure.
+pub const STORE_FULL: &str = "StoreFull";
+
+/// A checked Operation that is about to be stored.
+pub struct Proposal {
+    pub record: Record,
+    pub actions: Arc<[Action]>,
+    pub dry_run: bool,
+    /// The spec as submitted, unless it is a rollback, which is known by what it undoes.
+    pub spec_digest: Option<String>,
+}
+
+/// kubectl's last-applied annotation holds the bodies, which must never come back.
+pub fn without_last_applied(mut metadata: ObjectMeta) -> ObjectMeta {
+    metadata.annotations.as_mut().map(|annotations| annotations.remove(LAST_APPLIED));
+    metadata.annotations.take_if(|annotations| annotations.is_empty());
+    metadata
+}
+
+impl Proposal {
+    pub fn new(metadata: ObjectMeta, plan: Plan, requester: Identity, dry_run: bool) -> Self {
+        let mut record = Record { steps: vec![Step::default(); plan.targets.len()], ..Record::empty() };
+        record.operation.metadata = ObjectMeta {
+            generation: Some(1),
+            resource_version: None,
+            deletion_timestamp: None,
+            deletion_grace_period_seconds: None,
+            self_link: None,
+            ..without_last_applied(metadata)
+        };
+        record.operation.spec = plan.spec;
+        record.operation.status = OperationStatus {
+            requester: requester.username.clone(),
+            targets: plan.targets,
+            ..OperationStatus::default()
+        };
+        record.requester = requester;
+        Self { record, actions: plan.actions.into(), dry_run, spec_digest: None }
+    }
+
+    /// Gives it its identity, once the server has taken it in.
+    pub fn accept(&mut self, uid: String, now: Timestamp) {
+        let (operation, now) =
+            (&mut self.record.operation, Timestamp::from_second(now.as_second()).ok().map(Time));
+        self.record.spec_digest =
+            self.spec_digest.as_ref().map(|digest| salted(&uid, digest)).unwrap_or_default();
+        (operation.metadata.uid, operation.metadata.creation_timestamp, operation.status.start_time) =
+            (Some(uid), now.clone(), now);
+    }
+
+    pub fn bodies(&self, random: u32) -> Blob {
+        let mut changes = self.record.targets().iter().zip(&*self.actions);
+        Blob::new(
+            random,
+            &self.actions,
+            changes.any(|(target, action)| is_secret(target) && action.has_body()),
+        )
+    }
+
+    pub fn is_repeat_of(&self, stored: &Record) -> bool {
+        let undone = |record: &Record| {
+            record.rollback_of.clone().map(|RollbackOf { uid, attempt, .. }| (uid, attempt))
+        };
+        match &self.spec_digest {
+            Some(digest) => stored.is_from(&self.record.requester, digest),
+            None => undone(stored) == undone(&self.record),
+        }
+    }
+}
+
+impl Record {
+    pub fn is_from(&self, requester: &Identity, spec_digest: &str) -> bool {
+        self.requester.username == requester.username && self.spec_digest == salted(self.uid(), spec_digest)
+    }
+}
+
+fn salted(uid: &str, spec_digest: &str) -> String {
+    digest::hex(&(uid, spec_digest), 16)
+}

@@ -1,0 +1,142 @@
+//! The Operation that undoes another: its name, its first record, and how its news reaches the other.
+
+mod plan;
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
+
+use super::{Proposal, Record, RollbackOf, error, parse_blob};
+use crate::{
+    api::{KIND, Operation, Phase, Reason, RollbackOptions, RollbackStatus},
+    change::{Undo, display_name},
+    digest,
+    k8s::{Class, Conflict, Identity, Refusal},
+};
+
+/// The reason of the cause in a 422 for a rollback with no work to do.
+pub const NOTHING_TO_UNDO: &str = "NothingToUndo";
+pub const DELETED: &str = "it was deleted before a verdict";
+
+/// Derived, so that every replica and every retry arrives at the same one.
+pub fn name(undone: &Record, attempt: u32) -> String {
+    let stem: String = undone.operation.name().chars().take(200).collect();
+    format!("{}-rollback-{}", stem.trim_end_matches(['.', '-']), digest::hex(&(undone.uid(), attempt), 3))
+}
+
+fn nothing_to_undo(undone: &Record, why: &str) -> Refusal {
+    let message = format!("nothing to undo: {why}");
+    let refusal = Refusal::new(422, "Invalid", &message).about(KIND, undone.operation.name());
+    refusal.caused_by(NOTHING_TO_UNDO, "status.targets", message)
+}
+
+pub struct Request<'a> {
+    /// Counts from 0. A rollback that failed can be asked for again.
+    pub attempt: u32,
+    pub by: &'a Identity,
+    pub options: &'a RollbackOptions,
+    pub dry_run: bool,
+}
+
+impl Request<'_> {
+    /// `blobs` are those that `undone.undo` names.
+    pub fn propose(&self, undone: &Record, blobs: &[Vec<u8>]) -> Result<Proposal, Refusal> {
+        if undone.known_rollback().is_some_and(|known| known.phase == Phase::Succeeded) {
+            return Err(nothing_to_undo(undone, "it has been rolled back"));
+        }
+        let mut writes = Vec::new();
+        for blob in blobs {
+            writes.extend(parse_blob::<Vec<(usize, Undo)>>(blob)?);
+        }
+        let (plan, warnings) = plan::plan(undone, writes, self.options);
+        let unsettled =
+            undone.unsettled.iter().find_map(|index| undone.targets().get(*index)).map(|target| {
+                format!(
+                    "{} is not rolled back, since it is unknown whether it was written",
+                    display_name(target)
+                )
+            });
+        if plan.actions.is_empty() {
+            let why = warnings.first().map_or("it changed nothing that can be restored", String::as_str);
+            let unknown = |message| Refusal::conflict(message).classed(Class::Conflict(Conflict::Owned));
+            return Err(unsettled.map_or_else(|| nothing_to_undo(undone, why), unknown));
+        }
+        let (name, namespace) = (Some(name(undone, self.attempt)), Some(undone.operation.namespace().into()));
+        let mut proposal = Proposal::new(
+            ObjectMeta { name, namespace, ..ObjectMeta::default() },
+            plan,
+            self.by.clone(),
+            self.dry_run,
+        );
+        let record = &mut proposal.record;
+        record.rollback_of = Some(RollbackOf {
+            name: undone.operation.name().into(),
+            uid: undone.uid().into(),
+            attempt: self.attempt,
+        });
+        record.copies.clone_from(&undone.copies);
+        record.shortfall = unsettled.map(|message| error(Reason::OutcomeUnknown, &message, None));
+        warnings.iter().for_each(|warning| record.warn(warning));
+        Ok(proposal)
+    }
+}
+
+/// Whether a dry run's refusal is reason enough not to cancel the Operation for that rollback.
+pub fn would_be_refused(refusal: &Refusal) -> bool {
+    matches!(refusal.class, Class::Denied(_) | Class::Conflict(_))
+}
+
+impl Record {
+    /// Whether a rollback that someone asks for has to cancel it first.
+    pub fn must_end_before_rollback(&self) -> bool {
+        !self.is_done() && !self.awaits_rollback()
+    }
+
+    /// The earliest attempt that is not known to have failed.
+    pub fn next_rollback_attempt(&self) -> u32 {
+        self.rollback_attempt
+            + u32::from(self.known_rollback().is_some_and(|known| known.phase == Phase::Failed))
+    }
+
+    fn known_rollback(&self) -> Option<&RollbackStatus> {
+        self.operation.status.rollback.as_ref().filter(|known| known.name.is_some())
+    }
+
+    /// Takes in how its rollback stands. Returns whether that was news.
+    pub fn hear_of_rollback(
+        &mut self,
+        attempt: u32,
+        rollback: &Operation,
+        deleted: bool,
+        now: Timestamp,
+    ) -> bool {
+        let (status, name) = (&rollback.status, Some(rollback.name().into()));
+        let news = match status.phase {
+            Phase::Running if deleted => {
+                RollbackStatus { name, phase: Phase::Failed, message: DELETED.into() }
+            }
+            Phase::Running => RollbackStatus { name, phase: Phase::Running, message: "rolling back".into() },
+            phase => RollbackStatus { name, phase, message: status.message.clone() },
+        };
+        // Whoever reads only the failed Operation must also learn what was not undone.
+        if !self.is_done() && self.is_rollback_news(attempt, &news) {
+            status.warnings.iter().for_each(|warning| self.warn(&format!("rollback: {warning}")));
+        }
+        self.note_rollback(attempt, news, now)
+    }
+
+    /// Returns whether that was news. The end of an automatic rollback gives the verdict.
+    pub fn note_rollback(&mut self, attempt: u32, news: RollbackStatus, now: Timestamp) -> bool {
+        let is_news = self.is_rollback_news(attempt, &news);
+        if is_news {
+            (self.operation.status.rollback, self.rollback_attempt) = (Some(news), attempt);
+            self.sum_up(now);
+        }
+        is_news
+    }
+
+    fn is_rollback_news(&self, attempt: u32, news: &RollbackStatus) -> bool {
+        self.known_rollback().is_none_or(|known| {
+            let ends_it = known.phase == Phase::Running && news.phase != Phase::Running;
+            attempt > self.rollback_attempt || attempt == self.rollback_attempt && ends_it
+        })
+    }
+}

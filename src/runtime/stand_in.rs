@@ -1,0 +1,23 @@
+//! Lets the simulation take the place of tokio and the operating system, on its own thread.
+
+use std::{cell::RefCell, rc::Rc};
+
+use futures::future::BoxFuture;
+
+use super::{Instant, Timestamp};
+
+pub trait Host {
+    fn now(&self) -> Instant;
+    fn wall_time(&self) -> Timestamp;
+    fn random(&self) -> u64;
+    fn sleep_until(&self, at: Instant) -> BoxFuture<'static, ()>;
+    fn spawn(&self, task: BoxFuture<'static, ()>);
+}
+
+thread_local! {
+    pub static HOST: RefCell<Option<Rc<dyn Host>>> = const { RefCell::new(None) };
+}
+
+pub(super) fn current() -> Option<Rc<dyn Host>> {
+    HOST.with_borrow(Clone::clone)
+}

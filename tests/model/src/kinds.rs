@@ -1,0 +1,83 @@
+//! The kinds that the model serves, and what each refuses.
+
+use serde_json::{Value, json};
+
+/// One kind.
+pub struct Kind {
+    /// Such as `ConfigMap`.
+    pub name: &'static str,
+    /// Such as `apps/v1`.
+    pub api_version: &'static str,
+    /// Its name in paths.
+    pub plural: &'static str,
+    pub(crate) is_namespaced: bool,
+    /// Then it has a generation too.
+    pub(crate) has_status: bool,
+}
+
+const fn kind(name: &'static str, api_version: &'static str, plural: &'static str, has_status: bool) -> Kind {
+    Kind { name, api_version, plural, is_namespaced: true, has_status }
+}
+
+/// Those that the simulation writes, and those that the server watches around them.
+pub const KINDS: &[Kind] = &[
+    kind("ConfigMap", "v1", "configmaps", false),
+    kind("Deployment", "apps/v1", "deployments", true),
+    kind("Event", "v1", "events", false),
+    kind("Job", "batch/v1", "jobs", true),
+    kind("Lease", "coordination.k8s.io/v1", "leases", false),
+    kind("Ledger", "faults.example.com/v1", "ledgers", true),
+    kind("Pod", "v1", "pods", true),
+    kind("Record", "store.kube-operations.dev/v1", "records", false),
+    kind("ReplicaSet", "apps/v1", "replicasets", true),
+    kind("Secret", "v1", "secrets", false),
+    kind("ServiceAccount", "v1", "serviceaccounts", false),
+    Kind { is_namespaced: false, ..kind("Namespace", "v1", "namespaces", false) },
+    Kind {
+        is_namespaced: false,
+        ..kind("ReadinessRule", "rules.kube-operations.dev/v1", "readinessrules", false)
+    },
+];
+
+impl Kind {
+    /// The path of its group and version.
+    fn root(&self) -> String {
+        format!("/{}/{}", if self.api_version.contains('/') { "apis" } else { "api" }, self.api_version)
+    }
+
+    /// The path of its objects in a namespace.
+    pub fn collection(&self, namespace: &str) -> String {
+        let scope = if self.is_namespaced { format!("/namespaces/{namespace}") } else { String::new() };
+        format!("{}{scope}/{}", self.root(), self.plural)
+    }
+
+    /// The field at fault, and why.
+    pub(crate) fn fault(&self, old: Option<&Value>, new: &Value) -> Option<(&'static str, &'static str)> {
+        let changes = |pointer| old.is_some_and(|old| old.pointer(pointer) != new.pointer(pointer));
+        let labels = new["metadata"]["labels"].as_object().into_iter().flatten();
+        if labels.filter_map(|(_, value)| value.as_str()).any(|value| value.contains(' ')) {
+            Some(("metadata.labels", "a valid label must consist of alphanumeric characters"))
+        } else if old.is_some_and(|old| old["immutable"] == true)
+            && (changes("/data") || changes("/immutable"))
+        {
+            Some(("data", "Forbidden: field is immutable when `immutable` is set"))
+        } else if self.name == "Job" && changes("/spec/template") {
+            Some(("spec.template", "field is immutable"))
+        } else {
+            None
+        }
+    }
+}
+
+/// The resources of the group and version at `path`, if it is one.
+pub(crate) fn discovery(path: &str) -> Option<Value> {
+    let api_version = path.strip_prefix("/apis/").or(path.strip_prefix("/api/"))?;
+    let mut resources = Vec::new();
+    for kind in KINDS.iter().filter(|kind| kind.api_version == api_version) {
+        let names = [kind.plural.to_owned()]
+            .into_iter()
+            .chain(kind.has_status.then(|| format!("{}/status", kind.plural)));
+        resources.extend(names.map(|name| json!({"name": name, "singularName": "", "kind": kind.name, "namespaced": kind.is_namespaced, "verbs": []})));
+    }
+    (!resources.is_empty()).then(|| json!({"groupVersion": api_version, "resources": resources}))
+}

@@ -1,0 +1,168 @@
+//! Runs the real engine, in several replicas, against a model of the API server, all from one seed.
+//!
+//! The `executor` gives every replica a virtual clock, and the `network` carries its calls to the model.
+//! `stories` and `controllers` act on the `objects`, while `replicas` are struck by faults. `promises`
+//! checks every step. docs/development.md has the commands.
+
+mod chance;
+mod controllers;
+mod executor;
+mod network;
+mod objects;
+mod promises;
+mod replicas;
+mod stories;
+mod world;
+
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    rc::Rc,
+    sync::atomic::{AtomicU64, Ordering::SeqCst},
+    thread,
+    time::{Duration, Instant},
+};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use self::{
+    chance::{pause, pick, within},
+    stories::Story,
+    world::{NAMESPACE, World, world},
+};
+
+/// As in the server, and for speed.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const STORIES: u64 = 100;
+/// After the last fault, every Operation has to end within this time.
+const TIME_TO_END: Duration = Duration::from_secs(3000);
+
+struct Run {
+    verdicts: BTreeMap<String, u64>,
+    /// Of everything that happened.
+    digest: String,
+}
+
+/// The error says what was violated, with a short history.
+fn simulate(seed: u64) -> Result<Run, String> {
+    let run = move || {
+        let (world, is_over) = (World::make(seed), Rc::new(Cell::new(false)));
+        world.spawn(play(is_over.clone()));
+        while !is_over.get() && world.promises.borrow().violation.is_none() {
+            world.executor.step();
+        }
+        world.end();
+        let promises = world.promises.take();
+        match promises.violation {
+            Some(it) => Err(format!(
+                "{}\n{}\nReplay it with SIMULATION_SEED={seed}",
+                world.tell(&it.subjects),
+                it.what
+            )),
+            None => Ok(Run {
+                verdicts: promises.verdicts,
+                digest: crate::digest::hex(&*world.history.borrow(), 8),
+            }),
+        }
+    };
+    // Under this name a panic, which a vital task turns into an exit, still tells its seed.
+    let thread = thread::Builder::new().name(format!("seed {seed}")).stack_size(16 << 20).spawn(run).unwrap();
+    thread.join().unwrap_or_else(|_| Err(format!("seed {seed} panicked")))
+}
+
+/// Each seed picks how crowded and how hostile its world is.
+async fn play(is_over: Rc<Cell<bool>>) {
+    let (world, is_calm) = (world(), Rc::new(Cell::new(false)));
+    world.call(
+        "person",
+        "POST",
+        &("Namespace", String::new(), NAMESPACE.into()),
+        "",
+        json!({"metadata": {"name": NAMESPACE}}),
+    );
+    (0..within(1..4)).for_each(|number| replicas::start(format!("replica-{number}")));
+    world.fault_every.set(pick(&[0, 25, 100, 100, 500]));
+    let (shared, span, between_strikes) =
+        (pick(&[2, 8, 40]), pick(&[30_000, 200_000]), pick(&[8000, 40_000]));
+    let havoc = |is_calm: Rc<Cell<bool>>| async move {
+        while !is_calm.get() {
+            pause(0..between_strikes).await;
+            replicas::strike().await;
+        }
+    };
+    let meddling = (0..pick(&[0, STORIES / 4, STORIES])).map(|number| async move {
+        pause(0..span).await;
+        stories::meddle(shared, number);
+    });
+    let stories = (0..STORIES).map(|number| {
+        let (played, has_played) = futures::channel::oneshot::channel();
+        world.spawn(async move {
+            pause(0..span).await;
+            _ = played.send(Rc::new(Story::invent(number, shared)).play().await);
+        });
+        has_played
+    });
+    let stories = join_all(stories);
+    meddling.for_each(|task| world.spawn(task));
+    (0..2).for_each(|_| world.spawn(havoc(is_calm.clone())));
+    pause(span..span + 30_000).await;
+    is_calm.set(true);
+    world.fault_every.set(0);
+    let settle = async {
+        stories.await;
+        // Long enough for a call that was held up to arrive.
+        pause(60_000..60_001).await;
+        while !world.promises.borrow().is_all_done() {
+            pause(1000..1001).await;
+        }
+    };
+    crate::runtime::timeout(TIME_TO_END, settle).await;
+    world.promises.borrow_mut().check_end();
+    is_over.set(true);
+}
+
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} is no number")))
+}
+
+#[test]
+fn no_fault_breaks_a_promise() {
+    let (only, seconds) = (setting("SIMULATION_SEED"), setting("SIMULATION_SECONDS"));
+    let wanted = setting("SIMULATION_OPERATIONS").unwrap_or(if seconds.is_some() { u64::MAX } else { 500 });
+    let (start, next_seed) =
+        (Instant::now(), AtomicU64::new(only.or(setting("SIMULATION_FIRST_SEED")).unwrap_or(0)));
+    let (verdicts, violation) = (Mutex::new(BTreeMap::<String, u64>::new()), Mutex::new(None));
+    let count = || verdicts.lock().values().sum::<u64>();
+    let work = || loop {
+        match simulate(next_seed.fetch_add(1, SeqCst)) {
+            Ok(run) => run
+                .verdicts
+                .into_iter()
+                .for_each(|(it, count)| *verdicts.lock().entry(it).or_default() += count),
+            Err(story) => drop(violation.lock().get_or_insert(story)),
+        }
+        let is_late = seconds.is_some_and(|seconds| start.elapsed().as_secs() >= seconds);
+        if only.is_some() || is_late || count() >= wanted || violation.lock().is_some() {
+            break;
+        }
+    };
+    let threads = if only.is_some() { 1 } else { thread::available_parallelism().map_or(1, usize::from) };
+    thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(work))));
+    let count = count();
+    println!("{count} Operations in {:.0?}: {:?}", start.elapsed(), verdicts.lock());
+    if let Some(story) = violation.lock().take() {
+        panic!("\n{story}");
+    }
+    assert!(verdicts.lock().contains_key("Succeeded"));
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let digest = |seed| simulate(seed).map(|run| run.digest);
+    assert_eq!(digest(1), digest(1));
+    assert_ne!(digest(1), digest(2));
+}

@@ -1,0 +1,215 @@
+//! Checks the promises at each call that a replica sends, and at each write that takes effect.
+//!
+//! It judges by the model's own history, never by what a replica believes. `writes` checks what is done
+//! to targets, and `verdicts` what is said of them.
+
+mod verdicts;
+mod writes;
+
+use std::{collections::BTreeMap, io::Read, rc::Rc, time::Duration};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use model::{Change, Key, Reply, Request};
+use serde::Deserialize;
+
+use super::{
+    executor::{OUTSIDE, Process},
+    objects,
+    stories::Story,
+    world::{NAMESPACE, Sender, world},
+};
+use crate::{
+    api::Operation,
+    k8s::{ObjectExt, Refusal},
+    lifecycle::Record,
+};
+
+pub struct Violation {
+    pub what: String,
+    /// Whose history explains it.
+    pub subjects: Vec<String>,
+}
+
+/// One state that a target has been in.
+struct State {
+    change: Change,
+    by: Sender,
+}
+
+/// What is known of one story.
+struct Progress {
+    story: Rc<Story>,
+    /// The cluster's version, and the time, when it was first submitted.
+    began: (u64, Duration),
+    was_answered: bool,
+    was_refused: bool,
+}
+
+#[derive(Default)]
+pub struct Promises {
+    pub violation: Option<Violation>,
+    /// By `error.reason`, or the phase.
+    pub verdicts: BTreeMap<String, u64>,
+    stories: BTreeMap<String, Progress>,
+    targets: BTreeMap<Key, Vec<State>>,
+    /// By the Operation's name: as it is stored now.
+    records: BTreeMap<String, Rc<Record>>,
+    /// As each process last stored it.
+    stored_by: BTreeMap<(Process, String), Rc<Record>>,
+    /// The name of each process's Lease, and when it was last renewed.
+    leases: BTreeMap<Process, (String, Duration)>,
+}
+
+/// The story of an Operation, of its rollback, or of a user.
+fn story_of(name: &str) -> &str {
+    name.get(.."op-0000".len()).unwrap_or(name)
+}
+
+impl Promises {
+    fn require(&mut self, holds: bool, name: &str, what: impl FnOnce() -> String) {
+        if holds || self.violation.is_some() {
+            return;
+        }
+        let steps = self.stories.get(story_of(name)).into_iter().flat_map(|it| &it.story.steps);
+        let subjects =
+            steps.map(|step| objects::subject(&step.target)).chain([story_of(name).into()]).collect();
+        self.violation = Some(Violation { what: format!("{name}: {}", what()), subjects });
+    }
+
+    pub fn lease_of(&self, process: Process) -> Option<String> {
+        self.leases.get(&process).map(|(name, _)| name.clone())
+    }
+
+    pub fn is_all_done(&self) -> bool {
+        self.records.values().all(|record| record.is_done())
+    }
+
+    pub fn note_story(&mut self, story: Rc<Story>) {
+        let world = world();
+        let steps = story.steps.iter().map(|it| {
+            format!("{}: {:?} {}{}={}", it.stage, it.verb, objects::subject(&it.target), it.field, it.word)
+        });
+        world.log(&story.name, format!("is submitted: {}", Vec::from_iter(steps).join("; ")));
+        let began = (world.api.borrow().version(), world.executor.time());
+        self.stories
+            .insert(story.name.clone(), Progress { story, began, was_answered: false, was_refused: false });
+    }
+
+    pub fn note_submitted(&mut self, name: &str, answer: &Result<Operation, Refusal>, was_unanswered: bool) {
+        world().log(
+            name,
+            format!(
+                "its client hears {:?}",
+                answer.as_ref().map(|it| it.status.phase).map_err(|it| &it.message)
+            ),
+        );
+        let progress = self.stories.get_mut(name).unwrap();
+        (progress.was_answered, progress.was_refused) = (true, answer.is_err() && !was_unanswered);
+        match answer {
+            Ok(operation) => self.check_answer(operation),
+            Err(_) if was_unanswered => {}
+            Err(_) => {
+                let has_written = self.writes_of(name).next().is_some();
+                self.require(!has_written, name, || "it was refused, yet it had written".into());
+            }
+        }
+    }
+
+    pub fn note_cancelled(&mut self, name: &str, answer: &Result<Operation, Refusal>) {
+        self.require(answer.as_ref().is_ok_and(|it| it.status.done), name, || {
+            format!("a cancel left it {answer:?}")
+        });
+        answer.iter().for_each(|operation| self.check_answer(operation));
+    }
+
+    /// What a client is told has been stored.
+    fn check_answer(&mut self, told: &Operation) {
+        let stored = self
+            .records
+            .get(told.name())
+            .filter(|it| it.visible && it.operation.metadata.uid == told.metadata.uid);
+        let agrees = stored.is_some_and(|it| {
+            !told.status.done || it.operation.status.error == told.status.error && it.is_done()
+        });
+        self.require(agrees, told.name(), || "its client was told what the store does not hold".into());
+    }
+
+    pub fn note_answer(&mut self, sender: &Sender, request: &Request, reply: &Reply) {
+        if request.path.contains("/leases/") && request.method == "PATCH" && reply.code < 300 {
+            self.leases.insert(sender.process, (reply.body.name().into(), world().executor.time()));
+        }
+    }
+
+    pub fn note_lost_answer(&mut self, sender: &Sender, request: &Request) {
+        if !sender.user.is_empty() && request.method != "GET" && !request.is_dry_run() {
+            world().log(
+                &sender.user,
+                format!("the answer to its {} of {} is lost", request.method, request.path),
+            );
+        }
+    }
+
+    pub fn check_change(&mut self, sender: &Sender, change: &Change) {
+        if change.key.0 == "Record" && change.key.2 != "barrier" {
+            self.check_record(sender.process, change);
+        } else if change.key.1 == NAMESPACE && change.key.0 != "Event" {
+            let what = if change.is_removal { "removed".into() } else { objects::describe(&change.after) };
+            let undoing = if sender.is_undoing { ", undoing" } else { "" };
+            world().log(&objects::subject(&change.key), format!("{what} by {}{undoing}", sender.user));
+            let state = State { change: change.clone(), by: sender.clone() };
+            if sender.process != OUTSIDE {
+                self.check_landing(&state);
+            }
+            self.targets.entry(change.key.clone()).or_default().push(state);
+        }
+    }
+
+    fn check_record(&mut self, process: Process, change: &Change) {
+        #[derive(Deserialize)]
+        struct Stored {
+            record: Record,
+        }
+        let (bytes, mut json) = (BASE64_STANDARD.decode(change.after["state"].text()).unwrap(), Vec::new());
+        flate2::read::ZlibDecoder::new(&bytes[..]).read_to_end(&mut json).unwrap();
+        let record = Rc::new(serde_json::from_slice::<Stored>(&json).unwrap().record);
+        let name = record.operation.name().to_owned();
+        if change.is_removal {
+            world().log(&name, format!("is removed by process {process}"));
+            self.records.remove(&name);
+            return self.require(!record.visible, &name, || "a handle was lost".into());
+        }
+        let states = record
+            .targets()
+            .iter()
+            .zip(&record.steps)
+            .map(|(it, step)| format!("{}{}", it.phase, if step.has_intent() { "+intent" } else { "" }));
+        let status = &record.operation.status;
+        let hidden = if record.visible { "" } else { " hidden" };
+        world().log(
+            &name,
+            format!(
+                "is stored by process {process}{hidden}: {} {:?} {}",
+                status.phase,
+                Vec::from_iter(states),
+                status.message
+            ),
+        );
+        let before = self.records.insert(name.clone(), record.clone());
+        // Another replica's edit, such as a cancel, leaves the stamp, and makes it no driver.
+        if before.as_ref().is_none_or(|before| before.stamp != record.stamp) {
+            self.stored_by.insert((process, name), record.clone());
+        }
+        self.check_status(before.as_deref(), &record);
+    }
+
+    /// Once the faults are over and there has been time enough.
+    pub fn check_end(&mut self) {
+        for (name, record) in self.records.clone() {
+            self.require(record.is_done(), &name, || "it never ended".into());
+        }
+        let lost = self.stories.iter().find(|(_, it)| !it.was_answered);
+        if let Some(name) = lost.map(|(name, _)| name.clone()) {
+            self.require(false, &name, || "its client was never answered".into());
+        }
+    }
+}

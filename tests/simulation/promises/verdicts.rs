@@ -1,0 +1,121 @@
+//! A verdict is final, a success was earned, and a failure has the cause that it names.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Promises, State, story_of};
+use crate::{
+    api::{Phase, Reason},
+    k8s::ObjectExt,
+    lifecycle::Record,
+    simulation::{
+        objects::{self, BAD, realized_generation},
+        stories::{Step, Verb},
+        world::world,
+    },
+};
+
+fn holds(step: &Step, object: &Value) -> bool {
+    match step.verb {
+        Verb::Append => object["spec"]["entries"].items().iter().any(|entry| *entry == *step.word),
+        Verb::Track => true,
+        _ => objects::word(object, step.field) == step.word,
+    }
+}
+
+impl Promises {
+    /// The states of a change's target, from the one that it was in when the story began.
+    pub(super) fn states_since_submit(&self, name: &str, index: usize) -> (&[State], usize) {
+        let progress = &self.stories[name];
+        let all = self.targets.get(&progress.story.steps[index].target).map_or(&[][..], Vec::as_slice);
+        (all, all.partition_point(|state| state.change.version <= progress.began.0).saturating_sub(1))
+    }
+
+    /// Whether the target has been as this change asks, by its controller's word on a spec that had it.
+    pub(super) fn was_realized(&self, name: &str, index: usize) -> bool {
+        let ((states, first), progress) = (self.states_since_submit(name, index), &self.stories[name]);
+        let (step, steps) = (&progress.story.steps[index], &progress.story.steps);
+        if step.verb == Verb::Delete {
+            let was_absent = states.first().is_none_or(|it| it.change.version > progress.began.0);
+            return was_absent || states[first..].iter().any(|state| state.change.is_removal);
+        }
+        // A later change of the same Operation may take the place of this one.
+        let later = steps[index..]
+            .iter()
+            .filter(|it| it.target == step.target && it.stage == step.stage && it.verb != Verb::Track);
+        // The generation since which the target has held the change without a break.
+        let mut since = None;
+        for (position, State { change, .. }) in states.iter().enumerate() {
+            let is_held = later.clone().chain([step]).any(|it| holds(it, &change.after));
+            since = is_held.then(|| {
+                since.filter(|_| change.before.is_some()).unwrap_or(change.after.generation().unwrap_or(0))
+            });
+            let is_realized =
+                since.is_some_and(|since| realized_generation(&change.after).is_some_and(|it| it >= since));
+            if position >= first && is_realized && (!change.after.is_terminating() || change.key.0 == "Job") {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(super) fn check_status(&mut self, before: Option<&Record>, record: &Record) {
+        let (name, status) = (record.operation.name(), &record.operation.status);
+        if let Some(before) = before {
+            let old = &before.operation.status;
+            let is_same =
+                (old.phase, &old.error, &old.targets) == (status.phase, &status.error, &status.targets);
+            self.require(!old.done || is_same, name, || "its verdict changed".into());
+            self.require(old.progress.percent <= status.progress.percent, name, || {
+                "its progress fell".into()
+            });
+            self.require(!before.visible || record.visible, name, || "its handle was hidden again".into());
+        }
+        for (index, target) in record.targets().iter().enumerate().filter(|_| record.rollback_of.is_none()) {
+            let is_news = target.phase == Phase::Succeeded
+                && before.is_none_or(|it| it.targets()[index].phase != Phase::Succeeded);
+            self.require(!is_news || self.was_realized(name, index), name, || {
+                format!("change {index} Succeeded without being realized")
+            });
+        }
+        if status.done && !before.is_some_and(Record::is_done) {
+            let verdict =
+                status.error.as_ref().map_or(status.phase.to_string(), |error| error.reason.to_string());
+            *self.verdicts.entry(verdict).or_default() += 1;
+            self.check_verdict(record);
+        }
+    }
+
+    fn check_verdict(&mut self, record: &Record) {
+        let (name, status) = (record.operation.name(), &record.operation.status);
+        let is_whole = record.targets().iter().all(|target| target.phase == Phase::Succeeded);
+        self.require(status.phase == Phase::Failed || is_whole, name, || {
+            "it Succeeded with a target left".into()
+        });
+        self.require(!status.message.contains("met a bug"), name, || "its handling panicked".into());
+        let Some(error) = status.error.as_ref().filter(|_| record.rollback_of.is_none()) else { return };
+        let progress = &self.stories[story_of(name)];
+        let age = world().executor.time() - progress.began.1;
+        let states = error.target_index.map(|index| self.states_since_submit(name, index));
+        let states = states.map_or(&[][..], |(all, first)| &all[first..]);
+        let is_true = match error.reason {
+            Reason::TargetFailed => states.iter().any(|it| objects::says(&it.change.after, BAD)),
+            Reason::TargetDeleted => states.iter().any(|it| it.change.is_removal),
+            Reason::Superseded => states.iter().any(|it| {
+                it.change.version > progress.began.0 && it.by.user != name && it.by.user != "controller"
+            }),
+            Reason::ProgressDeadlineExceeded => {
+                age >= Duration::from_secs(progress.story.progress_deadline_seconds)
+            }
+            Reason::Timeout => {
+                age >= Duration::from_secs(record.operation.spec.timeout_seconds.unwrap().into())
+            }
+            Reason::Cancelled => record.cancel.is_some(),
+            _ => true,
+        };
+        self.require(is_true && !error.message.is_empty(), name, || {
+            format!("it failed as {}, which is not so", error.reason)
+        });
+    }
+}
