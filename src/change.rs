@@ -4,41 +4,62 @@
 //! [`Target`] as it was read, `request` decides what to send, and an [`Attempt`] names the calls.
 //! `recovery` tells whether a write with a lost answer has landed. The [`Impact`] of a write holds its
 //! [`Footprint`], by which a later write is noticed, and the [`Undo`] that takes it back.
+//!
+//! `recreate`, `keep` and `ignored` see to it that nothing is lost in passing. A write's [`Scope`], remembered
+//! as [`Digests`], lets Operations on one target keep their order.
 
 mod attempt;
 mod content;
+mod digests;
 mod expect;
+mod filled_in;
 mod footprint;
+mod hooks;
+mod ignored;
+mod keep;
 mod manifests;
 mod order;
 mod ownership;
 mod plan;
 mod preflight;
 mod recovery;
+mod recreate;
 mod refusal;
 mod request;
+mod scope;
 mod target;
 mod undo;
+mod way_out;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use self::{
     attempt::{Attempt, Context, Done, Next, Purpose},
+    content::{content, diff},
+    digests::Digests,
     expect::first_mismatch,
-    footprint::Footprint,
-    manifests::from_manifests,
+    filled_in::author,
+    footprint::{Footprint, is_scaling_field},
+    hooks::Occasion,
+    manifests::Manifests,
     order::{earlier_on_same_target, has_redefined, last_wave_while_deleting, wave, waves_needed_for},
     ownership::manager_of,
-    plan::{Plan, random_name, with_defaults},
+    plan::{Plan, check_count, random_name, with_defaults},
     preflight::Bundle,
     recovery::Precondition,
+    recreate::Work,
     refusal::{explain, redacted},
+    scope::Scope,
     target::{Found, Target, Writer},
     undo::{Impact, Undo, stuck_pod},
 };
 use crate::{
     api::{PatchType, PropagationPolicy, Recreate, TargetStatus},
-    k8s::{GroupKind, Json, Refusal},
+    k8s::{
+        GroupKind, Json, ObjectExt, Refusal,
+        fields::{FieldChange, Path},
+    },
 };
 
 /// The field manager of our patches. An apply takes its fields back without force.
@@ -53,6 +74,9 @@ pub enum Action {
     Apply {
         manifest: Json,
         recreate: Recreate,
+        /// They have been taken out of the manifest, and keep their live values.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        ignored: Vec<Path>,
     },
     Patch {
         patch_type: PatchType,
@@ -72,6 +96,11 @@ pub enum Action {
         force: bool,
         #[serde(default)]
         is_alone: bool,
+        #[serde(default)]
+        delete_data: bool,
+        /// It deletes what a recreate made, so that what that replaced can come back.
+        #[serde(default)]
+        makes_room: bool,
     },
 }
 
@@ -95,6 +124,43 @@ impl Action {
     /// The refusal of a `track` whose target is absent, unless it expects another tool to write it.
     pub fn misses(&self, target: &TargetStatus) -> Option<Refusal> {
         matches!(self, Self::Track { expect: None, .. }).then(|| request::missing(target))
+    }
+
+    /// How much memory its bodies take.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Apply { manifest: body, .. }
+            | Self::Patch { body, .. }
+            | Self::Track { expect: Some(body), .. } => body.bytes(),
+            Self::Undo { undo, .. } => undo.bytes(),
+            _ => 0,
+        }
+    }
+
+    /// The owners that an undo would give back to its target.
+    pub fn former_owners(&self) -> Vec<Value> {
+        let owners = match self {
+            Self::Undo { undo, .. } => match &**undo {
+                Undo::Revive { object } => object.parse()["metadata"]["ownerReferences"].items().to_vec(),
+                Undo::Restore { fields, .. } => {
+                    let is_owner = |it: &&FieldChange| it.path.prefix(2).is(&["metadata", "ownerReferences"]);
+                    let before = fields.iter().filter(is_owner).filter_map(|it| it.before.as_ref());
+                    before.flat_map(|it| it.as_array().cloned().unwrap_or_else(|| vec![it.clone()])).collect()
+                }
+                Undo::Remove { .. } => Vec::new(),
+            },
+            _ => Vec::new(),
+        };
+        owners.into_iter().filter(|owner| owner["uid"].is_string()).take(16).collect()
+    }
+
+    /// For the second half of a recreate, once `old` has been deleted.
+    pub fn inherit(&mut self, old: &Value, manager: &str) {
+        if let Self::Apply { manifest, ignored, .. } = self {
+            let mut successor = manifest.parse();
+            ignored::carry_over(&mut successor, ignored, old, manager);
+            *manifest = Json::of(&successor);
+        }
     }
 
     pub fn undoes(&self) -> bool {

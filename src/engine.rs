@@ -47,13 +47,19 @@ pub use self::{
 };
 use crate::{
     cluster::{Access, Cluster, Discovery},
+    digest::Key,
     k8s::{Call, Identity},
     lifecycle::Now,
     runtime::{self, spawn_vital},
+    shares::Shares,
     store::Store,
     tracker::{Mailbox, Tracker},
     verdict::Rules,
 };
+
+/// Half of it is enough for the largest Operation.
+const MOST_HELD_BYTES: usize = 128 << 20;
+const MOST_CALLS: usize = 128;
 
 pub struct Engine {
     cluster: Cluster,
@@ -63,6 +69,11 @@ pub struct Engine {
     tracker: Arc<Tracker>,
     replicas: Arc<replicas::Replicas>,
     rules: RwLock<Arc<Rules>>,
+    key: Key,
+    /// The bytes of bodies, targets and saved state that drivers hold.
+    memory: Arc<Shares>,
+    /// The reads and writes of targets that are under way.
+    calls: Arc<Shares>,
     metrics: metrics::Metrics,
     settings: Settings,
     namespace: String,
@@ -96,11 +107,14 @@ impl Engine {
             Store::open(cluster.clone(), &namespace, notices),
             replicas::Replicas::join(cluster.clone(), &namespace, name)
         );
-        let tracker = Tracker::new(cluster.clone());
+        let tracker = Tracker::new(cluster.clone(), settings.max_watched_bytes);
         let engine = Arc::new(Self {
             discovery: Arc::new(Discovery::new(cluster.clone())),
             metrics: metrics::Metrics::register(registry, &store, &tracker),
             rules: RwLock::default(),
+            key: store.digest_key().await,
+            memory: Shares::new(MOST_HELD_BYTES),
+            calls: Shares::new(MOST_CALLS),
             drivers: Mutex::default(),
             running: TaskTracker::new(),
             waking: driver::Waking::default(),
@@ -175,7 +189,15 @@ impl Engine {
         // The Lease is read first, so that a pause in between can only make it look lapsed.
         let lease = self.replicas.held();
         let (steady, wall, random) = (runtime::Instant::now().0, runtime::wall_time(), runtime::random());
-        Now { steady, wall, lease, random, rules: self.rules(), is_stopping: self.is_stopping() }
+        Now {
+            steady,
+            wall,
+            lease,
+            random,
+            rules: self.rules(),
+            key: self.key.clone(),
+            is_stopping: self.is_stopping(),
+        }
     }
 
     fn is_stopping(&self) -> bool {

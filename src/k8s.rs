@@ -33,6 +33,6 @@ pub use self::{
     identity::Identity,
     json::Json,
     packed::{Packed, Packer},
-    refusal::{Class, Conflict, Denied, Gone, Refusal, Retry},
+    refusal::{ADVICE, Class, Conflict, Denied, Gone, Refusal, Retry},
     resource::{Attributes, Resource, api_root, is_built_in},
 };

@@ -30,6 +30,8 @@ mod pin;
 mod runtime;
 #[cfg(feature = "server")]
 mod server;
+#[cfg(feature = "server")]
+mod shares;
 // It needs the private modules, so it is compiled as a part of this crate's own tests.
 #[cfg(all(test, feature = "server"))]
 #[path = "../tests/simulation/mod.rs"]

@@ -5,7 +5,8 @@
 //! Once a record is done, nothing here changes its verdict.
 //!
 //! `status`, `judge` and `clock` move a record and its targets on. `cancel` and [`rollback`] hold what
-//! any replica may do to a record, whoever drives it. `permit` and [`lease`] say when a replica may write.
+//! any replica may do to a record, whoever drives it. `permit` and [`lease`] say when a replica may write,
+//! and `order` when other writers keep it from doing so.
 
 mod cancel;
 mod clock;
@@ -13,6 +14,7 @@ mod event;
 mod judge;
 pub mod lease;
 mod machine;
+mod order;
 mod permit;
 #[cfg(test)]
 mod properties;
@@ -25,7 +27,8 @@ pub use self::{
     clock::Clock,
     event::{Answer, Blob, Effect, Event, Look, Neighbours, Now, Question, Seen, View, parse_blob},
     judge::{Context, Judged},
-    machine::{State, step},
+    machine::{BYTES_PER_CHANGE, State, step},
+    order::{Due, Place, Ruling},
     permit::Permit,
     proposal::{Proposal, STORE_FULL, without_last_applied},
     record::{Aim, Intent, NEWEST_FORMAT, Record, RollbackOf, Stamp, Step},

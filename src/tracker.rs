@@ -1,13 +1,14 @@
 //! Watches that Operations share, one for each resource and namespace.
 //!
 //! A watch starts with its first subscriber and ends a while after its last. A change wakes only
-//! the subscribers of that object.
+//! the subscribers of that object. A watch that outgrows its namespace's share of memory is closed, and
+//! tried again later.
 
 mod cache;
 mod mailbox;
 mod source;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
@@ -18,17 +19,23 @@ use crate::{
     cluster::{Cluster, Update},
     k8s::Packed,
     lifecycle::Seen,
-    runtime::{Instant, sleep_until, spawn_vital},
+    runtime::{Instant, sleep, sleep_until, spawn_vital},
+    shares::Shares,
     verdict::Key,
 };
 
 /// A restart may need thousands of lists; they take turns.
 const MOST_LISTS_AT_ONCE: usize = 6;
 
+/// What an open watch takes, without its objects.
+const WATCH_BYTES: usize = 12 << 10;
+const WAIT_FOR_ROOM: Duration = Duration::from_secs(15);
+
 pub struct Tracker {
     cluster: Cluster,
     watches: Mutex<HashMap<Source, Arc<Shared>>>,
     lists: Arc<Semaphore>,
+    memory: Arc<Shares>,
     pub open_watches: Gauge,
 }
 
@@ -47,9 +54,15 @@ pub struct Subscription {
 }
 
 impl Tracker {
-    pub fn new(cluster: Cluster) -> Arc<Self> {
+    pub fn new(cluster: Cluster, most_bytes: usize) -> Arc<Self> {
         let lists = Arc::new(Semaphore::new(MOST_LISTS_AT_ONCE));
-        Arc::new(Self { cluster, watches: Mutex::default(), lists, open_watches: Gauge::default() })
+        Arc::new(Self {
+            cluster,
+            watches: Mutex::default(),
+            lists,
+            memory: Shares::new(most_bytes),
+            open_watches: Gauge::default(),
+        })
     }
 
     pub fn subscribe(
@@ -106,14 +119,40 @@ impl Tracker {
         tokio::select! {
             biased;
             () = retire => self.open_watches.dec(),
-            never = self.fill(&source, &shared) => never,
+            never = self.keep_filled(&source, &shared) => never,
         };
     }
 
-    async fn fill(&self, source: &Source, shared: &Shared) -> i64 {
-        let mut watch = source.watch(&self.cluster).taking_turns(self.lists.clone());
+    async fn keep_filled(&self, source: &Source, shared: &Shared) -> i64 {
         loop {
-            match watch.next().await {
+            // Boxed, so that a watch that waits for room takes little.
+            Box::pin(self.fill(source, shared)).await;
+            let why = "the watches of its namespace hold their share of the replica's memory; \
+                       wait for other Operations to end, or raise --max-watched-bytes";
+            shared.cache.lock().forget(why.into());
+            sleep(WAIT_FOR_ROOM).await;
+        }
+    }
+
+    /// Returns when the watch is out of room.
+    async fn fill(&self, source: &Source, shared: &Shared) {
+        let share = Arc::new(Mutex::new(Some(self.memory.share(source.tenant()))));
+        let its_share = share.clone();
+        // Once one object has been turned down the cache would be incomplete, so the share is given up.
+        let take = move |bytes| {
+            let mut share = its_share.lock();
+            share.take_if(|share| !share.try_grow(bytes));
+            share.is_some()
+        };
+        if !take(WATCH_BYTES) {
+            return;
+        }
+        let watch = source.watch(&self.cluster, move |object| take(object.bytes()));
+        let mut watch = watch.taking_turns(self.lists.clone());
+        loop {
+            let update = watch.next().await;
+            let Some(share) = &mut *share.lock() else { return };
+            match update {
                 Update::Listed(all) => {
                     shared.cache.lock().replace(all, watch.version());
                     shared.changed.notify_waiters();
@@ -126,6 +165,7 @@ impl Tracker {
                     shared.cache.lock().fail(refusal);
                 }
             }
+            share.set(WATCH_BYTES + shared.cache.lock().bytes);
         }
     }
 }

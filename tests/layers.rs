@@ -14,12 +14,14 @@ use proc_macro2::{Delimiter, TokenStream, TokenTree};
 
 /// A module may import only from earlier rows.
 const ROWS: &[&[&str]] = &[
-    &["api", "backoff", "crypto", "digest"],
-    &["k8s", "pin", "runtime"],
+    &["api", "backoff", "digest"],
+    &["runtime", "shares", "crypto"],
+    &["k8s", "pin"],
     &["manifest"],
     &["verdict"],
     &["change"],
-    &["lifecycle", "cluster", "client"],
+    &["lifecycle"],
+    &["cluster", "client"],
     &["store", "tracker"],
     &["engine"],
     &["snapshot"],
@@ -33,6 +35,7 @@ const PURE: &[&str] =
 const IMPURE: &[&str] = &[
     "crate::runtime",
     "crate::crypto",
+    "crate::shares",
     "axum",
     "futures",
     "hyper",
@@ -41,6 +44,8 @@ const IMPURE: &[&str] = &[
     "tokio",
     "tokio_util",
     "tracing",
+    "uuid",
+    "ring::rand",
     "std::env",
     "std::fs",
     "std::net",
@@ -48,6 +53,7 @@ const IMPURE: &[&str] = &[
     "std::time::Instant",
     "std::time::SystemTime",
     "Timestamp::now",
+    "k8s_openapi::jiff::Timestamp::now",
 ];
 
 /// The simulation runs these, and can stand in only for what they take from `runtime`.

@@ -57,11 +57,11 @@ impl Api {
         Self::connect(self.server.clone(), self.token.clone(), self.connector.clone())
     }
 
-    async fn open(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> Result<Incoming> {
+    async fn open(&self, method: &str, path: &str, body: Option<(&str, Bytes)>) -> Result<Incoming> {
         let head = http::Request::builder().method(method).uri(format!("{}{path}", self.server));
         let head = head.header("authorization", format!("Bearer {}", self.token));
         let request = match body {
-            Some((format, body)) => head.header("content-type", format).body(body.to_string().into())?,
+            Some((format, body)) => head.header("content-type", format).body(body.into())?,
             None => head.body(Full::default())?,
         };
         let response = tokio::time::timeout(PATIENCE, self.client.request(request)).await??;
@@ -75,7 +75,14 @@ impl Api {
     }
 
     async fn send(&self, method: &str, path: &str, body: Option<(&str, &Value)>) -> Result<Value> {
+        let body = body.map(|(format, body)| (format, body.to_string().into()));
         Ok(serde_json::from_slice(&self.open(method, path, body).await?.collect().await?.to_bytes())?)
+    }
+
+    /// For a large body, which is encoded once. The answer is not parsed.
+    pub async fn post(&self, path: &str, json: Bytes) -> Result<()> {
+        self.open("POST", path, Some(("application/json", json))).await?.collect().await?;
+        Ok(())
     }
 
     pub async fn text(&self, path: &str) -> Result<String> {

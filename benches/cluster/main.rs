@@ -11,6 +11,7 @@ mod release;
 mod report;
 mod requests;
 mod restart;
+mod tenants;
 mod verdicts;
 mod waiting;
 
@@ -35,6 +36,8 @@ enum Measure {
     Namespaces,
     /// Unrelated pods in a watched namespace
     Pods,
+    /// A light tenant beside one that sends the heaviest requests
+    Tenants,
 }
 
 /// Each measure gets a control plane of its own. The bounds are meant for the default sizes.
@@ -100,6 +103,7 @@ async fn run(measure: Measure, lab: &Lab, options: &Options, report: &mut Report
         Measure::Release => release::measure(lab, options.objects, options.rounds, report).await,
         Measure::Waiting => waiting::measure(lab, options.waiting, report).await,
         Measure::Namespaces => neighbours::namespaces(lab, options.namespaces, report).await,
+        Measure::Tenants => tenants::measure(lab, report).await,
         Measure::Pods => neighbours::pods(lab, options.pods, report).await,
     }
 }

@@ -1,3 +1,5 @@
+//! One entry of an Operation's spec: what to write, and what counts as success.
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -28,7 +30,7 @@ pub struct Change {
     /// or Always.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub recreate: Recreate,
-    /// For apply: JSON pointers to leave out of the manifest, such as /spec/replicas.
+    /// For apply: JSON pointers to fields that keep their live values, such as /spec/replicas.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub ignore_fields: Vec<String>,
     /// What counts as success. The default is the Ready milestone.

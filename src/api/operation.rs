@@ -1,3 +1,5 @@
+//! The Operation itself, its spec, and the options of its subresources.
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use serde::{Deserialize, Serialize};
 
@@ -123,10 +125,11 @@ pub enum OnFailure {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RollbackOptions {
-    /// Restore fields even where a later write changed them.
+    /// Restore fields even where a later write changed them, and delete created objects that have a
+    /// keep mark or someone else's content.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub force: bool,
-    /// Also delete Namespaces, CRDs and volumes that the Operation created.
+    /// Also delete Namespaces, CRDs, volumes and owners of volumes that the Operation created.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub delete_data: bool,
 }

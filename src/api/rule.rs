@@ -1,3 +1,5 @@
+//! The rule by which an administrator says what ready means for a kind.
+
 use serde::{Deserialize, Serialize};
 
 /// The spec of a `ReadinessRule` (`rules.kube-operations.dev/v1`): the default `until` for a kind.

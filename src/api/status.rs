@@ -1,3 +1,5 @@
+//! What an Operation reports: its verdict, its targets, and what holds them up.
+
 use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};

@@ -1,16 +1,14 @@
 //! The fields that make up a change. While they hold, a later generation is still this change.
 
-use std::collections::HashSet;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::content;
 use crate::{
-    digest,
+    digest::Key,
     k8s::{
         LAST_APPLIED, ObjectExt,
-        fields::{Path, Segment},
+        fields::{self, Path, Segment},
     },
 };
 
@@ -21,6 +19,9 @@ pub struct Footprint {
     fields: Vec<(Path, String)>,
     /// It asked for pods, so a scale to zero must not pass for a finished rollout.
     wants_replicas: bool,
+    /// It is of a Secret, so its digests take the key.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_keyed: bool,
 }
 
 /// Fields that autoscalers, queues and people set without meaning to replace a change.
@@ -35,31 +36,24 @@ pub fn is_last_applied(path: &Path) -> bool {
 impl Footprint {
     /// Past `most` paths, their parents stand for them. That can only make a change look replaced
     /// sooner, never later.
-    pub fn new(mut paths: Vec<Path>, object: &Value, most: usize) -> Self {
+    pub fn new(mut paths: Vec<Path>, object: &Value, most: usize, key: &Key) -> Self {
         paths.retain(|path| !is_last_applied(path));
         if !paths.iter().all(is_scaling_field) {
             paths.retain(|path| !is_scaling_field(path));
         }
-        let mut depth = paths.iter().map(|path| path.0.len()).max().unwrap_or(0);
-        // Depth 2 keeps spec.replicas apart from the rest; below that is only for huge maps of data.
-        while paths.len() > most && depth > 1 {
-            depth = (depth - 1).min(8);
-            let mut seen = HashSet::new();
-            paths.iter_mut().for_each(|path| path.0.truncate(depth));
-            paths.retain(|path| seen.insert(path.clone()));
-        }
+        let (_, paths) = fields::sum_up(paths, most);
         let wants_replicas = object["spec"]["replicas"].as_i64().is_some_and(|replicas| replicas > 0);
-        let content = content::content(object);
+        let (content, is_keyed) = (content::content(object), object["kind"] == "Secret");
         let fields = paths
             .into_iter()
-            .map(|path| (mark(&path, &content, object), path))
+            .map(|path| (mark(&path, &content, object, key.only_if(is_keyed)), path))
             .map(|(mark, path)| (path, mark));
-        Self { fields: fields.collect(), wants_replicas }
+        Self { fields: fields.collect(), wants_replicas, is_keyed }
     }
 
     /// The whole spec, as `track` uses it.
-    pub fn of_spec(object: &Value) -> Self {
-        Self::new(Self::spec_paths(object), object, 200)
+    pub fn of_spec(object: &Value, key: &Key) -> Self {
+        Self::new(Self::spec_paths(object), object, 200, key)
     }
 
     pub fn spec_paths(object: &Value) -> Vec<Path> {
@@ -68,29 +62,29 @@ impl Footprint {
     }
 
     /// The first field that a later write has changed.
-    pub fn changed_in(&self, object: &Value) -> Option<&Path> {
+    pub fn changed_in(&self, object: &Value, key: &Key) -> Option<&Path> {
         let content = content::content(object);
         self.fields
             .iter()
-            .find(|(path, expected)| mark(path, &content, object) != *expected)
+            .find(|(path, expected)| mark(path, &content, object, key.only_if(self.is_keyed)) != *expected)
             .map(|(path, _)| path)
     }
 
     /// The field by which `object` is no longer this change, if it is not.
-    pub fn superseded_in(&self, object: &Value) -> Option<Path> {
+    pub fn superseded_in(&self, object: &Value, key: &Key) -> Option<Path> {
         let emptied = self.wants_replicas && object["spec"]["replicas"] == 0;
-        self.changed_in(object).cloned().or_else(|| emptied.then(|| Path::of(&["spec", "replicas"])))
+        self.changed_in(object, key).cloned().or_else(|| emptied.then(|| Path::of(&["spec", "replicas"])))
     }
 
     /// Takes a further write of the same Operation as part of the change.
-    pub fn extend_to(&mut self, object: &Value) {
-        *self = Self::new(self.fields.drain(..).map(|(path, _)| path).collect(), object, usize::MAX);
+    pub fn extend_to(&mut self, object: &Value, key: &Key) {
+        *self = Self::new(self.fields.drain(..).map(|(path, _)| path).collect(), object, usize::MAX, key);
     }
 }
 
 /// Salted, so that a value cannot be looked up by its digest.
-fn mark(path: &Path, content: &Value, object: &Value) -> String {
-    digest::hex(&(object.uid(), path.find(content)), 6)
+fn mark(path: &Path, content: &Value, object: &Value, key: &Key) -> String {
+    key.hex(&(object.uid(), path.find(content)), 6)
 }
 
 #[cfg(test)]
@@ -104,26 +98,31 @@ mod tests {
     }
 
     fn of_change(before: &Value, after: &Value) -> Footprint {
-        Footprint::new(content::diff(before, after).into_iter().map(|it| it.path).collect(), after, 64)
+        Footprint::new(
+            content::diff(before, after).into_iter().map(|it| it.path).collect(),
+            after,
+            64,
+            &Key::default(),
+        )
     }
 
     #[test]
     fn follows_a_scale_but_not_a_new_image() {
         let footprint = of_change(&web("1", 2), &web("2", 3));
-        assert_eq!(footprint.superseded_in(&web("2", 9)), None);
-        let path = footprint.superseded_in(&web("3", 3)).unwrap();
+        assert_eq!(footprint.superseded_in(&web("2", 9), &Key::default()), None);
+        let path = footprint.superseded_in(&web("3", 3), &Key::default()).unwrap();
         assert_eq!(path.to_string(), "spec.template.containers[name=web].image");
     }
 
     #[test]
     fn replicas_count_when_they_are_the_whole_change() {
-        assert!(of_change(&web("1", 2), &web("1", 3)).superseded_in(&web("1", 4)).is_some());
+        assert!(of_change(&web("1", 2), &web("1", 3)).superseded_in(&web("1", 4), &Key::default()).is_some());
     }
 
     #[test]
     fn a_scale_to_zero_replaces_a_rollout() {
-        assert!(of_change(&web("1", 2), &web("2", 2)).superseded_in(&web("2", 0)).is_some());
-        assert!(of_change(&web("1", 0), &web("2", 0)).superseded_in(&web("2", 0)).is_none());
+        assert!(of_change(&web("1", 2), &web("2", 2)).superseded_in(&web("2", 0), &Key::default()).is_some());
+        assert!(of_change(&web("1", 0), &web("2", 0)).superseded_in(&web("2", 0), &Key::default()).is_none());
     }
 
     #[test]
@@ -131,6 +130,6 @@ mod tests {
         let data = |last: i64| json!({"spec": {"items": (0..500).map(|n| (n.to_string(), json!(if n == 499 { last } else { n }))).collect::<serde_json::Map<_, _>>()}});
         let footprint = of_change(&json!({}), &data(1));
         assert_eq!(footprint.fields.len(), 1);
-        assert!(footprint.superseded_in(&data(2)).is_some());
+        assert!(footprint.superseded_in(&data(2), &Key::default()).is_some());
     }
 }

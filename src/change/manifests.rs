@@ -1,47 +1,169 @@
-//! Turns plain manifests into changes, reading our annotations and Helm's hooks.
+//! Turns plain manifests into changes, by our annotations and by other tools' hooks and waves.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::holds_data;
+use super::{
+    holds_data,
+    hooks::{Hook, Moment, Occasion, SYNC_WAVE},
+    keep::KEEP,
+    random_name,
+};
 use crate::{
-    api::{Change, GROUP, KIND, Milestone, Recreate, Until},
-    k8s::{GroupKind, Refusal},
+    api::{Change, GROUP, KIND, Milestone, Recreate, TargetStatus, Until},
+    digest,
+    k8s::{GroupKind, ObjectExt, Refusal},
     manifest,
 };
 
 const STAGE: &str = "kube-operations.dev/stage";
 const UNTIL: &str = "kube-operations.dev/until";
 const RECREATE: &str = "kube-operations.dev/recreate";
-const HOOK: &str = "helm.sh/hook";
-const HOOK_WEIGHT: &str = "helm.sh/hook-weight";
+/// Those that people write. The rest are set by atomic config, and come back in saved objects.
+const KNOWN: [&str; 6] =
+    [STAGE, UNTIL, RECREATE, KEEP, "kube-operations.dev/config", "kube-operations.dev/live-config"];
+const SET_BY_US: [&str; 4] = ["claimed", "copy", "followed-config", "source"];
 
-/// Helm runs hooks one at a time, by weight and then by name.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Hook {
-    weight: i64,
-    is_workload: bool,
-    name: String,
-    position: usize,
+/// Plain manifests that have been read. Which of their hooks run may still depend on the [`Occasion`].
+pub struct Manifests {
+    items: Vec<Item>,
+    warnings: Vec<String>,
+    /// Of the manifests as sent, if there are hooks: a repeat may meet another occasion, and yet is the same request.
+    pub digest: Option<String>,
 }
 
-/// One `apply` for each manifest, and a warning for each that is left out.
-pub fn from_manifests(manifests: Vec<Value>) -> Result<(Vec<Change>, Vec<String>), Refusal> {
-    let (mut changes, mut warnings) = (Vec::new(), Vec::new());
-    let (mut before, mut after) = (BTreeSet::new(), BTreeSet::new());
-    let (mut has_own_stage, mut foundations) = (Vec::new(), Vec::new());
-    for (index, mut manifest) in manifests.into_iter().enumerate() {
-        let kind = GroupKind::of(&manifest);
-        let name = manifest["metadata"]["name"].as_str().unwrap_or_default().to_string();
-        let shown = format!("{}/{name}", kind.kind.to_lowercase());
+struct Item {
+    /// Its `stage` and `recreate` are as for a manifest that is no hook.
+    change: Change,
+    target: TargetStatus,
+    hook: Option<Hook>,
+    has_own_stage: bool,
+    has_own_recreate: bool,
+}
+
+impl Manifests {
+    pub fn read(manifests: Vec<Value>, random: fn() -> u64) -> Result<Self, Refusal> {
+        let has_hooks = manifests.iter().any(|manifest| Hook::of(manifest).is_some());
+        let digest = has_hooks.then(|| digest::hex(&manifests, 32));
+        let warnings = manifests.iter().flat_map(misspelt).collect();
+        let items =
+            manifests.into_iter().enumerate().map(|(index, manifest)| Item::read(index, manifest, random));
+        Ok(Self { items: items.collect::<Result<_, _>>()?, warnings, digest })
+    }
+
+    /// It is an upgrade if one of these exists and is namespaced. There are none if the occasion makes no difference.
+    pub fn witnesses(&self) -> Vec<TargetStatus> {
+        let matters = self.items.iter().filter_map(|item| item.hook.as_ref()).any(Hook::depends_on_occasion);
+        self.items
+            .iter()
+            .filter(|item| matters && item.hook.is_none())
+            .map(|item| item.target.clone())
+            .collect()
+    }
+
+    /// One `apply` for each time that a manifest is due, then the deletes of hooks; and the warnings.
+    pub fn changes(self, occasion: Occasion) -> (Vec<Change>, Vec<String>) {
+        let Self { items, mut warnings, .. } = self;
+        let (mut changes, mut hooks, mut foundations, mut spent) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for Item { mut change, target, hook, has_own_stage, has_own_recreate } in items {
+            let (name, kind) = (super::display_name(&target), super::kind_of(&target));
+            let Some(hook) = hook else {
+                if !has_own_stage && matches!(kind.kind, "Namespace" | "CustomResourceDefinition") {
+                    foundations.push(changes.len());
+                }
+                changes.push(change);
+                continue;
+            };
+            let mut moments = hook.moments(occasion);
+            if moments.is_empty() {
+                let why = match occasion {
+                    _ if !hook.depends_on_occasion() => "",
+                    Occasion::Install => ", and this is an install",
+                    Occasion::Upgrade => ", and this is an upgrade",
+                };
+                warnings.push(format!("{name} is left out: it is {}{why}", hook.says));
+            } else if hook.is_deleted_on_failure && !holds_data(kind) {
+                warnings.push(format!(
+                    "{name} is not deleted if it fails, so that its log can be read; its next run replaces it"
+                ));
+            }
+            if has_own_stage {
+                moments.truncate(1);
+                moments.fill(Moment::During);
+            }
+            // What has run to its end would pass for this run.
+            let is_replaced = hook.is_deleted_first || matches!(kind.kind, "Job" | "Pod" | "Workflow");
+            if is_replaced && !holds_data(kind) && !has_own_recreate {
+                change.recreate = Recreate::Always;
+            }
+            for moment in moments {
+                hooks.push((moment, hook.rank.clone(), changes.len()));
+                changes.push(change.clone());
+                if hook.is_deleted_on_success && !holds_data(kind) {
+                    let mut delete = Change::delete(&target.api_version, &target.kind, &target.name);
+                    delete
+                        .delete
+                        .iter_mut()
+                        .for_each(|delete| delete.namespace.clone_from(&target.namespace));
+                    spent.push((moment, delete));
+                }
+            }
+        }
+        // As in Helm, a hook is deleted only once all of its moment have succeeded, since they may need it.
+        let stages = changes.iter().map(|change| change.stage);
+        let (first, mut last) = (stages.clone().fold(0, i64::min), stages.fold(0, i64::max));
+        let mut ends = BTreeMap::new();
+        for moment in [Moment::Before, Moment::During, Moment::After] {
+            let of_moment = || hooks.iter().filter(|(its, ..)| *its == moment && moment != Moment::During);
+            let ranks = Vec::from_iter(BTreeSet::from_iter(of_moment().map(|(_, rank, _)| rank)));
+            let count = (ranks.len() + usize::from(spent.iter().any(|(its, _)| *its == moment))) as i64;
+            let start =
+                if moment == Moment::Before { first.saturating_sub(count) } else { last.saturating_add(1) };
+            for (_, rank, position) in of_moment() {
+                changes[*position].stage =
+                    start.saturating_add(ranks.partition_point(|it| *it < rank) as i64);
+            }
+            ends.insert(moment, start.saturating_add(count - 1));
+            last = last.max(ends[&moment]);
+            // Hooks may live in the bundle's namespaces, and be of its kinds.
+            if moment == Moment::Before && count > 0 {
+                foundations.iter().for_each(|position| changes[*position].stage = start.saturating_sub(1));
+            }
+        }
+        changes.extend(spent.into_iter().map(|(moment, delete)| Change { stage: ends[&moment], ..delete }));
+        (changes, warnings)
+    }
+}
+
+impl Item {
+    fn read(index: usize, mut manifest: Value, random: fn() -> u64) -> Result<Self, Refusal> {
+        let hook = Hook::of(&manifest);
+        // A hook may have to be named again, in its delete.
+        if let (Some(prefix), "", Some(_)) =
+            (manifest["metadata"]["generateName"].as_str(), manifest.name(), &hook)
+        {
+            manifest["metadata"]["name"] = random_name(prefix, random()).into();
+        }
+        let target = TargetStatus {
+            api_version: manifest["apiVersion"].text().into(),
+            kind: manifest["kind"].text().into(),
+            namespace: manifest["metadata"]["namespace"]
+                .as_str()
+                .filter(|it| !it.is_empty())
+                .map(String::from),
+            name: manifest.name().into(),
+            ..TargetStatus::default()
+        };
+        let shown = super::display_name(&target);
         let invalid = |key: &str, why: &str| {
             Refusal::invalid(
                 &format!("spec.changes[{index}].apply.metadata.annotations[{key}]"),
                 format!("{shown}: {why}"),
             )
         };
-        if kind == (GroupKind { group: GROUP, kind: KIND }) {
+        if GroupKind::of(&manifest) == (GroupKind { group: GROUP, kind: KIND }) {
             let why = format!("{shown}: an Operation cannot be among plain manifests; submit it by itself");
             return Err(Refusal::invalid(&format!("spec.changes[{index}]"), why));
         }
@@ -50,42 +172,13 @@ pub fn from_manifests(manifests: Vec<Value>) -> Result<(Vec<Change>, Vec<String>
             Value::String(text) => Ok(Some(text.trim())),
             _ => Err(invalid(key, "an annotation must be a string; put it in quotes")),
         };
-        let integer = |key: &str| {
-            annotation(key)?
-                .map(|text| text.parse::<i64>().map_err(|_| invalid(key, "must be an integer")))
-                .transpose()
-        };
-
-        let stage = integer(STAGE)?;
-        let mut change = Change { stage: stage.unwrap_or(0), ..Change::default() };
-        if let Some(hooks) = annotation(HOOK)? {
-            let has = |wanted: [&str; 2]| hooks.split(',').any(|hook| wanted.contains(&hook.trim()));
-            let (pre, post) = (has(["pre-install", "pre-upgrade"]), has(["post-install", "post-upgrade"]));
-            if !pre && !post {
-                warnings.push(format!("{shown} is left out: it is a Helm {hooks} hook"));
-                continue;
-            }
-            if pre && post {
-                warnings
-                    .push(format!("{shown} is both a pre and a post hook; it runs once, before the release"));
-            }
-            // Helm reads a weight that is no number as 0.
-            let (weight, is_workload) =
-                (integer(HOOK_WEIGHT).ok().flatten().unwrap_or(0), matches!(kind.kind, "Job" | "Pod"));
-            // We cannot tell an install from an upgrade, so a hook must never cost data.
-            if !holds_data(kind) {
-                change.recreate = Recreate::Always;
-            }
-            if stage.is_none() {
-                if pre { &mut before } else { &mut after }.insert(Hook {
-                    weight,
-                    is_workload,
-                    name,
-                    position: changes.len(),
-                });
-            }
-        }
-        if let Some(recreate) = annotation(RECREATE)? {
+        let stage = annotation(STAGE)?
+            .map(|text| text.parse().map_err(|_| invalid(STAGE, "must be an integer")))
+            .transpose()?;
+        let wave = annotation(SYNC_WAVE)?.and_then(|text| text.parse().ok());
+        let mut change = Change { stage: stage.or(wave).unwrap_or(0), ..Change::default() };
+        let recreate = annotation(RECREATE)?;
+        if let Some(recreate) = recreate {
             change.recreate = serde_json::from_value(recreate.into())
                 .map_err(|_| invalid(RECREATE, "must be Never, IfImmutable or Always"))?;
         }
@@ -94,31 +187,30 @@ pub fn from_manifests(manifests: Vec<Value>) -> Result<(Vec<Change>, Vec<String>
                 "must be a milestone such as Started, condition=TYPE, or an until object in YAML or JSON";
             change.until = Some(until(text).ok_or_else(|| invalid(UNTIL, why))?);
         }
-        has_own_stage.extend(stage);
-        if stage.is_none() && matches!(kind.kind, "Namespace" | "CustomResourceDefinition") {
-            foundations.push(changes.len());
-        }
+        let has_own_recreate = recreate.is_some();
         // They are instructions to us, and no part of the target.
         if let Some(Value::Object(annotations)) = manifest.pointer_mut("/metadata/annotations") {
             annotations.retain(|key, _| ![STAGE, UNTIL, RECREATE].contains(&key.as_str()));
         }
         change.apply = Some(manifest);
-        changes.push(change);
+        Ok(Self { change, target, hook, has_own_stage: stage.is_some(), has_own_recreate })
     }
+}
 
-    let first = has_own_stage.iter().copied().fold(0, i64::min);
-    let last = has_own_stage.iter().copied().fold(0, i64::max);
-    for (distance, hook) in (1..).zip(before.iter().rev()) {
-        changes[hook.position].stage = first.saturating_sub(distance);
-    }
-    for (distance, hook) in (1..).zip(&after) {
-        changes[hook.position].stage = last.saturating_add(distance);
-    }
-    // Hooks may live in the bundle's namespaces, and be of its kinds.
-    if let Some(earliest) = before.first().map(|hook| changes[hook.position].stage) {
-        foundations.into_iter().for_each(|position| changes[position].stage = earliest.saturating_sub(1));
-    }
-    Ok((changes, warnings))
+/// A warning for each annotation under our prefix that means nothing to us.
+fn misspelt(manifest: &Value) -> impl Iterator<Item = String> {
+    let keys = manifest["metadata"]["annotations"].as_object().into_iter().flat_map(|it| it.keys());
+    let is_unknown = |key: &&String| {
+        let name = key.strip_prefix(GROUP).and_then(|rest| rest.strip_prefix('/'));
+        name.is_some_and(|name| name.len() < 64 && !SET_BY_US.contains(&name))
+            && !KNOWN.contains(&key.as_str())
+    };
+    keys.filter(is_unknown).take(3).map(|key| {
+        let nearest =
+            KNOWN.into_iter().min_by_key(|known| strsim::levenshtein(known, key)).unwrap_or_default();
+        let (kind, name) = (manifest["kind"].text().to_lowercase(), manifest.name());
+        format!("{kind}/{name}: the annotation {key} is unknown; the nearest is {nearest}")
+    })
 }
 
 fn until(text: &str) -> Option<Until> {
@@ -140,6 +232,80 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    const HOOK: &str = "helm.sh/hook";
+    const HOOK_WEIGHT: &str = "helm.sh/hook-weight";
+
+    fn from_manifests(manifests: Vec<Value>) -> Result<(Vec<Change>, Vec<String>), Refusal> {
+        Ok(Manifests::read(manifests, || 0)?.changes(Occasion::Upgrade))
+    }
+
+    /// Each change as its stage and its target, with a minus for a delete.
+    fn order(manifests: &[Value], occasion: Occasion) -> String {
+        let (mut changes, _) = Manifests::read(manifests.into(), || 0).unwrap().changes(occasion);
+        changes.sort_by_key(|change| change.stage);
+        let shown = |change: &Change| match (&change.apply, &change.delete) {
+            (Some(manifest), _) => format!("{}:{}", change.stage, manifest.name()),
+            (_, delete) => format!("{}:-{}", change.stage, delete.as_ref().unwrap().name),
+        };
+        Vec::from_iter(changes.iter().map(shown)).join(" ")
+    }
+
+    #[test]
+    fn helm_hooks_run_on_their_own_occasion_and_go_when_all_have_succeeded() {
+        let spent = |hook: &str| json!({HOOK: hook, "helm.sh/hook-delete-policy": "hook-succeeded"});
+        let manifests = [
+            object("Service", "web", json!({})),
+            object("Secret", "password", json!({HOOK: "pre-install"})),
+            object("Job", "migrate", spent("post-install,pre-upgrade")),
+            object("ServiceAccount", "runner", spent("pre-upgrade")),
+            object("PersistentVolumeClaim", "data", spent("post-upgrade")),
+            object("Job", "farewell", json!({HOOK: "pre-delete,post-rollback"})),
+        ];
+        assert_eq!(order(&manifests, Occasion::Install), "-1:password 0:web 1:migrate 2:-migrate");
+        assert_eq!(
+            order(&manifests, Occasion::Upgrade),
+            "-3:runner -2:migrate -1:-migrate -1:-runner 0:web 1:data"
+        );
+    }
+
+    #[test]
+    fn argo_waves_are_stages_and_its_hooks_surround_them() {
+        let hook = |name, hook: &str| {
+            object(
+                "Job",
+                name,
+                json!({"argocd.argoproj.io/hook": hook, "argocd.argoproj.io/hook-delete-policy": "HookSucceeded", SYNC_WAVE: "1"}),
+            )
+        };
+        let manifests = [
+            object("Service", "late", json!({SYNC_WAVE: "2"})),
+            object("Service", "early", json!({SYNC_WAVE: "-2"})),
+            hook("a", "PreSync"),
+            hook("b", "Sync"),
+            hook("c", "PostSync"),
+            hook("d", "PostDelete"),
+            hook("e", "SyncFail"),
+            hook("f", "Skip"),
+        ];
+        assert_eq!(order(&manifests, Occasion::Install), "-4:a -3:-a -2:early 1:b 2:late 3:-b 4:c 5:-c");
+    }
+
+    #[test]
+    fn an_unknown_annotation_is_named_with_the_nearest() {
+        let (_, warnings) = from_manifests(vec![object(
+            "Service",
+            "web",
+            json!({"kube-operations.dev/stages": "1", KEEP: "true"}),
+        )])
+        .unwrap();
+        assert_eq!(
+            warnings,
+            [
+                "service/web: the annotation kube-operations.dev/stages is unknown; the nearest is kube-operations.dev/stage"
+            ]
+        );
+    }
 
     fn object(kind: &str, name: &str, annotations: Value) -> Value {
         json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name, "annotations": annotations}})
@@ -165,7 +331,7 @@ mod tests {
 
     #[test]
     fn namespaces_come_before_hooks_and_a_claim_is_never_recreated() {
-        let claim = object("PersistentVolumeClaim", "data", json!({HOOK: "pre-install"}));
+        let claim = object("PersistentVolumeClaim", "data", json!({HOOK: "pre-upgrade"}));
         let (changes, _) = from_manifests(vec![claim, object("Namespace", "shop", json!({}))]).unwrap();
         let plan: Vec<_> = changes.iter().map(|change| (change.stage, change.recreate)).collect();
         assert_eq!(plan, [(-1, Recreate::Never), (-2, Recreate::Never)]);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Action, PATCH_MANAGER, ROLLBACK_MANAGER, Undo};
 use crate::k8s::{
     LAST_APPLIED, ObjectExt, Refusal, english,
-    fields::Path,
+    fields::{self, Path, Segment},
     managed_fields::{self, APPLY, Fields, Owner, UPDATE, grant, read},
 };
 
@@ -13,6 +13,37 @@ use crate::k8s::{
 fn is_client_side(owner: &Owner) -> bool {
     owner.owns(&Path::of(&["metadata", "annotations", LAST_APPLIED]))
         && (owner.text("operation") == UPDATE || owner.manager() == "kubectl-last-applied")
+}
+
+/// Whether an entry's fields are those of an apply by `manager`, or become so when it takes over.
+pub fn is_ours(entry: &Value, manager: &str) -> bool {
+    let is_client_side = entry["operation"] == UPDATE
+        && entry["fieldsV1"]["f:metadata"]["f:annotations"][format!("f:{LAST_APPLIED}")].is_object();
+    entry["manager"] == manager && entry["operation"] == APPLY || is_client_side
+}
+
+pub fn is_the_servers(manager: &str) -> bool {
+    [PATCH_MANAGER, ROLLBACK_MANAGER].contains(&manager)
+}
+
+/// New managedFields in which `manager` alone owns these fields, so that its next apply removes them.
+pub fn take(object: &Value, entries: &Value, manager: &str, paths: &[Path]) -> Value {
+    let (mut owners, mut heir) = (read(entries), Owner::new(manager, APPLY, object["apiVersion"].text()));
+    for path in paths {
+        owners.iter_mut().for_each(|it| {
+            it.fields.retain(|it| it.len() < path.0.len() || !managed_fields::overlaps(it, path))
+        });
+        let mut within = vec![path.clone()];
+        fields::leaves(path, path.find(object).unwrap_or(&Value::Null), &mut within);
+        let spelt = |path: &Path| {
+            let names =
+                path.0.iter().map_while(|it| if let Segment::Field(name) = it { Some(name) } else { None });
+            names.map(|name| format!("f:{name}")).collect::<Vec<_>>()
+        };
+        heir.fields.extend(within.iter().map(spelt));
+    }
+    grant(&mut owners, heir);
+    write(owners)
 }
 
 /// As a patch has to say it: an empty list would mean "leave them as they are".

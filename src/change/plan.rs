@@ -6,11 +6,13 @@ use serde_json::{Value, json};
 use super::{Action, kind_of};
 use crate::{
     api::{Change, GROUP, KIND, OperationSpec, PatchType, Phase, Recreate, TargetStatus},
-    k8s::{GroupKind, Json, LAST_APPLIED, Refusal},
+    k8s::{GroupKind, Json, LAST_APPLIED, Refusal, fields::Path},
     verdict::Goal,
 };
 
 const MOST_CHANGES: usize = 1000;
+const MOST_IGNORED: usize = 100;
+const MOST_IGNORED_BYTES: usize = 256 << 10;
 const DEFAULT_TIMEOUT_SECONDS: u32 = 86_400;
 
 /// The three lists run in step.
@@ -46,14 +48,17 @@ impl Plan {
         check_options(&spec, most_timeout_seconds)?;
         let (mut targets, mut actions) = (Vec::new(), Vec::new());
         for (index, change) in spec.changes.iter_mut().enumerate() {
-            let (target, action) = split(change, namespace, random).map_err(|(field, why)| {
+            let (target, mut action) = split(change, namespace, random).map_err(|(field, why)| {
                 let dot = if field.is_empty() { "" } else { "." };
                 Refusal::invalid(&format!("spec.changes[{index}]{dot}{field}"), why)
             })?;
-            if action.deletes()
-                && kind_of(&target) == (GroupKind { group: "", kind: "Namespace" })
-                && target.name == namespace
-            {
+            let is_home =
+                kind_of(&target) == (GroupKind { group: "", kind: "Namespace" }) && target.name == namespace;
+            // Deleting it would take the Operation along, and all else that is in it.
+            if let (Action::Apply { recreate, .. }, true) = (&mut action, is_home) {
+                (*recreate, change.recreate) = (Recreate::Never, Recreate::Never);
+            }
+            if action.deletes() && is_home {
                 let why = "an Operation would be deleted with its own namespace, before its verdict; submit it in another";
                 return Err(Refusal::invalid(&format!("spec.changes[{index}].delete.name"), why));
             }
@@ -63,6 +68,21 @@ impl Plan {
         spec.redacted = true;
         Ok(Self { spec, targets, actions })
     }
+}
+
+/// Takes the fields that each change ignores.
+pub fn check_count<'a>(changes: impl ExactSizeIterator<Item = &'a [String]> + Clone) -> Result<(), Refusal> {
+    let (count, ignored) = (changes.len(), changes.clone().map(<[_]>::len).max().unwrap_or(0));
+    let why = if count > MOST_CHANGES {
+        format!("{count} changes pass the limit of {MOST_CHANGES}")
+    } else if ignored > MOST_IGNORED {
+        format!("{ignored} ignored fields pass the limit of {MOST_IGNORED}")
+    } else if changes.flatten().map(String::len).sum::<usize>() > MOST_IGNORED_BYTES {
+        format!("the ignored fields of all changes pass the limit of {MOST_IGNORED_BYTES} bytes")
+    } else {
+        return Ok(());
+    };
+    Err(Refusal::invalid("spec.changes", why))
 }
 
 fn check_options(spec: &OperationSpec, most_timeout_seconds: u32) -> Result<(), Refusal> {
@@ -82,12 +102,7 @@ fn check_options(spec: &OperationSpec, most_timeout_seconds: u32) -> Result<(), 
     if spec.changes.is_empty() {
         return invalid("changes", "at least one change is required");
     }
-    if spec.changes.len() > MOST_CHANGES {
-        return invalid(
-            "changes",
-            &format!("{} changes pass the limit of {MOST_CHANGES}", spec.changes.len()),
-        );
-    }
+    check_count(spec.changes.iter().map(|it| &*it.ignore_fields))?;
     let is_fit = |name: &str| (1..=128).contains(&name.len()) && !name.chars().any(char::is_control);
     if !spec.field_manager.as_deref().is_some_and(is_fit) {
         return invalid("fieldManager", "must be 1 to 128 printable characters");
@@ -126,13 +141,13 @@ fn split(
     }
     let (target, action) = match (&mut change.apply, &mut change.patch, &change.delete, &mut change.track) {
         (Some(manifest), None, None, None) => {
-            prepare_manifest(manifest, &change.ignore_fields, random)?;
+            let ignored = prepare_manifest(manifest, &change.ignore_fields, random)?;
             let text = |pointer| manifest.pointer(pointer).and_then(Value::as_str);
             let [api_version, kind, name] =
                 ["/apiVersion", "/kind", "/metadata/name"].map(|it| text(it).unwrap_or_default());
             let namespace = text("/metadata/namespace");
             let target = target("apply", api_version, kind, namespace, name)?;
-            let action = Action::Apply { manifest: Json::of(manifest), recreate: change.recreate };
+            let action = Action::Apply { manifest: Json::of(manifest), recreate: change.recreate, ignored };
             *manifest = redacted_manifest(&target, namespace);
             (target, action)
         }
@@ -241,7 +256,11 @@ fn checked_target(api_version: &str, kind: &str, namespace: &str, name: &str) ->
     Ok(TargetStatus { api_version, kind, namespace, name, phase: Phase::Pending, ..TargetStatus::default() })
 }
 
-fn prepare_manifest(manifest: &mut Value, ignored: &[String], random: fn() -> u64) -> Result<(), Fault> {
+fn prepare_manifest(
+    manifest: &mut Value,
+    ignored: &[String],
+    random: fn() -> u64,
+) -> Result<Vec<Path>, Fault> {
     let is_secret = GroupKind::of(manifest) == GroupKind { group: "", kind: "Secret" };
     let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) else {
         return fault("apply.metadata", "is required: apply takes a whole manifest");
@@ -260,11 +279,15 @@ fn prepare_manifest(manifest: &mut Value, ignored: &[String], random: fn() -> u6
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.remove(LAST_APPLIED);
     }
+    let mut pointers = Vec::new();
     for (index, pointer) in ignored.iter().enumerate() {
         let is_identity = ["/apiVersion", "/kind", "/metadata", "/metadata/name", "/metadata/namespace"]
             .contains(&&**pointer);
-        match pointer.parse::<json_patch::jsonptr::PointerBuf>() {
-            Ok(parsed) if !parsed.is_root() && !is_identity => remove(manifest, &parsed),
+        // A Secret's stringData is written into its data.
+        let folded =
+            pointer.strip_prefix("/stringData").filter(|_| is_secret).map(|key| format!("/data{key}"));
+        match folded.as_ref().unwrap_or(pointer).parse::<json_patch::jsonptr::PointerBuf>() {
+            Ok(parsed) if !parsed.is_root() && !is_identity => pointers.push(parsed),
             _ => {
                 return fault(
                     &format!("ignoreFields[{index}]"),
@@ -275,13 +298,13 @@ fn prepare_manifest(manifest: &mut Value, ignored: &[String], random: fn() -> u6
     }
     if is_secret {
         fold_string_data(manifest)?;
-        // A pointer into data also covers a key that the manifest gave as stringData.
-        ignored
-            .iter()
-            .filter_map(|pointer| pointer.parse::<json_patch::jsonptr::PointerBuf>().ok())
-            .for_each(|it| remove(manifest, &it));
     }
-    Ok(())
+    let mut paths = Vec::new();
+    for pointer in pointers {
+        paths.push(Path::at(&pointer, manifest));
+        remove(manifest, &pointer);
+    }
+    Ok(paths)
 }
 
 fn remove(manifest: &mut Value, pointer: &json_patch::jsonptr::Pointer) {

@@ -1,7 +1,8 @@
 //! Whether to write again after a lost answer.
 //!
 //! The target's state tells whether the write has landed. Only if it has not is it sent again, and that
-//! is safe even while the first is on its way: both name one version, so only one can land.
+//! is safe even while the first is on its way: both name one version, so only one can land. An Operation that
+//! may no longer write, because it has failed or a newer one is in its way, only finds out what happened.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -36,6 +37,12 @@ impl Precondition {
         let content =
             digest::hex(&(object.uid(), content::content(object), object.is_terminating(), version), 12);
         Self { uid: object.uid().into(), generation: object.generation(), content }
+    }
+
+    /// As it is stored. Recovery works the digest out anew from the saved object, so a Secret's is left out.
+    pub fn to_store(object: &Value) -> Self {
+        let whole = Self::of(object);
+        if object["kind"] == "Secret" { Self { content: String::new(), ..whole } } else { whole }
     }
 }
 
@@ -97,9 +104,9 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
             Undo::Restore { fields, .. } => {
                 written_if(restore(now, fields, Conflicts::Refuse).is_ok_and(|it| it.object == *now))
             }
-            Undo::Revive { object } => {
-                written_if(first_mismatch(&content::content(&object.parse()), now).is_none())
-            }
+            Undo::Revive { object } => written_if(
+                first_mismatch(&content::content(&super::request::revived(object, &[])), now).is_none(),
+            ),
             Undo::Remove { .. } => CHANGED,
         },
         Action::Delete { .. } | Action::Track { .. } => CHANGED,
@@ -161,6 +168,7 @@ mod tests {
         let job = |spec: Value| Action::Apply {
             manifest: Json::of(&json!({"spec": spec})),
             recreate: Recreate::Never,
+            ignored: Vec::new(),
         };
         assert!(matches!(
             examine(&job(json!({"ttlSecondsAfterFinished": 0})), None, None),

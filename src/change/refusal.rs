@@ -3,7 +3,7 @@
 use super::{display_name, is_secret};
 use crate::{
     api::{KIND, TargetStatus},
-    k8s::{Class, Denied, Refusal, english},
+    k8s::{ADVICE, Class, Denied, Refusal, english},
 };
 
 /// The refusal as it may be shown and stored: it quotes no Secret.
@@ -27,7 +27,7 @@ pub fn explain(refusal: &Refusal, index: usize, target: &TargetStatus) -> Refusa
     if refusal.code == 422 && refusal.details.as_ref().is_none_or(|details| details.kind.is_none()) {
         refusal = refusal.about(KIND, "");
     }
-    if causes.is_empty() {
+    if causes.iter().all(|cause| cause.reason.as_deref() == Some(ADVICE)) {
         refusal = refusal.caused_by("ChangeRefused", &change, format!("{name}: {message}"));
     } else {
         refusal.details.get_or_insert_default().causes = Some(causes);
@@ -45,8 +45,12 @@ fn without_values(refusal: &Refusal) -> Refusal {
         return refusal.clone();
     }
     let mut safe = refusal.clone();
-    let mut parts = Vec::new();
+    let (mut parts, mut advice) = (Vec::new(), String::new());
     for cause in safe.details.iter_mut().flat_map(|details| details.causes.iter_mut().flatten()) {
+        if cause.reason.as_deref() == Some(ADVICE) {
+            advice = format!("{advice}; {}", cause.message.as_deref().unwrap_or_default());
+            continue;
+        }
         cause.message.clone_from(&cause.reason);
         // A fault in a patch puts the whole patched object where the field belongs.
         cause.field =
@@ -61,7 +65,7 @@ fn without_values(refusal: &Refusal) -> Refusal {
         if refusal.reason.is_empty() { format!("HTTP {}", refusal.code) } else { refusal.reason.clone() };
     let fields = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
     safe.message =
-        format!("{reason}{fields}; the cluster's message is withheld, since it may quote the Secret");
+        format!("{reason}{fields}; the cluster's message is withheld, since it may quote the Secret{advice}");
     safe
 }
 

@@ -5,12 +5,12 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    Action, Undo, content, kind_of,
+    Action, Target, Undo, Writer, content, ignored, keep, kind_of,
     undo::{Conflicts, restore},
 };
 use crate::{
     api::{PatchType, PropagationPolicy, Recreate, TargetStatus},
-    k8s::{Class, Format, ObjectExt, Refusal, Retry, fields::Path},
+    k8s::{Class, Format, Json, ObjectExt, Refusal, Retry, fields::Path},
 };
 
 /// No object has this version. An apply that names it can create, but not update.
@@ -31,6 +31,8 @@ pub enum Request {
     Replace(Value),
     /// The target has to go before it can be created.
     AwaitDeletion,
+    /// The target is not deleted after all, for this reason.
+    Keep(String),
 }
 
 pub fn missing(target: &TargetStatus) -> Refusal {
@@ -47,8 +49,9 @@ fn conflict(what: impl std::fmt::Display) -> Refusal {
 
 /// Also returns the warnings that the decision gives rise to.
 pub fn decide(
+    writer: &Writer,
     action: &Action,
-    target: &TargetStatus,
+    target: &Target,
     current: Option<&Value>,
 ) -> Result<(Request, Vec<String>), Refusal> {
     let request = match (action, current) {
@@ -57,13 +60,21 @@ pub fn decide(
         {
             Request::AwaitDeletion
         }
-        (Action::Apply { manifest, recreate }, _) => {
+        (Action::Apply { manifest, recreate, ignored }, _) => {
             let mut manifest = manifest.parse();
             if let Some(metadata) = manifest["metadata"].as_object_mut() {
-                match &target.namespace {
+                match &target.status.namespace {
                     Some(namespace) => metadata.insert("namespace".into(), namespace.as_str().into()),
                     None => metadata.remove("namespace"),
                 };
+                // It names the object that a recreate has deleted.
+                if current.is_none() && *recreate != Recreate::Never {
+                    metadata.remove("uid");
+                }
+            }
+            if let Some(live) = current {
+                ignored::drop_blanks(&mut manifest, live);
+                ignored::keep_live_values(&mut manifest, ignored, live, &writer.field_manager);
             }
             match (current, recreate) {
                 (Some(_), Recreate::Always) => Request::Replace(manifest),
@@ -71,7 +82,9 @@ pub fn decide(
             }
         }
         // An earlier stage may have a controller make it.
-        (Action::Patch { .. }, None) => return Err(missing(target).classed(Class::Retry(Retry::NotReady))),
+        (Action::Patch { .. }, None) => {
+            return Err(missing(&target.status).classed(Class::Retry(Retry::NotReady)));
+        }
         (Action::Patch { patch_type, scale, body }, Some(current)) => {
             let (format, body) = match (patch_type, body.parse()) {
                 (PatchType::Json, Value::Array(mut operations)) => {
@@ -87,7 +100,21 @@ pub fn decide(
         }
         (Action::Delete { .. }, _) => Request::Delete,
         (Action::Track { .. }, _) => Request::Nothing,
-        (Action::Undo { undo, force, is_alone }, _) => return decide_undo(undo, *force, *is_alone, current),
+        (Action::Undo { undo, force, is_alone, delete_data, makes_room }, _) => {
+            let (request, warnings) = decide_undo(undo, *force, *is_alone, writer, target, current)?;
+            let kept = match (&request, &**undo, current.filter(|it| !it.is_terminating())) {
+                (Request::Delete, Undo::Remove { created, .. }, Some(current)) => {
+                    let takes_volumes = keep::takes_its_claims(current) && !delete_data && !makes_room;
+                    let reason = || {
+                        keep::reason(current, created.as_ref(), &writer.field_manager, &writer.key)
+                            .filter(|_| !force)
+                    };
+                    takes_volumes.then(|| keep::TAKES_VOLUMES.into()).or_else(reason)
+                }
+                _ => None,
+            };
+            return Ok((kept.map_or(request, Request::Keep), warnings));
+        }
     };
     Ok((request, Vec::new()))
 }
@@ -96,6 +123,8 @@ fn decide_undo(
     undo: &Undo,
     force: bool,
     is_alone: bool,
+    writer: &Writer,
+    target: &Target,
     current: Option<&Value>,
 ) -> Result<(Request, Vec<String>), Refusal> {
     let changed = |path: &Path| conflict(format!("{path} was changed"));
@@ -107,14 +136,14 @@ fn decide_undo(
         {
             return Err(conflict("it was deleted and created anew"));
         }
-        (Undo::Remove { footprint, .. }, Some(current)) => match footprint.changed_in(current) {
+        (Undo::Remove { footprint, .. }, Some(current)) => match footprint.changed_in(current, &writer.key) {
             Some(path) if !force => return Err(changed(path)),
             _ => Request::Delete,
         },
-        (Undo::Revive { object }, None) => Request::Create(as_new(object.parse())),
+        (Undo::Revive { object }, None) => Request::Create(revived(object, &target.living_owners)),
         (Undo::Revive { .. }, Some(current)) if current.is_terminating() => Request::AwaitDeletion,
         (Undo::Revive { object }, Some(current)) => {
-            let changes = content::diff(&object.parse(), current);
+            let changes = content::diff(&revived(object, &target.living_owners), current);
             if !changes.is_empty() && !force {
                 return Err(conflict("it was created anew"));
             }
@@ -134,7 +163,11 @@ fn decide_undo(
                 (false, true) => Conflicts::Refuse,
                 (false, false) => Conflicts::RefuseButForScaling,
             };
-            let restored = restore(current, fields, conflicts).map_err(|path| changed(&path))?;
+            let mut restored = restore(current, fields, conflicts).map_err(|path| changed(&path))?;
+            let is_alive = |uid: &str| {
+                keep::is_owned_by(current, uid) || target.living_owners.iter().any(|it| it == uid)
+            };
+            keep_owners(&mut restored.object, is_alive);
             warnings.extend(
                 restored.kept.iter().map(|path| format!("{path} is kept, since someone has changed it")),
             );
@@ -186,6 +219,10 @@ fn with_preconditions(mut body: Value, current: Option<&Value>, with_uid: bool) 
         return Err(Refusal::of_change(422, "Invalid", "metadata must be an object".into()));
     };
     let Some(current) = current else {
+        if metadata.get("uid").is_some_and(|uid| !uid.is_null() && uid != "") {
+            let message = "no object has the metadata.uid that is given; remove that field to create one";
+            return Err(Refusal::of_change(409, "Conflict", message.into()));
+        }
         metadata.insert("resourceVersion".into(), NO_VERSION.into());
         return Ok(body);
     };
@@ -195,7 +232,9 @@ fn with_preconditions(mut body: Value, current: Option<&Value>, with_uid: bool) 
             return Err(Refusal::of_change(
                 409,
                 "Conflict",
-                format!("the object has been modified: its metadata.{key} is not the one given"),
+                format!(
+                    "the object has been modified: its metadata.{key} is not the one given; remove that field to write it as it is now"
+                ),
             ));
         }
         // Without the uid, an apply would bring a deleted object back.
@@ -219,10 +258,32 @@ pub fn as_new(mut object: Value) -> Value {
     object
 }
 
-pub fn propagation(action: &Action, target: &TargetStatus) -> PropagationPolicy {
+/// A deleted object as it comes back.
+pub fn revived(object: &Json, living_owners: &[String]) -> Value {
+    let mut object = as_new(object.parse());
+    keep_owners(&mut object, |uid| living_owners.iter().any(|it| it == uid));
+    object
+}
+
+/// A reference to an owner that is gone would have the object collected at once.
+fn keep_owners(object: &mut Value, is_alive: impl Fn(&str) -> bool) {
+    if let Some(Value::Object(metadata)) = object.get_mut("metadata")
+        && let Some(Value::Array(mut owners)) = metadata.remove("ownerReferences")
+    {
+        owners.retain(|owner| is_alive(owner["uid"].text()));
+        metadata.extend((!owners.is_empty()).then(|| ("ownerReferences".into(), owners.into())));
+    }
+}
+
+pub fn propagation(action: &Action, target: &TargetStatus, object: Option<&Value>) -> PropagationPolicy {
     let kind = kind_of(target);
     match (action, kind.group, kind.kind) {
         (Action::Delete { policy: Some(policy) }, ..) => *policy,
+        (Action::Apply { .. } | Action::Undo { makes_room: true, .. }, ..)
+            if object.is_some_and(keep::takes_its_claims) =>
+        {
+            PropagationPolicy::Orphan
+        }
         (_, "apps", "Deployment" | "StatefulSet" | "DaemonSet" | "ReplicaSet")
         | (_, "batch", "Job" | "CronJob")
         | (_, "", "ReplicationController") => PropagationPolicy::Foreground,

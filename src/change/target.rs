@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     api::TargetStatus,
+    digest::Key,
     k8s::{
         Class, Identity, Json, Refusal, Reply, Resource, Retry, is_built_in, json::TOO_DEEP, path_segment,
     },
@@ -18,6 +19,10 @@ pub struct Writer {
     pub identity: Identity,
     pub field_manager: String,
     pub force_conflicts: bool,
+    /// For the digests of this change's target.
+    pub key: Key,
+    /// A Job that is to be recreated has had its time to start a container.
+    pub has_waited_for_start: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -28,6 +33,8 @@ pub struct Target {
     pub object: Option<Json>,
     /// A dry run has shown that the change leaves this object exactly as it is.
     pub is_up_to_date: bool,
+    /// For an object that comes back: the UIDs of those of its former owners that still exist.
+    pub living_owners: Vec<String>,
 }
 
 /// What looking for a target turned up.
@@ -61,7 +68,7 @@ impl Target {
         status.namespace = status.namespace.filter(|_| resource.namespaced);
         let collection = resource.collection(status.namespace.as_deref().unwrap_or_default());
         status.link = Some(format!("{collection}/{}", path_segment(&status.name)));
-        Self { resource, status, object: None, is_up_to_date: false }
+        Self { resource, status, object: None, is_up_to_date: false, living_owners: Vec::new() }
     }
 
     pub fn path(&self) -> &str {
@@ -86,16 +93,20 @@ impl Target {
     }
 
     /// Whether the change would alter `object`, which is this target parsed.
-    pub fn needs_write(&self, action: &Action, object: Option<&Value>) -> bool {
+    pub fn needs_write(&self, writer: &Writer, action: &Action, object: Option<&Value>) -> bool {
         if self.is_up_to_date {
             return false;
         }
-        match request::decide(action, &self.status, object) {
-            Ok((Request::AwaitDeletion, _)) | Err(_) => false,
+        match request::decide(writer, action, self, object) {
+            Ok((Request::AwaitDeletion | Request::Keep(_), _)) | Err(_) => false,
             Ok((Request::Nothing, _)) => object.is_some_and(|it| ownership::after_undo(action, it).is_some()),
             Ok((Request::Delete, _)) => object.is_some(),
             Ok(_) => true,
         }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.object.as_ref().map_or(0, Json::bytes)
     }
 
     pub fn parsed(&self) -> Option<Value> {

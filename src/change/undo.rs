@@ -13,24 +13,34 @@ pub use self::{
     stuck_pod::stuck_pod,
 };
 use super::{
-    Action, Footprint, content, footprint::is_last_applied, kind_of, ownership, plan::redacted_manifest,
+    Action, Digests, Footprint, content, footprint::is_last_applied, kind_of, ownership,
+    plan::redacted_manifest,
 };
 use crate::{
     api::{Change, PatchType, TargetStatus},
+    digest::Key,
     k8s::{
         Json, ObjectExt,
         fields::{self, FieldChange, Path},
+        is_empty,
     },
 };
 
 const MOST_CHANGED_FIELDS: usize = 20;
+const MOST_CREATED_FIELDS: usize = 2000;
 
 /// Its JSON is part of the stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Undo {
     /// Delete what was created.
-    Remove { uid: String, footprint: Footprint },
+    Remove {
+        uid: String,
+        footprint: Footprint,
+        /// Every field that it began with.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        created: Option<Digests>,
+    },
     /// Create what was deleted.
     Revive { object: Json },
     /// Put back the fields that were changed, and their owners.
@@ -52,14 +62,18 @@ impl Impact {
         after: &Value,
         recovered: bool,
         most_paths: usize,
+        key: &Key,
     ) -> Self {
         let sent = sent_paths(action, before, after);
         let Some(before) = before else {
             let changed_fields = shown(&sent);
-            let footprint = Footprint::new(sent, after, most_paths);
+            let (footprint, content) =
+                (Footprint::new(sent, after, most_paths, key), content::content(after));
+            let created =
+                Some(Digests::new(fields::all_leaves(&content), &content, MOST_CREATED_FIELDS, key));
             return Self {
                 changed_fields,
-                undo: Some(Undo::Remove { uid: after.uid().into(), footprint: footprint.clone() }),
+                undo: Some(Undo::Remove { uid: after.uid().into(), footprint: footprint.clone(), created }),
                 footprint,
             };
         };
@@ -76,21 +90,17 @@ impl Impact {
         if paths.is_empty() {
             return Self {
                 changed_fields: Vec::new(),
-                footprint: Footprint::new(sent, after, most_paths),
+                footprint: Footprint::new(sent, after, most_paths, key),
                 undo: None,
             };
         }
-        let mut marked = Vec::new();
-        for change in &changes {
-            let found = marked.len();
-            // Others may add to an item that we added, such as a container.
-            if let (None, Some(added @ Value::Object(_))) = (&change.before, &change.after) {
-                fields::leaves(&change.path, added, &mut marked);
-            }
-            if marked.len() == found {
-                marked.push(change.path.clone());
-            }
-        }
+        // Others may add to an item that we added, such as a container.
+        let adds_fields = |it: &&FieldChange| {
+            it.before.is_none() && it.after.as_ref().is_some_and(|it| it.is_object() && !is_empty(it))
+        };
+        let (added, others): (Vec<_>, Vec<_>) = changes.iter().partition(adds_fields);
+        let mut marked = Vec::from_iter(others.into_iter().map(|it| it.path.clone()));
+        marked.extend(fields::changed_leaves(added));
         let scale = match action {
             Action::Undo { undo, .. } => matches!(**undo, Undo::Restore { scale: true, .. }),
             _ => matches!(action, Action::Patch { scale: true, .. }),
@@ -99,7 +109,7 @@ impl Impact {
             (Json::of(&ownership::saved(before)), Json::of(&ownership::saved(after)));
         Self {
             changed_fields: shown(&paths),
-            footprint: Footprint::new(marked, after, most_paths),
+            footprint: Footprint::new(marked, after, most_paths, key),
             undo: Some(Undo::Restore {
                 uid: after.uid().into(),
                 fields: changes,
@@ -180,6 +190,18 @@ impl Undo {
             undos.push(Some((index, undo)));
         }
         undos.into_iter().flatten().collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Remove { .. } => 0,
+            Self::Revive { object } => object.bytes(),
+            Self::Restore { fields, .. } => fields
+                .iter()
+                .flat_map(|it| it.before.iter().chain(&it.after))
+                .map(crate::k8s::json::weight)
+                .sum(),
+        }
     }
 
     /// Whether it holds values of its target, not only digests.

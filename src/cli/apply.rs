@@ -24,7 +24,7 @@ pub struct Args {
     /// When to delete an object and create it anew [default: never]
     #[arg(long, value_name = "WHEN", ignore_case = true)]
     recreate: Option<Recreate>,
-    /// A field to leave out of every manifest, such as /spec/replicas; can be repeated
+    /// A field that keeps its live value in every object, such as /spec/replicas; can be repeated
     #[arg(long, value_name = "POINTER", value_parser = parse_pointer)]
     ignore_field: Vec<String>,
     /// Every apply is server-side. This lets a kubectl command line work unchanged.
@@ -92,11 +92,12 @@ fn plain_manifests(manifests: Vec<Manifest>, args: &Args) -> Result<Submission> 
                 annotate(&mut object, &format!("{GROUP}/{option}"), value).with_context(|| origin.clone())?;
             }
         }
-        args.ignore_field.iter().for_each(|pointer| ignore(&mut object, pointer));
         objects.push(object);
         origins.push(origin);
     }
-    Ok(Submission { body: Body::Manifests(objects), prefix, name: None, spec_fields: Vec::new(), origins })
+    let spec_fields =
+        args.ignore_field.iter().map(|pointer| ("ignoreField", pointer.as_str().into())).collect();
+    Ok(Submission { body: Body::Manifests(objects), prefix, name: None, spec_fields, origins })
 }
 
 /// A manifest's own annotation wins over a flag, which is for all of them.
@@ -107,24 +108,6 @@ fn annotate(object: &mut Value, key: &str, value: &str) -> Result<()> {
     Ok(())
 }
 
-fn ignore(object: &mut Value, pointer: &str) {
-    remove(object, pointer);
-    // A Secret's stringData is written into its data.
-    let key = pointer.strip_prefix("/data").filter(|key| key.is_empty() || key.starts_with('/'));
-    if let Some(key) = key.filter(|_| object["kind"] == "Secret") {
-        remove(object, &format!("/stringData{key}"));
-    }
-}
-
-fn remove(object: &mut Value, pointer: &str) {
-    let Some((parent, key)) = pointer.rsplit_once('/') else { return };
-    match (object.pointer_mut(parent), key.parse::<usize>()) {
-        (Some(Value::Object(fields)), _) => drop(fields.remove(&key.replace("~1", "/").replace("~0", "~"))),
-        (Some(Value::Array(items)), Ok(index)) if index < items.len() => drop(items.remove(index)),
-        _ => {}
-    }
-}
-
 fn parse_pointer(text: &str) -> Result<String, &'static str> {
     match text {
         "/apiVersion" | "/kind" | "/metadata" | "/metadata/name" | "/metadata/namespace" => {
@@ -132,19 +115,5 @@ fn parse_pointer(text: &str) -> Result<String, &'static str> {
         }
         _ if text.starts_with('/') => Ok(text.into()),
         _ => Err("expected a JSON pointer such as /spec/replicas"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn an_ignored_key_of_a_secret_leaves_its_string_data_too() {
-        let mut secret = json!({"kind": "Secret", "data": {"a": ""}, "stringData": {"a": "", "b": ""}});
-        ignore(&mut secret, "/data/a");
-        assert_eq!(secret, json!({"kind": "Secret", "data": {}, "stringData": {"b": ""}}));
     }
 }

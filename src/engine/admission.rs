@@ -6,14 +6,24 @@ use super::Engine;
 use crate::{
     change::Action,
     k8s::{Call, Identity, ObjectExt, Refusal, path_segment},
-    lifecycle::{Proposal, STORE_FULL},
+    lifecycle::{BYTES_PER_CHANGE, Proposal, Record, STORE_FULL},
     runtime::{compute, random},
+    shares::{Share, Tenant, is_fair},
     store::Draft,
     tracker::Source,
 };
 
 /// Up to here, checking and storing a spec is quicker than handing it to another thread.
 pub const FEW_CHANGES: usize = 4;
+
+pub fn tenant(record: &Record) -> Tenant {
+    Tenant::new(record.operation.namespace(), &record.requester.username)
+}
+
+pub fn out_of_memory() -> Refusal {
+    let message = "the Operations of this namespace or user hold their share of the replica's memory; try again when some have ended";
+    Refusal::of_change(429, "TooManyRequests", message.into())
+}
 
 impl Engine {
     /// The checks that the cluster makes for its own kinds but not for ours.
@@ -43,17 +53,34 @@ impl Engine {
         Ok(draft)
     }
 
+    /// Takes memory for a record's changes and bodies, if as much again is left for its targets.
+    pub(super) fn hold(&self, record: &Record, bytes: usize) -> Result<Share, Refusal> {
+        let (mut share, bytes) =
+            (self.memory.share(tenant(record)), bytes + record.steps.len() * BYTES_PER_CHANGE);
+        if !share.try_grow(bytes + bytes.min(self.memory.size / 8)) {
+            return Err(out_of_memory());
+        }
+        share.set(bytes);
+        Ok(share)
+    }
+
     /// Refuses to let a namespace store `bytes` more, if that takes it over a limit by `leeway`.
     pub(super) fn check_room(&self, namespace: &str, bytes: usize, leeway: usize) -> Result<(), Refusal> {
         let (for_one, for_all) =
             (self.settings.max_stored_bytes_per_namespace, self.settings.max_cached_bytes);
+        let (own, used) = (self.store.cached_bytes_of(namespace), self.store.cached_bytes());
         let (problem, flag) = if self.store.stored_bytes(namespace) + bytes > for_one.saturating_add(leeway) {
             (
                 format!("namespace {namespace:?} is at its limit of {for_one} stored bytes"),
                 "--max-stored-bytes-per-namespace",
             )
-        } else if self.store.cached_bytes() > for_all.saturating_add(leeway) {
-            (format!("the cluster's Operations are at their limit of {for_all} bytes"), "--max-cached-bytes")
+        } else if !is_fair(own, 0, used.saturating_sub(leeway), for_all / 4 * 3, for_all)
+            || used > for_all.saturating_add(leeway)
+        {
+            let problem = format!(
+                "the cluster's Operations are near their limit of {for_all} bytes, and namespace {namespace:?} has {own} of that"
+            );
+            (problem, "--max-cached-bytes")
         } else {
             return Ok(());
         };

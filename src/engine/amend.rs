@@ -98,9 +98,10 @@ impl Engine {
         self.metrics.set_aside.inc();
         for failures in 0.. {
             match self.amend(namespace, name, uid, |record| record.set_aside(wall_time())).await {
-                Err(refusal) if refusal.is_transient() => sleep(backoff(failures)).await,
                 Ok(draft) => return self.store.until(draft.version(), || true).await,
-                Err(_) => return,
+                Err(refusal) if refusal.is_not_found() => return,
+                // To give up would have it adopted again at once.
+                Err(_) => sleep(backoff(failures)).await,
             }
         }
     }

@@ -1,9 +1,10 @@
 //! The task that performs one Operation's effects, and feeds what comes of them back to the machine.
 //!
-//! It holds no rule. `answers` does what the machine waits for, `watches` keeps its subscriptions, and
-//! `rest` passes the time in between.
+//! It holds no rule. `answers` does what the machine waits for, `calls` reads and writes targets, `watches`
+//! keeps its subscriptions, and `rest` passes the time in between.
 
 mod answers;
+mod calls;
 mod rest;
 mod watches;
 
@@ -19,6 +20,7 @@ use crate::{
     change::Action,
     lifecycle::{self, Answer, Effect, Event, Record, State},
     runtime::{self, Instant, compute},
+    shares::Share,
     store::{Draft, Entry},
     tracker::Mailbox,
 };
@@ -34,6 +36,8 @@ pub struct Driver {
     prompted: Option<Instant>,
     /// CEL has a budget for each evaluation, but an Operation can ask for a thousand at once.
     has_expressions: bool,
+    /// Its part of the replica's memory. Most that wait hold none.
+    held: Option<Box<Share>>,
 }
 
 /// A driver that is ready to run, with its record and its place among the waking.
@@ -44,7 +48,16 @@ impl Driver {
         let mut goals = record.operation.spec.changes.iter().filter_map(|change| change.until.as_ref());
         let has_expressions = goals.any(|until| until.current.is_some());
         let watches = record.steps.iter().map(|_| Watches::default()).collect();
-        Box::new(Self { engine, mailbox, state, watches, client: None, prompted: None, has_expressions })
+        Box::new(Self {
+            engine,
+            mailbox,
+            state,
+            watches,
+            client: None,
+            prompted: None,
+            has_expressions,
+            held: None,
+        })
     }
 
     /// The driver is a task of its own, so a client that hangs up cannot stop it half way.
@@ -53,6 +66,7 @@ impl Driver {
         draft: Draft,
         actions: Arc<[Action]>,
         dry_run: bool,
+        held: Option<Share>,
         received: Instant,
     ) -> oneshot::Receiver<Answer> {
         let ((client, outcome), mailbox, record) =
@@ -66,7 +80,7 @@ impl Driver {
             &engine.now(),
         );
         let mut driver = Self::new(engine.clone(), mailbox.clone(), record, state);
-        driver.client = Some(client);
+        (driver.client, driver.held) = (Some(client), held.map(Box::new));
         engine.drivers.lock().insert(record.uid().into(), mailbox.clone());
         let name = [record.operation.namespace(), record.operation.name(), record.uid()].map(Box::from);
         let draft = Box::new(draft);
@@ -128,18 +142,15 @@ impl Driver {
         loop {
             let (record, state, now) = (&mut draft.record, &mut self.state, self.engine.now());
             let mut next = None;
-            for effect in compute(self.has_expressions, || lifecycle::step(record, state, event, now)) {
+            let effects = compute(self.has_expressions, || lifecycle::step(record, state, event, now));
+            self.account_for_memory(&draft.record);
+            for effect in effects {
                 match effect {
-                    Effect::Find { index, target, since } => {
-                        let (engine, requester) = (self.engine.clone(), draft.record.requester.clone());
-                        self.post(async move {
-                            Event::Found(index, engine.find(*target, &requester, Instant(since)).await)
-                        });
+                    Effect::Find { index, target, owners, since } => {
+                        self.find(&draft.record, index, *target, owners, Instant(since))
                     }
-                    Effect::Call(index, call) | Effect::Write(index, call, _) => {
-                        let cluster = self.engine.cluster.clone();
-                        self.post(async move { Event::Answered(index, cluster.send(call).await) });
-                    }
+                    Effect::Call(index, call) => self.call(&draft.record, index, call, None),
+                    Effect::Write(index, call, permit) => self.call(&draft.record, index, call, Some(permit)),
                     Effect::Subscribe(index) => self.subscribe(&draft.record, index),
                     Effect::KeepRelated(index, keys) => self.watch_related(&draft.record, index, keys),
                     Effect::Unsubscribe(index) => self.watches[index] = Watches::default(),
@@ -165,12 +176,6 @@ impl Driver {
         let _ = self.client.take().map(|client| client.send(answer));
     }
 
-    /// Runs a call beside the driver, and puts its answer in the mailbox.
-    fn post(&self, call: impl Future<Output = Event> + Send + 'static) {
-        let mailbox = self.mailbox.clone();
-        runtime::spawn(async move { mailbox.post(AssertUnwindSafe(call).catch_unwind().await) });
-    }
-
     /// Edits come first, so that a cancel is heard before the next write begins.
     fn next_event(&mut self, draft: &mut Draft) -> Option<Event> {
         let changed = |(changes, prompted)| {
@@ -179,9 +184,10 @@ impl Driver {
         };
         let answered =
             |answer: std::thread::Result<_>| answer.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        Self::cached_edit(&self.engine, &self.mailbox, draft)
+        let event = Self::cached_edit(&self.engine, &self.mailbox, draft)
             .or_else(|| self.mailbox.take_answer().map(answered))
-            .or_else(|| self.mailbox.take_targets().map(changed))
+            .or_else(|| self.mailbox.take_targets().map(changed));
+        event.map(|event| self.admit_read(&draft.record, event))
     }
 
     fn cached_edit(engine: &Engine, mailbox: &Mailbox, draft: &mut Draft) -> Option<Event> {

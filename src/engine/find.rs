@@ -1,10 +1,13 @@
 //! Finds where a target is served, and reads it with the requester's rights.
 
+use futures::StreamExt;
+use serde_json::Value;
+
 use super::Engine;
 use crate::{
     api::TargetStatus,
-    change::{Found, Target, kind_of},
-    k8s::{Attributes, Call, Class, Identity, Refusal, Retry, is_built_in},
+    change::{Found, Occasion, Target, kind_of},
+    k8s::{Attributes, Call, Class, Identity, ObjectExt, Refusal, Retry, is_built_in},
     runtime::Instant,
 };
 
@@ -37,6 +40,70 @@ impl Engine {
         }
         target.object = target.object_in(answer)?;
         Ok(Found::Served(target))
+    }
+
+    /// Those of an object's owner references that still name an object. One that cannot be read counts as gone.
+    pub(super) async fn living_owners(
+        &self,
+        of: &TargetStatus,
+        owners: Vec<Value>,
+        requester: &Identity,
+    ) -> Result<Vec<String>, Refusal> {
+        let mut living = Vec::new();
+        for owner in owners {
+            let [api_version, kind, name] =
+                ["apiVersion", "kind", "name"].map(|field| owner[field].text().into());
+            let status = TargetStatus {
+                api_version,
+                kind,
+                name,
+                namespace: of.namespace.clone(),
+                ..TargetStatus::default()
+            };
+            let found = match self.read(status, requester).await {
+                Err(refusal) if refusal.is_transient() => return Err(refusal),
+                found => found.ok().flatten(),
+            };
+            living.extend(
+                found.filter(|it| it.uid() == owner["uid"] && !it.is_terminating()).map(|it| it.uid().into()),
+            );
+        }
+        Ok(living)
+    }
+
+    pub(super) async fn read(
+        &self,
+        status: TargetStatus,
+        requester: &Identity,
+    ) -> Result<Option<Value>, Refusal> {
+        let found = self.find(status, requester, Instant::now()).await?;
+        Ok(if let Found::Served(target) = found { target.parsed() } else { None })
+    }
+
+    /// An upgrade, if one of these exists and is namespaced.
+    pub async fn occasion(
+        &self,
+        witnesses: Vec<TargetStatus>,
+        namespace: &str,
+        requester: &Identity,
+    ) -> Result<Occasion, Refusal> {
+        let since = Instant::now();
+        let reads = witnesses.into_iter().map(|mut status| {
+            status.namespace.get_or_insert_with(|| namespace.into());
+            self.find(status, requester, since)
+        });
+        let mut reads = futures::stream::iter(reads).buffered(8);
+        while let Some(found) = reads.next().await {
+            match found {
+                Ok(Found::Served(it)) if it.resource.namespaced && it.object.is_some() => {
+                    return Ok(Occasion::Upgrade);
+                }
+                // A guess could run an install hook on an upgrade. Any other refusal will meet the change itself.
+                Err(refusal) if refusal.is_transient() => return Err(refusal),
+                _ => {}
+            }
+        }
+        Ok(Occasion::Install)
     }
 
     /// A track-only install reads with its own rights, so it asks for the requester's first.

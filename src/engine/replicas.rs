@@ -5,14 +5,14 @@
 use std::{collections::BTreeSet, ops::Range, sync::Arc, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     cluster::{Cluster, ListWatch, Mirror},
     digest,
-    k8s::{Call, Format, ObjectExt, path_segment},
+    k8s::{Call, Format, ObjectExt, Refusal, path_segment},
     lifecycle::lease::{LEASE_DURATION, Peers, RENEW_EVERY, SAFE_FOR},
     runtime::{Instant, random, sleep_until, spawn_vital, timeout, wall_time},
 };
@@ -67,6 +67,20 @@ impl Replicas {
 
     pub fn is_alive(&self, id: &str) -> bool {
         self.live.borrow().contains(id)
+    }
+
+    /// Asks the cluster, since the watch may not show yet that a replica which had lapsed is back.
+    pub async fn check_gone(&self, id: &str) -> Result<(), Refusal> {
+        let leases: Value =
+            self.cluster.send(Call::get(&self.leases).param("labelSelector", LABEL)).await?.json()?;
+        if leases["items"].items().iter().any(|lease| lease["spec"]["holderIdentity"] == id) {
+            return Err(Refusal::of_change(
+                503,
+                "ServiceUnavailable",
+                "its replica still holds a Lease".into(),
+            ));
+        }
+        Ok(())
     }
 
     /// Rendezvous hashing: when a replica comes or goes, only its own share of the keys moves.

@@ -66,6 +66,12 @@ impl Engine {
         }
     }
 
+    /// Such a one has yet to learn from this record what it must not undo.
+    fn has_older_rival(&self, entry: &Entry) -> bool {
+        let mut others = entry.targets.iter().flat_map(|target| self.store.cached_on_target(target));
+        others.any(|it| !it.is_done() && it.place.overlaps(true, entry.resource_version))
+    }
+
     async fn expire(&self, entry: Arc<Entry>) {
         // An Operation that waits for this rollback has to read its verdict first.
         let undone = entry.rollback_of.as_ref().and_then(|it| {
@@ -73,6 +79,7 @@ impl Engine {
         });
         if undone.is_none_or(|parent| parent.is_done())
             && let Ok(draft) = Draft::open(&entry)
+            && (draft.record.claims.is_empty() || !self.has_older_rival(&entry))
             && let Err(refusal) = self.store.remove(&draft).await
             && refusal.is_transient()
         {

@@ -30,4 +30,8 @@ pub struct Settings {
     /// How much of a replica's memory all Operations may take before new ones get 429
     #[arg(long, default_value_t = 192 << 20, value_name = "BYTES")]
     pub max_cached_bytes: usize,
+
+    /// How much of a replica's memory the watches of targets may take before the heaviest namespaces' wait
+    #[arg(long, default_value_t = 96 << 20, value_name = "BYTES")]
+    pub max_watched_bytes: usize,
 }

@@ -5,11 +5,12 @@ use std::{sync::Arc, time::Duration};
 use super::{Engine, admission::FEW_CHANGES, driver::Driver};
 use crate::{
     api::{Operation, OperationSpec},
-    change::{self, Plan},
+    change::{self, Action, Plan},
     digest,
     k8s::{Identity, Refusal},
     lifecycle::{Answer, Proposal},
     runtime::{Instant, backoff, compute, random, sleep, timeout_at, wall_time},
+    shares::Share,
     store::{Draft, Entry},
 };
 
@@ -21,6 +22,10 @@ pub struct Submission {
     pub requester: Identity,
     pub dry_run: bool,
     pub warnings: Vec<String>,
+    /// Stands for the changes, where those depend on the cluster as well as on the request.
+    pub digest_as_sent: Option<String>,
+    /// Whatever accounts for the parsed request. It is dropped before the first call to the cluster.
+    pub parsed: Box<dyn Send>,
 }
 
 pub struct Submitted {
@@ -31,15 +36,32 @@ pub struct Submitted {
 
 impl Engine {
     pub async fn submit(self: &Arc<Self>, submission: Submission) -> Result<Submitted, Refusal> {
-        let Submission { operation: Operation { metadata, spec, .. }, requester, dry_run, warnings } =
-            submission;
-        let (spec, namespace) = (self.with_defaults(spec), metadata.namespace.clone().unwrap_or_default());
+        let Submission {
+            operation: Operation { metadata, spec, .. },
+            requester,
+            dry_run,
+            warnings,
+            digest_as_sent,
+            parsed,
+        } = submission;
+        let (mut spec, namespace) =
+            (self.with_defaults(spec), metadata.namespace.clone().unwrap_or_default());
         let is_heavy =
             spec.changes.len() > FEW_CHANGES || spec.changes.iter().any(|change| change.until.is_some());
         let (spec_digest, plan) = compute(is_heavy, || {
-            (digest::hex(&spec, 32), Plan::new(spec, &namespace, self.settings.max_timeout_seconds, random))
+            let digest = match digest_as_sent {
+                None => digest::hex(&spec, 32),
+                Some(manifests) => {
+                    let changes = std::mem::take(&mut spec.changes);
+                    let digest = digest::hex(&(manifests, &spec), 32);
+                    spec.changes = changes;
+                    digest
+                }
+            };
+            (digest, Plan::new(spec, &namespace, self.settings.max_timeout_seconds, random))
         });
         let plan = plan?;
+        drop(parsed);
         let mut proposal = Proposal::new(metadata, plan, requester, dry_run);
         proposal.spec_digest = Some(spec_digest);
         warnings.iter().for_each(|warning| proposal.record.warn(warning));
@@ -49,7 +71,7 @@ impl Engine {
     /// Whether `spec` is what `user` submitted as this Operation. No one else may test guesses.
     pub fn is_submitted_spec(&self, entry: &Entry, spec: &OperationSpec, user: &Identity) -> bool {
         Draft::open(entry).is_ok_and(|draft| {
-            draft.record.is_from(user, &digest::hex(&self.with_defaults(spec.clone()), 32))
+            draft.record.is_from(user, &digest::hex(&self.with_defaults(spec.clone()), 32), &self.key)
         })
     }
 
@@ -64,7 +86,10 @@ impl Engine {
         proposal.accept(
             uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string(),
             wall_time(),
+            self.store.version(),
+            &self.key,
         );
+        let mut held = Some(self.hold(&proposal.record, proposal.actions.iter().map(Action::bytes).sum())?);
         let metadata = &proposal.record.operation.metadata;
         let prefix =
             metadata.generate_name.clone().filter(|_| metadata.name.as_deref().is_none_or(str::is_empty));
@@ -85,7 +110,7 @@ impl Engine {
                 {
                     return Ok(existing);
                 }
-                let refusal = match self.launch(&proposal, received).await {
+                let refusal = match self.launch(&proposal, &mut held, received).await {
                     Ok(Some(operation)) => return Ok(Submitted { operation, created: true }),
                     Ok(None) if prefix.is_some() => continue,
                     Err(refusal) if prefix.is_some() && !refusal.is_transient() => return Err(refusal),
@@ -112,7 +137,7 @@ impl Engine {
         while let Some(entry) = self.store.get_even_hidden(namespace, name).await? {
             if entry.visible {
                 let draft = Draft::open(&entry)?;
-                if !proposal.is_repeat_of(&draft.record) {
+                if !proposal.is_repeat_of(&draft.record, &self.key) {
                     return Err(Refusal::already_exists(
                         name,
                         "it has another spec or requester; use a new name",
@@ -133,10 +158,13 @@ impl Engine {
     async fn launch(
         self: &Arc<Self>,
         proposal: &Proposal,
+        held: &mut Option<Share>,
         received: Instant,
     ) -> Result<Option<Operation>, Refusal> {
         let draft = self.admit(proposal).await?;
-        match Driver::submit(self, draft, proposal.actions.clone(), proposal.dry_run, received).await {
+        match Driver::submit(self, draft, proposal.actions.clone(), proposal.dry_run, held.take(), received)
+            .await
+        {
             Ok(Answer::Accepted(operation)) => Ok(Some(*operation)),
             Ok(Answer::NameTaken) => Ok(None),
             Ok(Answer::Refused(refusal)) => Err(refusal),

@@ -85,6 +85,24 @@ pub fn is_about_scarcity(message: &str) -> bool {
     says(message, &["exceeded quota", "already allocated"])
 }
 
+/// For each resource of a quota that is full: its name, and how much is requested, used and allowed.
+pub fn quota_figures(message: &str) -> Option<Vec<(&str, [&str; 3])>> {
+    let list = |label: &str| {
+        let figures = message.split_once(label)?.1.split(' ').next()?.split(',');
+        Some(figures.filter_map(|figure| figure.split_once('=')))
+    };
+    let rows = list(", requested: ")?.zip(list(", used: ")?).zip(list(", limited: ")?);
+    Some(rows.map(|(((name, requested), (_, used)), (_, limit))| (name, [requested, used, limit])).collect())
+}
+
+/// The port or the address that one cause of a refusal says is taken.
+pub fn allocated_value(cause: &str) -> Option<&str> {
+    let value = cause.strip_prefix("Invalid value: ")?.split_once(": ")?.0;
+    cause
+        .contains("already allocated")
+        .then(|| value.trim_start_matches("[]string").trim_matches(['[', ']', '{', '}', '"']))
+}
+
 /// Something that only one object can have, such as a port or a host name, is another's.
 pub fn is_taken(message: &str) -> bool {
     message.contains("already")
@@ -185,6 +203,8 @@ mod tests {
     fn real_messages_give_up_their_details() {
         assert!(names_service(WEBHOOK, "default", "guard") && !names_service(WEBHOOK, "default", "ard"));
         assert!(is_about_scarcity(QUOTA) && is_about_scarcity(PORT) && !is_about_scarcity(RIGHTS));
+        assert_eq!(quota_figures(QUOTA), Some(vec![("count/secrets", ["1", "0", "0"])]));
+        assert_eq!(allocated_value(PORT.split_once("nodePort: ").unwrap().1), Some("30080"));
         assert!(is_taken(PORT) && !is_taken(QUOTA));
         assert!(is_about_impersonation(IMPERSONATION) && !is_about_impersonation(RIGHTS));
         assert!(is_conflict_with(CONFLICT, "kubectl-create") && !is_conflict_with(CONFLICT, "kubectl"));

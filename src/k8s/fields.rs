@@ -3,8 +3,12 @@
 //! No schema is at hand, so a list counts as a map when one well-known key tells its items apart.
 //! A path such as `spec.containers[name=web].image` thus survives edits to the rest of the list.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fmt,
+};
 
+use json_patch::jsonptr::Pointer;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -13,6 +17,7 @@ const LIST_KEYS: [&str; 10] =
     ["mountPath", "devicePath", "name", "containerPort", "port", "uid", "ip", "type", "topologyKey", "key"];
 /// The key of a list whose items are their own identity.
 const ITSELF: &str = "";
+pub(super) const MOST_PATH_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(untagged)]
@@ -42,6 +47,29 @@ pub struct FieldChange {
     pub existed: usize,
 }
 
+/// How many more bytes of paths one walk may make. Each path repeats its parents' names, so a small object can
+/// have gigabytes of them. Once it is used up, a top-level field stands for all that is in it.
+struct Room(usize);
+
+impl Room {
+    fn new() -> Self {
+        Self(MOST_PATH_BYTES)
+    }
+
+    fn spend(&mut self, path: &Path) {
+        let names = |segment: &Segment| match segment {
+            Segment::Field(name) | Segment::Item(_, Value::String(name)) => name.len(),
+            Segment::Item(..) => 0,
+        };
+        self.0 = self.0.saturating_sub(path.0.iter().map(|it| size_of::<Segment>() + names(it)).sum());
+    }
+
+    /// `metadata` is never one field, since it holds the object's name.
+    fn ends_at(&self, path: &Path) -> bool {
+        self.0 == 0 && !path.0.is_empty() && !path.is(&["metadata"])
+    }
+}
+
 impl Segment {
     pub fn matches(&self, item: &Value) -> bool {
         matches!(self, Self::Item(key, value) if identity(item, key) == Some(value))
@@ -51,6 +79,31 @@ impl Segment {
 impl Path {
     pub fn of(fields: &[&str]) -> Self {
         Self(fields.iter().map(|field| Segment::Field((*field).into())).collect())
+    }
+
+    /// What a JSON pointer names in `object`. An item of a list that has no key is a field named by its position.
+    pub fn at(pointer: &Pointer, object: &Value) -> Self {
+        let (mut path, mut value) = (Self::default(), object);
+        for token in pointer.tokens() {
+            let name = token.decoded();
+            let item = name.parse::<usize>().ok().and_then(|position| value.get(position));
+            let key = value.as_array().and_then(|list| list_key(&path, &[list]));
+            let keyed = key
+                .zip(item)
+                .and_then(|(key, item)| Some(Segment::Item(key.into(), identity(item, key)?.clone())));
+            value = item.unwrap_or(&value[&*name]);
+            path.0.push(keyed.unwrap_or_else(|| Segment::Field(name.into())));
+        }
+        path
+    }
+
+    /// The first `length` segments.
+    pub fn prefix(&self, length: usize) -> Self {
+        Self(self.0.iter().take(length).cloned().collect())
+    }
+
+    pub fn starts_with(&self, field: &str) -> bool {
+        matches!(self.0.first(), Some(Segment::Field(first)) if first == field)
     }
 
     pub fn is(&self, fields: &[&str]) -> bool {
@@ -73,7 +126,7 @@ impl Path {
     /// A null counts as absent, as it does in Kubernetes.
     pub fn find<'a>(&self, object: &'a Value) -> Option<&'a Value> {
         let found = self.0.iter().try_fold(object, |value, segment| match segment {
-            Segment::Field(name) => value.get(name),
+            Segment::Field(name) => value.get(name).or_else(|| value.get(name.parse::<usize>().ok()?)),
             Segment::Item(..) => value.as_array()?.iter().find(|item| segment.matches(item)),
         });
         found.filter(|value| !value.is_null())
@@ -99,7 +152,7 @@ impl fmt::Display for Path {
 /// The fields in which two values differ.
 pub fn differences(before: &Value, after: &Value) -> Vec<FieldChange> {
     let mut changes = Vec::new();
-    compare(&Path::default(), 0, Some(before), Some(after), &mut changes);
+    compare(&Path::default(), 0, Some(before), Some(after), &mut changes, &mut Room::new());
     changes
 }
 
@@ -109,6 +162,7 @@ fn compare(
     before: Option<&Value>,
     after: Option<&Value>,
     changes: &mut Vec<FieldChange>,
+    room: &mut Room,
 ) {
     let (before, after) = (before.filter(|it| !it.is_null()), after.filter(|it| !it.is_null()));
     if before == after {
@@ -123,13 +177,14 @@ fn compare(
         existed,
     };
     let found = changes.len();
+    room.spend(path);
     if [before, after].iter().flatten().all(|value| value.is_object()) {
         let keys: BTreeSet<_> =
             [before, after].into_iter().flatten().filter_map(Value::as_object).flat_map(Map::keys).collect();
         for key in keys {
             let (old, new) = (before.and_then(|it| it.get(key)), after.and_then(|it| it.get(key)));
-            if old != new {
-                compare(&path.child(Segment::Field(key.clone())), existed, old, new, changes);
+            if old != new && !room.ends_at(path) {
+                compare(&path.child(Segment::Field(key.clone())), existed, old, new, changes, room);
             }
         }
     } else if let Some((old, new)) = items(before).zip(items(after))
@@ -137,42 +192,101 @@ fn compare(
         && keeps_order(old, new, key)
     {
         let segment = |item| Segment::Item(key.into(), identity(item, key).cloned().unwrap_or_default());
-        for (position, item) in old.iter().enumerate() {
-            match new.iter().find(|other| identity(other, key) == identity(item, key)) {
-                Some(other) => compare(&path.child(segment(item)), existed, Some(item), Some(other), changes),
-                None => changes.push(whole(path.child(segment(item)), Some(item), None, Some(position))),
-            }
-        }
+        let kept = old.iter().enumerate().map(|(position, item)| {
+            (
+                item,
+                Some(item),
+                new.iter().find(|other| identity(other, key) == identity(item, key)),
+                Some(position),
+            )
+        });
         let added =
             new.iter().filter(|item| old.iter().all(|other| identity(other, key) != identity(item, key)));
-        changes.extend(added.map(|item| whole(path.child(segment(item)), None, Some(item), None)));
+        for (item, old, new, position) in kept.chain(added.map(|item| (item, None, Some(item), None))) {
+            if old == new || room.ends_at(path) {
+                continue;
+            }
+            let path = path.child(segment(item));
+            if old.and(new).is_some() {
+                compare(&path, existed, old, new, changes, room);
+            } else {
+                room.spend(&path);
+                changes.push(whole(path, old, new, position));
+            }
+        }
     } else {
         changes.push(whole(path.clone(), before, after, None));
     }
     // An empty map or list that came or went has no field within to stand for it.
-    if changes.len() == found && before.is_some() != after.is_some() {
+    if room.ends_at(path) || changes.len() == found && before.is_some() != after.is_some() {
+        changes.truncate(found);
         changes.push(whole(path.clone(), before, after, None));
     }
 }
 
 /// The paths of the values in a partial object, below `path`. Nulls and empty maps name nothing.
 pub fn leaves(path: &Path, value: &Value, found: &mut Vec<Path>) {
-    match value {
-        Value::Null => {}
-        Value::Object(map) => {
-            // Keys such as $patch are directives of a strategic merge patch.
-            for (key, value) in map.iter().filter(|(key, _)| !key.starts_with('$')) {
-                leaves(&path.child(Segment::Field(key.clone())), value, found);
-            }
-        }
-        Value::Array(list) if let Some(key) = list_key(path, &[list]) => {
-            for item in list {
-                let id = identity(item, key).cloned().unwrap_or_default();
-                leaves(&path.child(Segment::Item(key.into(), id)), item, found);
-            }
-        }
-        _ => found.push(path.clone()),
+    walk(path, value, found, &mut Room::new());
+}
+
+pub fn all_leaves(object: &Value) -> Vec<Path> {
+    let mut found = Vec::new();
+    leaves(&Path::default(), object, &mut found);
+    found
+}
+
+/// The paths of the values that came, went or changed.
+pub fn changed_leaves<'a>(changes: impl IntoIterator<Item = &'a FieldChange>) -> Vec<Path> {
+    let (mut found, mut room) = (Vec::new(), Room::new());
+    for FieldChange { path, before, after, .. } in changes {
+        before.iter().chain(after).for_each(|value| walk(path, value, &mut found, &mut room));
     }
+    found
+}
+
+fn walk(path: &Path, value: &Value, found: &mut Vec<Path>, room: &mut Room) {
+    let children: Vec<_> = match value {
+        Value::Null => return,
+        // Keys such as $patch are directives of a strategic merge patch.
+        Value::Object(map) => map
+            .iter()
+            .filter(|(key, _)| !key.starts_with('$'))
+            .map(|(key, value)| (Segment::Field(key.clone()), value))
+            .collect(),
+        Value::Array(list) if let Some(key) = list_key(path, &[list]) => list
+            .iter()
+            .map(|item| (Segment::Item(key.into(), identity(item, key).cloned().unwrap_or_default()), item))
+            .collect(),
+        _ => return found.push(path.clone()),
+    };
+    let first = found.len();
+    for (segment, value) in children {
+        if room.ends_at(path) {
+            break;
+        }
+        let child = path.child(segment);
+        room.spend(&child);
+        walk(&child, value, found, room);
+    }
+    if room.ends_at(path) {
+        found.truncate(first);
+        found.push(path.clone());
+    }
+}
+
+/// The greatest depth at which cutting `paths` leaves at most `most` of them, and the paths so cut.
+pub fn sum_up(mut paths: Vec<Path>, most: usize) -> (Option<usize>, Vec<Path>) {
+    let (mut depth, mut cut) = (paths.iter().map(|path| path.0.len()).max().unwrap_or(0), None);
+    while paths.len() > most && depth > 1 {
+        depth = (depth - 1).min(8);
+        let mut seen = HashSet::new();
+        paths.iter_mut().for_each(|path| path.0.truncate(depth));
+        paths.retain(|path| seen.insert(path.clone()));
+        cut = Some(depth);
+    }
+    // An object can have any number of fields at its top.
+    paths.truncate(most.max(16));
+    (cut, paths)
 }
 
 fn items(value: Option<&Value>) -> Option<&[Value]> {
@@ -188,8 +302,7 @@ fn list_key(path: &Path, lists: &[&[Value]]) -> Option<&'static str> {
     const LONGEST: usize = 1000;
     let tells_apart = |key: &&str| {
         lists.iter().all(|list| {
-            let ids: std::collections::HashSet<_> =
-                list.iter().filter_map(|item| identity(item, key)).collect();
+            let ids: HashSet<_> = list.iter().filter_map(|item| identity(item, key)).collect();
             list.len() <= LONGEST && ids.len() == list.len()
         })
     };
@@ -226,5 +339,17 @@ mod tests {
     fn a_new_order_changes_the_whole_list() {
         let (a, b) = (json!({"name": "a"}), json!({"name": "b"}));
         assert_eq!(changed(json!({"env": [a, b]}), json!({"env": [b, a]})), ["env"]);
+    }
+
+    #[test]
+    fn a_long_name_over_many_fields_makes_them_one() {
+        let crowd = Map::from_iter((0..20_000).map(|number| (number.to_string(), Value::from(1))));
+        let object = serde_json::json!({"spec": {"n".repeat(500_000): crowd}});
+        let changes = differences(&serde_json::json!({}), &object);
+        assert_eq!(changes.len(), 1);
+        assert_eq!(
+            [all_leaves(&object), changed_leaves(&changes)],
+            [[Path::of(&["spec"])], [Path::of(&["spec"])]]
+        );
     }
 }

@@ -1,6 +1,6 @@
 //! JSON from users and from the cluster: how it is held, how large it is, and how it is patched.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use json_patch::PatchOperation;
 use serde::{Deserialize, Serialize};
@@ -19,11 +19,15 @@ pub const TOO_DEEP: &str = "is nested deeper than the 127 levels that can be rea
 /// An object kept as text, which takes a tenth of the memory of a parsed one.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct Json(Box<RawValue>);
+pub struct Json(Arc<RawValue>);
 
 impl Json {
     pub fn of(value: &Value) -> Self {
-        Self(serde_json::value::to_raw_value(value).unwrap_or_default())
+        Self(serde_json::value::to_raw_value(value).unwrap_or_default().into())
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.get().len()
     }
 
     pub fn parse(&self) -> Value {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     ObjectExt,
-    fields::{Path, Segment},
+    fields::{MOST_PATH_BYTES, Path, Segment},
 };
 
 pub const APPLY: &str = "Apply";
@@ -66,20 +66,64 @@ impl Owner {
 
 /// Whether one of the two is the other, or lies within it.
 pub fn overlaps(field: &Field, path: &Path) -> bool {
-    let names = |(key, segment): (&String, &Segment)| match segment {
+    field.iter().zip(&path.0).all(|(key, segment)| names(key, segment))
+}
+
+fn names(key: &str, segment: &Segment) -> bool {
+    match segment {
         Segment::Field(name) => key.strip_prefix("f:") == Some(name),
         Segment::Item(..) => {
             key.get(2..).and_then(|it| serde_json::from_str(it).ok()).is_some_and(|it| segment.matches(&it))
         }
+    }
+}
+
+/// The schema may key a list by other fields than a [`Path`] does, as it keys ports by number.
+fn names_item(key: &str, item: &Value) -> bool {
+    match key.get(2..).and_then(|it| serde_json::from_str(it).ok()) {
+        Some(Value::Object(keys)) => keys.iter().all(|(key, value)| item[key] == *value),
+        value => value.as_ref() == Some(item),
+    }
+}
+
+/// The entries that own the field at `path`, each with whether it does so only as part of a larger whole.
+pub fn holders<'a>(object: &'a Value, path: &Path) -> impl Iterator<Item = (&'a Value, bool)> {
+    let holds = move |entry: &'a Value| {
+        let (mut tree, mut value) = (entry["fieldsV1"].as_object().filter(|tree| !tree.is_empty())?, object);
+        for segment in &path.0 {
+            let below = match segment {
+                _ if tree.is_empty() => return Some((entry, true)),
+                Segment::Field(name) => {
+                    value = &value[name];
+                    tree.get(&format!("f:{name}"))
+                }
+                Segment::Item(..) => {
+                    value = value.items().iter().find(|item| segment.matches(item))?;
+                    tree.iter().find(|(key, _)| names_item(key, value)).map(|(_, below)| below)
+                }
+            };
+            tree = below?.as_object()?;
+        }
+        Some((entry, false))
     };
-    field.iter().zip(&path.0).all(names)
+    object["metadata"]["managedFields"].items().iter().filter_map(holds)
 }
 
 pub fn of(object: &Value) -> Vec<Owner> {
     read(&object["metadata"]["managedFields"])
 }
 
+/// Entries whose paths would fill the memory read as none.
 pub fn read(entries: &Value) -> Vec<Owner> {
+    fn path_bytes(tree: &Value, above: usize) -> usize {
+        let below =
+            |(key, below): (&String, &Value)| path_bytes(below, above + size_of::<String>() + key.len());
+        above + tree.as_object().into_iter().flatten().map(below).sum::<usize>()
+    }
+    if entries.items().iter().map(|entry| path_bytes(&entry["fieldsV1"], 0)).sum::<usize>() > MOST_PATH_BYTES
+    {
+        return Vec::new();
+    }
     fn walk(tree: &Value, path: &mut Field, fields: &mut Fields) {
         for (key, below) in tree.as_object().into_iter().flatten() {
             if key == "." {

@@ -166,3 +166,16 @@ pub fn is_empty(value: &Value) -> bool {
 pub fn explained(text: impl Into<String>, detail: &str) -> String {
     if detail.is_empty() { text.into() } else { format!("{}: {detail}", text.into()) }
 }
+
+/// The value of a Kubernetes quantity, such as `1536Mi`.
+pub fn quantity(value: &Value) -> Option<f64> {
+    let text = value.text();
+    if let Some(plain) = value.as_f64().or_else(|| text.parse().ok()) {
+        return Some(plain);
+    }
+    let (number, suffix) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic())?);
+    let power = |units: [&str; 6]| units.iter().position(|unit| *unit == suffix).map(|at| at as i32 + 1);
+    let binary = power(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|power| 1024_f64.powi(power));
+    let decimal = power(["k", "M", "G", "T", "P", "E"]).map(|power| 1000_f64.powi(power));
+    Some(number.parse::<f64>().ok()? * binary.or(decimal).or((suffix == "m").then_some(0.001))?)
+}

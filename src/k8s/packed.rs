@@ -45,6 +45,15 @@ impl Packed {
         Self { bytes: compress_prepend_size_with_dict(json, &sample).into(), sample }
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// Nothing for one that came from a watch, which counts it.
+    pub fn unshared_bytes(&self) -> usize {
+        if self.sample.is_empty() { self.bytes() } else { 0 }
+    }
+
     /// `None` if it is unreadable, which is not the same as absent.
     pub fn unpack(&self) -> Option<Value> {
         serde_json::from_slice(&decompress_size_prepended_with_dict(&self.bytes, &self.sample).ok()?).ok()

@@ -8,6 +8,9 @@ use crate::api::{GROUP, KIND, PLURAL};
 /// The reason of the cause that marks a refusal of a change as our own.
 const OURS: &str = "OperationRefused";
 
+/// The reason of a cause that names the way out.
+pub const ADVICE: &str = "Advice";
+
 /// What the caller does about a refusal. Nothing else in it is for deciding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -178,6 +181,12 @@ impl Refusal {
         };
         self.details.get_or_insert_default().causes.get_or_insert_default().push(cause);
         self
+    }
+
+    /// Adds the way out. It quotes no value, and stands among the causes too, since kubectl prints only those of a 422.
+    pub fn advising(mut self, advice: &str) -> Self {
+        self.message = format!("{}; {advice}", self.message);
+        self.caused_by(ADVICE, "", advice)
     }
 
     pub fn causes(&self) -> &[StatusCause] {

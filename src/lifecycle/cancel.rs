@@ -8,7 +8,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Record, error};
-use crate::api::Reason;
+use crate::api::{OnFailure, OperationError, Reason};
 
 impl Record {
     /// Returns whether anything changed.
@@ -33,6 +33,14 @@ impl Record {
     /// away is not in flight, so only the first of the `passes` that settle them writes.
     pub(super) fn cancel_completes_writes(&self, passes: u32) -> bool {
         self.is_cancelled() && self.is_open() && passes <= 1
+    }
+
+    /// Whether it has failed in a way that `onFailure: Rollback` answers. After a cancel or a later write,
+    /// someone else has taken charge.
+    pub fn awaits_rollback(&self) -> bool {
+        let is_undone =
+            |failure: &OperationError| !matches!(failure.reason, Reason::Superseded | Reason::Cancelled);
+        self.operation.spec.on_failure == OnFailure::Rollback && self.failure.as_ref().is_some_and(is_undone)
     }
 
     /// Does nothing if no cancel was asked for, or if it has failed already.

@@ -13,6 +13,7 @@ use super::{Permit, Proposal, Record};
 use crate::{
     api::{Operation, TargetStatus},
     change::Found,
+    digest,
     k8s::{Attributes, Call, Json, Packed, Refusal, Reply},
     verdict::{Key, Related, Rules},
 };
@@ -28,6 +29,8 @@ pub struct Now {
     pub lease: Range<Duration>,
     pub random: u64,
     pub rules: Arc<Rules>,
+    /// For digests of what Secrets hold.
+    pub key: digest::Key,
     /// The replica is shutting down.
     pub is_stopping: bool,
 }
@@ -58,6 +61,7 @@ pub enum Event {
     Account(Result<Option<String>, Refusal>),
     Seen(usize, Box<View>),
     Neighbours(usize, Neighbours),
+    Rivals(Result<Vec<Record>, Refusal>),
     /// The Operation that undoes this one, as found, submitted or cancelled.
     Rollback(Result<Option<Box<Operation>>, Refusal>),
 }
@@ -68,6 +72,8 @@ pub enum Effect {
     Find {
         index: usize,
         target: Box<TargetStatus>,
+        /// Owner references, to be checked against the objects that they name.
+        owners: Vec<serde_json::Value>,
         since: Duration,
     },
     /// A read or a dry run.
@@ -108,6 +114,12 @@ pub enum Question {
     Neighbours {
         index: usize,
         is_first: bool,
+    },
+    /// The other Operations on these changes' targets that are Running or have been stored since this one's
+    /// submit, from a cache that has reached this record's last save. With `catches_up` it has reached the present.
+    Rivals {
+        changes: Vec<usize>,
+        catches_up: bool,
     },
     FindRollback(String),
     SubmitRollback(Box<Proposal>),

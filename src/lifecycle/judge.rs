@@ -8,6 +8,7 @@ use super::{Aim, Record, clip};
 use crate::{
     api::{Evidence, Phase, Reason},
     change::{Footprint, first_mismatch},
+    digest::Key,
     k8s::{ObjectExt, fields::Path},
     verdict::{self, Assessment, Baseline, Case, Goal, Origin, Outcome, RelatedObjects, Rules},
 };
@@ -20,6 +21,7 @@ pub struct Context<'a> {
     pub expect: Option<&'a Value>,
     pub goal: &'a Goal,
     pub rules: &'a Rules,
+    pub key: &'a Key,
     pub related: &'a RelatedObjects,
     pub watched_for: Duration,
 }
@@ -66,7 +68,7 @@ impl Record {
                 self.fail_target(index, Reason::TargetDeleted, "it was deleted before a verdict")
             }
             (Aim::Realized { baseline, footprint }, Some(object)) => {
-                if let Some(path) = footprint.superseded_in(object) {
+                if let Some(path) = footprint.superseded_in(object, context.key) {
                     self.fail_target(index, Reason::Superseded, &format!("a later write changed {path}"));
                     return Judged::Superseded(Some(path));
                 }
@@ -165,7 +167,11 @@ impl Record {
                 has_status_subresource: has_status,
             })
         };
-        self.aim_at(index, object, Aim::Realized { baseline, footprint: Footprint::of_spec(object) });
+        self.aim_at(
+            index,
+            object,
+            Aim::Realized { baseline, footprint: Footprint::of_spec(object, context.key) },
+        );
         Judged::Arrived
     }
 }

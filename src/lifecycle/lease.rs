@@ -35,7 +35,7 @@ impl Peers {
     }
 
     /// Takes every Lease there is, as its name, holder and version. Returns the name and version of
-    /// those that have just lapsed.
+    /// those that have lapsed, and are to be deleted.
     pub fn see<'a>(
         &mut self,
         leases: impl Iterator<Item = (&'a str, &'a str, u64)>,
@@ -54,7 +54,7 @@ impl Peers {
         // After an outage of ours, everyone gets a whole Lease to show up.
         let was_cut_off = now - std::mem::replace(&mut self.last_echo, now) > SAFE_FOR;
         let mut lapsed = Vec::new();
-        for (name, peer) in self.known.iter_mut().filter(|(_, peer)| !peer.has_lapsed) {
+        for (name, peer) in self.known.iter_mut() {
             if was_cut_off {
                 peer.renewed = now;
             } else if now - peer.renewed > LEASE_DURATION {

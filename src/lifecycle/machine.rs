@@ -3,8 +3,9 @@
 //! [`step`] takes an event, and then does all that has become possible. The [`Record`] is the half of
 //! its state that is stored, and [`State`] the half that a takeover works out again.
 //!
-//! Each [`Mode`] has its files: `checking`; for running, `stage`, `writes`, `outcome`, `watching`,
-//! `deadlines` and `eviction`; `failing`, with `blame`; and `rolling_back`. `saving` serves them all.
+//! Each [`Mode`] has its files: `checking`; for running, `stage`, `writes`, `turns`, `outcome`,
+//! `recreating`, `watching`, `deadlines` and `eviction`; `failing`, with `blame`; and `rolling_back`.
+//! `saving` serves them all.
 
 mod blame;
 mod checking;
@@ -12,20 +13,27 @@ mod deadlines;
 mod eviction;
 mod failing;
 mod outcome;
+mod recreating;
 mod repin;
 mod rolling_back;
 mod saving;
 mod stage;
 mod state;
+mod turns;
 mod watching;
 mod writes;
 
 use std::time::Duration;
 
-pub use self::state::State;
+pub use self::state::{BYTES_PER_CHANGE, State};
 use self::state::{Change, Mode};
 use super::{Answer, Effect, Event, Now, Question, Record};
-use crate::{backoff, change::Writer, k8s::Refusal};
+use crate::{
+    api::TargetStatus,
+    backoff,
+    change::{Action, Writer},
+    k8s::Refusal,
+};
 
 /// How many calls one Operation has under way at most.
 const CALLS_AT_ONCE: usize = 16;
@@ -59,6 +67,8 @@ impl Machine<'_> {
             Event::Account(uid) => self.state.account = Some(Box::new(self.record.check_account(uid))),
             Event::Seen(index, view) => self.take_view(index, &view),
             Event::Neighbours(index, neighbours) => self.take_neighbours(index, neighbours),
+            Event::Rivals(rivals) if self.is_checking() => self.excuse_spared(&rivals.unwrap_or_default()),
+            Event::Rivals(rivals) => self.take_rivals(rivals),
             Event::Rollback(rollback) => self.take_rollback(rollback),
             Event::Loaded(blobs) if matches!(self.state.mode, Mode::RollingBack(_)) => self.take_undo(blobs),
             Event::Loaded(blobs) => self.take_stage(blobs),
@@ -174,13 +184,20 @@ impl Machine<'_> {
         self.now.steady + backoff::pause(failures, self.now.random)
     }
 
-    fn writer(&self) -> Writer {
+    fn writer(&self, index: usize) -> Writer {
         let spec = &self.record.operation.spec;
         Writer {
             identity: self.record.requester.clone(),
             field_manager: spec.field_manager.clone().unwrap_or_default(),
             force_conflicts: spec.force_conflicts,
+            key: self.key_of(index).clone(),
+            has_waited_for_start: self.has_waited_for_start(index),
         }
+    }
+
+    /// Has a change's target read, with the owners that it would come back to.
+    fn find(&mut self, index: usize, target: TargetStatus, action: &Action, since: Duration) {
+        self.send(Effect::Find { index, target: Box::new(target), owners: action.former_owners(), since });
     }
 
     fn end_change(&mut self, index: usize) {

@@ -6,7 +6,14 @@ use super::{Now, Step};
 
 /// Leave to send one write now. No write effect can be made without one.
 #[derive(Debug)]
-pub struct Permit(());
+pub struct Permit(Duration);
+
+impl Permit {
+    /// A write may have to queue, and the Lease to which it owes this may lapse meanwhile.
+    pub fn holds_at(&self, now: Duration) -> bool {
+        now < self.0
+    }
+}
 
 /// What proves a driver the owner of its record: a compare-and-swap that went through.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,7 +31,7 @@ impl Ownership {
     }
 
     pub fn permit(self, step: &Step, now: &Now) -> Option<Permit> {
-        (step.has_intent() && self.is_certain(now)).then_some(Permit(()))
+        (step.has_intent() && self.is_certain(now)).then_some(Permit(now.lease.end))
     }
 }
 

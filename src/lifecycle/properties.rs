@@ -63,7 +63,11 @@ fn record(written: &Value, on_failure: &str) -> Record {
     .unwrap();
     let origin = Origin { before: None, after: written, has_status_subresource: true };
     let baseline = Baseline::capture(&origin);
-    record.aim_at(0, written, Aim::Realized { baseline, footprint: Footprint::of_spec(written) });
+    record.aim_at(
+        0,
+        written,
+        Aim::Realized { baseline, footprint: Footprint::of_spec(written, &Default::default()) },
+    );
     record
 }
 
@@ -132,7 +136,7 @@ proptest! {
             let (before, watched_for) = (record.operation.status.clone(), Duration::from_secs(second));
             happen(event, &mut object, &mut record);
             let deleted = matches!(event, Event::Deleted);
-            let context = Context { deleted, previous: None, expect: None, goal, rules, related, watched_for };
+            let context = Context { key: &Default::default(), deleted, previous: None, expect: None, goal, rules, related, watched_for };
             if let Judged::Assessed(assessment) = record.judge(0, Some(&object), &context) {
                 clock.note(watched_for, &assessment, None);
                 record.take(0, &assessment, "");

@@ -11,7 +11,7 @@ use super::{Blob, Record, RollbackOf, Step};
 use crate::{
     api::OperationStatus,
     change::{Action, Plan, is_secret},
-    digest,
+    digest::Key,
     k8s::{Identity, LAST_APPLIED},
 };
 
@@ -56,11 +56,15 @@ impl Proposal {
     }
 
     /// Gives it its identity, once the server has taken it in.
-    pub fn accept(&mut self, uid: String, now: Timestamp) {
+    pub fn accept(&mut self, uid: String, now: Timestamp, store_version: u64, key: &Key) {
+        let undone = self.record.rollback_of.as_ref().map_or(u64::MAX, |undone| undone.accepted);
+        self.record.place.submitted = store_version.min(undone).max(1);
+        self.record.is_keyed = self.record.targets().iter().any(is_secret);
+        let key = key.only_if(self.record.is_keyed);
         let (operation, now) =
             (&mut self.record.operation, Timestamp::from_second(now.as_second()).ok().map(Time));
         self.record.spec_digest =
-            self.spec_digest.as_ref().map(|digest| salted(&uid, digest)).unwrap_or_default();
+            self.spec_digest.as_ref().map(|digest| salted(&uid, digest, key)).unwrap_or_default();
         (operation.metadata.uid, operation.metadata.creation_timestamp, operation.status.start_time) =
             (Some(uid), now.clone(), now);
     }
@@ -74,23 +78,24 @@ impl Proposal {
         )
     }
 
-    pub fn is_repeat_of(&self, stored: &Record) -> bool {
+    pub fn is_repeat_of(&self, stored: &Record, key: &Key) -> bool {
         let undone = |record: &Record| {
             record.rollback_of.clone().map(|RollbackOf { uid, attempt, .. }| (uid, attempt))
         };
         match &self.spec_digest {
-            Some(digest) => stored.is_from(&self.record.requester, digest),
+            Some(digest) => stored.is_from(&self.record.requester, digest, key),
             None => undone(stored) == undone(&self.record),
         }
     }
 }
 
 impl Record {
-    pub fn is_from(&self, requester: &Identity, spec_digest: &str) -> bool {
-        self.requester.username == requester.username && self.spec_digest == salted(self.uid(), spec_digest)
+    pub fn is_from(&self, requester: &Identity, spec_digest: &str, key: &Key) -> bool {
+        self.requester.username == requester.username
+            && self.spec_digest == salted(self.uid(), spec_digest, key.only_if(self.is_keyed))
     }
 }
 
-fn salted(uid: &str, spec_digest: &str) -> String {
-    digest::hex(&(uid, spec_digest), 16)
+fn salted(uid: &str, spec_digest: &str, key: &Key) -> String {
+    key.hex(&(uid, spec_digest), 16)
 }

@@ -1,11 +1,12 @@
 //! Everything that is stored about an Operation. Its JSON is the stored format.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::order::{Claim, Place, StartingPoint};
 use crate::{
-    api::{OnFailure, Operation, OperationError, Phase, Reason, TargetStatus},
+    api::{Change, OnFailure, Operation, OperationError, Phase, Recreate, TargetStatus},
     change::{Footprint, Precondition},
     k8s::{Identity, Refusal},
     pin::CopyRef,
@@ -13,7 +14,7 @@ use crate::{
 };
 
 /// This release reads every format up to this one.
-pub const NEWEST_FORMAT: u32 = 1;
+pub const NEWEST_FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -59,6 +60,14 @@ pub struct Record {
     pub rollback_attempt: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback_of: Option<RollbackOf>,
+    #[serde(default)]
+    pub place: Place,
+    /// By change, from its first intent on.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub claims: BTreeMap<usize, Claim>,
+    /// It has a Secret among its targets, so `spec_digest` takes the key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_keyed: bool,
 }
 
 /// Names one save by one driver. Edits by anyone else leave it, so a driver can tell them from a
@@ -70,10 +79,24 @@ pub struct Stamp {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct RollbackOf {
     pub name: String,
     pub uid: String,
     pub attempt: u32,
+    /// Its [`Place::accepted`].
+    #[serde(default)]
+    pub accepted: u64,
+    /// The [`target_key`](crate::change::target_key) of the target that made it fail.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_target: Option<String>,
+    #[serde(default)]
+    pub force: bool,
+    #[serde(default)]
+    pub delete_data: bool,
+    /// It has left in place something that `force` or `deleteData` might have undone.
+    #[serde(default)]
+    pub has_kept: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -85,6 +108,12 @@ pub struct Step {
     /// The same for the deletion of the pod with this UID. It is safe to repeat, and so to forget.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub evicting: Option<String>,
+    /// Until it is written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub start: Option<Box<StartingPoint>>,
+    /// A recreate has deleted the old object, and has yet to make the new one.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_cleared: bool,
     /// What a Running target waits for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub aim: Option<Box<Aim>>,
@@ -152,13 +181,27 @@ impl Record {
             shortfall: None,
             rollback_attempt: 0,
             rollback_of: None,
+            place: Place::default(),
+            claims: BTreeMap::new(),
+            is_keyed: false,
         }
     }
 
     /// The lowest format that holds it. A replica leaves alone a format that it does not know, so
     /// whatever an earlier release would act on wrongly, or lose by saving, has to raise this.
     pub fn format(&self) -> u32 {
-        1
+        let spec = &self.operation.spec;
+        let is_delicate = |change: &Change| {
+            Some(change.stage) != spec.changes.first().map(|first| first.stage)
+                || change.recreate != Recreate::Never
+                || !change.ignore_fields.is_empty()
+        };
+        // Format 1 knows no order, and loses ignored fields, volumes and running Jobs.
+        let needs_care = self.rollback_of.is_some()
+            || spec.on_failure == OnFailure::Rollback
+            || spec.changes.iter().any(is_delicate);
+        let is_from_format_1 = self.place.submitted == 0;
+        if self.is_keyed || needs_care && !self.is_done() && !is_from_format_1 { 2 } else { 1 }
     }
 
     /// Refuses to act for a ServiceAccount that has been deleted since the submit.
@@ -213,13 +256,6 @@ impl Record {
         self.steps.iter().any(|step| step.has_intent())
     }
 
-    /// Whether it has failed in a way that `onFailure: Rollback` answers.
-    pub fn awaits_rollback(&self) -> bool {
-        let is_undone =
-            |failure: &OperationError| !matches!(failure.reason, Reason::Superseded | Reason::Cancelled);
-        self.operation.spec.on_failure == OnFailure::Rollback && self.failure.as_ref().is_some_and(is_undone)
-    }
-
     /// Whether a change has yet to be written, or its `expect` to be met.
     pub fn needs_body(&self, index: usize) -> bool {
         self.targets()[index].phase == Phase::Pending
@@ -227,7 +263,8 @@ impl Record {
     }
 
     pub fn blobs_in_use(&self) -> BTreeSet<&str> {
-        let needs_bodies = !self.is_done() && (0..self.steps.len()).any(|index| self.needs_body(index));
+        let needs_bodies = (self.is_open() || self.has_write_in_flight())
+            && (0..self.steps.len()).any(|index| self.needs_body(index));
         let bodies = needs_bodies.then_some(&self.bodies);
         let saved = self.steps.iter().filter_map(Step::saved);
         saved.chain(bodies.into_iter().chain(&self.undo).map(String::as_str)).collect()

@@ -7,7 +7,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp
 use super::{Proposal, Record, RollbackOf, error, parse_blob};
 use crate::{
     api::{KIND, Operation, Phase, Reason, RollbackOptions, RollbackStatus},
-    change::{Undo, display_name},
+    change::{Undo, display_name, target_key},
     digest,
     k8s::{Class, Conflict, Identity, Refusal},
 };
@@ -34,19 +34,25 @@ pub struct Request<'a> {
     pub by: &'a Identity,
     pub options: &'a RollbackOptions,
     pub dry_run: bool,
+    /// No one asked for it.
+    pub is_automatic: bool,
 }
 
 impl Request<'_> {
     /// `blobs` are those that `undone.undo` names.
     pub fn propose(&self, undone: &Record, blobs: &[Vec<u8>]) -> Result<Proposal, Refusal> {
-        if undone.known_rollback().is_some_and(|known| known.phase == Phase::Succeeded) {
+        let RollbackOptions { force, delete_data, .. } = *self.options;
+        if undone.known_rollback().is_some_and(|known| known.phase == Phase::Succeeded)
+            && !force
+            && !delete_data
+        {
             return Err(nothing_to_undo(undone, "it has been rolled back"));
         }
         let mut writes = Vec::new();
         for blob in blobs {
             writes.extend(parse_blob::<Vec<(usize, Undo)>>(blob)?);
         }
-        let (plan, warnings) = plan::plan(undone, writes, self.options);
+        let (plan, warnings, has_kept) = plan::plan(undone, writes, self.options);
         let unsettled =
             undone.unsettled.iter().find_map(|index| undone.targets().get(*index)).map(|target| {
                 format!(
@@ -67,11 +73,18 @@ impl Request<'_> {
             self.dry_run,
         );
         let record = &mut proposal.record;
+        let failed = undone.failure.as_ref().and_then(|failure| undone.targets().get(failure.target_index?));
         record.rollback_of = Some(RollbackOf {
             name: undone.operation.name().into(),
             uid: undone.uid().into(),
             attempt: self.attempt,
+            accepted: undone.place.accepted,
+            failed_target: failed.map(target_key),
+            force,
+            delete_data,
+            has_kept,
         });
+        record.place.accepted = if self.is_automatic { undone.place.accepted } else { 0 };
         record.copies.clone_from(&undone.copies);
         record.shortfall = unsettled.map(|message| error(Reason::OutcomeUnknown, &message, None));
         warnings.iter().for_each(|warning| record.warn(warning));
@@ -79,9 +92,26 @@ impl Request<'_> {
     }
 }
 
-/// Whether a dry run's refusal is reason enough not to cancel the Operation for that rollback.
-pub fn would_be_refused(refusal: &Refusal) -> bool {
-    matches!(refusal.class, Class::Denied(_) | Class::Conflict(_))
+/// Whether a dry run's refusal is reason enough not to cancel the Operation for that rollback. While a write is in
+/// flight, it may be that write which seems to conflict, or which will give something to undo.
+pub fn would_be_refused(refusal: &Refusal, undone: &Record) -> bool {
+    !undone.has_write_in_flight()
+        || !matches!(refusal.class, Class::Conflict(_)) && !refusal.has_cause(NOTHING_TO_UNDO)
+}
+
+pub fn no_longer_stands(rollback: &Record, index: usize) -> Refusal {
+    let (name, target) = (rollback.operation.name(), display_name(&rollback.targets()[index]));
+    let message = format!(
+        "operation {name} has rolled it back, but {target} has changed since; use force to roll back again"
+    );
+    Refusal::conflict(message).classed(Class::Conflict(Conflict::Owned))
+}
+
+impl RollbackOf {
+    /// Whether asking again with these options might undo what this rollback has kept.
+    pub fn falls_short_of(&self, options: &RollbackOptions) -> bool {
+        self.has_kept && (options.force && !self.force || options.delete_data && !self.delete_data)
+    }
 }
 
 impl Record {

@@ -79,6 +79,14 @@ impl Record {
         self.fail(error(reason, &message, Some(index)));
     }
 
+    /// Takes back a verdict that could not be stored.
+    pub fn reopen(&mut self) {
+        let status = &mut self.operation.status;
+        (status.phase, status.done, status.completion_time, status.error) =
+            (Phase::Running, false, None, None);
+        status.progress.percent = status.progress.percent.min(99);
+    }
+
     /// Lets the rest of a rollback go on after the failure just recorded.
     pub fn put_off_failure(&mut self) {
         let failure = self.failure.take();
@@ -153,6 +161,11 @@ impl Record {
             Some(failure) => failure.message.clone(),
             None => self.headline(),
         };
+        if phase == Phase::Failed
+            && self.operation.status.rollback.as_ref().is_none_or(|it| it.phase == Phase::Failed)
+        {
+            self.warn_of_cleared();
+        }
         let status = &mut self.operation.status;
         if phase != Phase::Running {
             (status.phase, status.done, status.completion_time) = (phase, true, Some(now.clone()));
@@ -226,6 +239,15 @@ impl Record {
         true
     }
 
+    fn warn_of_cleared(&mut self) {
+        for index in Vec::from_iter((0..self.steps.len()).filter(|index| self.steps[*index].is_cleared)) {
+            self.warn_about(
+                index,
+                "it was deleted to be recreated, and this Operation has not made it again",
+            );
+        }
+    }
+
     /// Makes a record that has outgrown the store smaller: first its details go, then its chances.
     pub fn shed(&mut self) {
         let targets = &mut self.operation.status.targets;
@@ -238,6 +260,7 @@ impl Record {
                 None,
             ));
         }
+        self.claims.clear();
         for target in &mut self.operation.status.targets {
             target.changed_fields.clear();
             target.message = target.message.chars().take(80).collect();

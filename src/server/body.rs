@@ -1,8 +1,8 @@
 //! Reads and parses request bodies within bounded memory.
 //!
 //! A body is charged twice: for its bytes as they arrive, and for what they become, since parsed
-//! JSON can be a hundred times larger. Small bodies have budgets of their own, so that large ones
-//! cannot crowd them out.
+//! JSON can be a hundred times larger. Small bodies have a budget of their own, so that large ones
+//! cannot crowd them out, and tenants share each budget fairly. Large ones are parsed in turn.
 
 use std::sync::{Arc, LazyLock, mpsc};
 use std::time::Duration;
@@ -21,6 +21,7 @@ use crate::{
         json::{MIB, weight},
     },
     manifest,
+    shares::{Share, Shares, Tenant},
 };
 
 const MAX_REQUEST: usize = 16 * MIB;
@@ -41,7 +42,10 @@ struct Budget {
 
 /// A part of a budget, given back on drop.
 #[derive(Default)]
-pub struct Charge(Option<OwnedSemaphorePermit>);
+pub struct Charge {
+    large: Option<OwnedSemaphorePermit>,
+    small: Option<Share>,
+}
 
 impl Budget {
     fn new(size: usize) -> Self {
@@ -54,7 +58,11 @@ impl Budget {
 
     async fn wait_for(&self, bytes: usize) -> Result<Charge, Refusal> {
         let permit = timeout(QUEUE_TIMEOUT, self.free.clone().acquire_many_owned(self.permits(bytes))).await;
-        permit.ok().and_then(Result::ok).map(|permit| Charge(Some(permit))).ok_or_else(|| self.exhausted())
+        permit
+            .ok()
+            .and_then(Result::ok)
+            .map(|permit| Charge { large: Some(permit), small: None })
+            .ok_or_else(|| self.exhausted())
     }
 
     /// Never waits: requests that each hold a part and wait for more would wait for ever.
@@ -63,8 +71,8 @@ impl Budget {
             self.free.clone().try_acquire_many_owned(self.permits(bytes)).map_err(|_| self.exhausted())
         };
         let bytes = bytes.min(self.size);
-        match &mut charge.0 {
-            None => charge.0 = Some(take(bytes)?),
+        match &mut charge.large {
+            None => charge.large = Some(take(bytes)?),
             Some(held) if held.num_permits() < bytes => held.merge(take(bytes - held.num_permits())?),
             Some(held) => drop(held.split(held.num_permits() - bytes)),
         }
@@ -72,22 +80,32 @@ impl Budget {
     }
 
     fn exhausted(&self) -> Refusal {
-        let limit = self.size / MIB;
-        Refusal::too_many(format!("requests in flight have reached their limit of {limit} MiB; try again"))
+        exhausted(self.size)
     }
 }
 
+fn exhausted(size: usize) -> Refusal {
+    let limit = size / MIB;
+    Refusal::too_many(format!(
+        "requests in flight have reached their share of the limit of {limit} MiB; try again"
+    ))
+}
+
+fn grow_to(share: &mut Share, bytes: usize, shares: &Shares) -> Result<(), Refusal> {
+    if share.try_grow(bytes.saturating_sub(share.amount())) { Ok(()) } else { Err(exhausted(shares.size)) }
+}
+
 pub struct Bodies {
-    small: Budget,
-    large_bytes: Budget,
+    small: Arc<Shares>,
+    large_bytes: Arc<Shares>,
     large_parsed: Budget,
 }
 
 impl Default for Bodies {
     fn default() -> Self {
         Self {
-            small: Budget::new(32 * MIB),
-            large_bytes: Budget::new(2 * MAX_REQUEST + 2 * MIB),
+            small: Shares::new(32 * MIB),
+            large_bytes: Shares::new(4 * MAX_REQUEST),
             large_parsed: Budget::new(128 * MIB),
         }
     }
@@ -95,11 +113,17 @@ impl Default for Bodies {
 
 impl Bodies {
     /// The body as it is, with charges to keep for as long as it is kept.
-    pub async fn bytes(&self, mut body: Body, limit: usize) -> Result<(Vec<u8>, [Charge; 2]), Refusal> {
+    pub async fn bytes(
+        &self,
+        tenant: Tenant,
+        mut body: Body,
+        limit: usize,
+    ) -> Result<(Vec<u8>, [Share; 2]), Refusal> {
         let over_limit =
             || Refusal::too_large(format!("the request is larger than the limit of {} MiB", limit / MIB));
         let upload = async {
-            let (mut bytes, [mut head, mut tail]) = (Vec::new(), <[Charge; 2]>::default());
+            let (mut bytes, mut head, mut tail) =
+                (Vec::new(), self.small.share(tenant.clone()), self.large_bytes.share(tenant));
             if body.size_hint().lower() > limit as u64 {
                 return Err(over_limit());
             }
@@ -111,8 +135,8 @@ impl Bodies {
                 if length > limit {
                     return Err(over_limit());
                 }
-                self.small.resize(&mut head, length.min(SMALL))?;
-                self.large_bytes.resize(&mut tail, length.saturating_sub(SMALL))?;
+                grow_to(&mut head, length.min(SMALL), &self.small)?;
+                grow_to(&mut tail, length.saturating_sub(SMALL), &self.large_bytes)?;
                 bytes.extend_from_slice(&data);
             }
             Ok((bytes, [head, tail]))
@@ -123,18 +147,19 @@ impl Bodies {
 
     /// The body's documents, with a charge to keep for as long as they are kept. A body of nothing
     /// but white space has none.
-    pub async fn documents(&self, body: Body) -> Result<(Vec<Value>, Charge), Refusal> {
-        self.parsed(body, manifest::parse, 1, usize::MAX).await
+    pub async fn documents(&self, tenant: Tenant, body: Body) -> Result<(Vec<Value>, Charge), Refusal> {
+        self.parsed(tenant, body, manifest::parse, 1, usize::MAX).await
     }
 
     async fn parsed(
         &self,
+        tenant: Tenant,
         body: Body,
         parse: Parser,
         copies: usize,
         limit: usize,
     ) -> Result<(Vec<Value>, Charge), Refusal> {
-        let (bytes, _bytes) = self.bytes(body, MAX_REQUEST).await?;
+        let (bytes, _bytes) = self.bytes(tenant.clone(), body, MAX_REQUEST).await?;
         if bytes.trim_ascii().is_empty() {
             return Ok(Default::default());
         }
@@ -158,15 +183,19 @@ impl Bodies {
         }
         // YAML aliases can make much of a few bytes.
         let size = size * copies;
-        let budget = if is_small && size <= MIB { &self.small } else { &self.large_parsed };
-        budget.resize(&mut charge, size)?;
+        if is_small && size <= MIB {
+            grow_to(charge.small.insert(self.small.share(tenant)), size, &self.small)?;
+        } else {
+            self.large_parsed.resize(&mut charge, size)?;
+        }
         Ok((documents, charge))
     }
 
     /// A body of one JSON or YAML value, or `None` for an empty one.
-    pub async fn value(&self, body: Body) -> Result<(Option<Value>, Charge), Refusal> {
+    pub async fn value(&self, tenant: Tenant, body: Body) -> Result<(Option<Value>, Charge), Refusal> {
         let parse: Parser = |bytes| Ok(vec![manifest::parse_one(bytes)?]);
-        let (mut documents, charge) = self.parsed(body, parse, UPDATE_COPIES, MAX_UPDATE_PARSED).await?;
+        let (mut documents, charge) =
+            self.parsed(tenant, body, parse, UPDATE_COPIES, MAX_UPDATE_PARSED).await?;
         Ok((documents.pop(), charge))
     }
 }
@@ -218,6 +247,10 @@ mod tests {
 
     use super::*;
 
+    fn tenant() -> Tenant {
+        Tenant::new("shop", "alice")
+    }
+
     fn stalls_after(bytes: usize) -> Body {
         Body::from_stream(stream::iter([Ok::<_, std::io::Error>(vec![b' '; bytes])]).chain(stream::pending()))
     }
@@ -225,7 +258,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn stalled_uploads_hold_a_bounded_share_for_a_bounded_time() {
         let bodies = Bodies::default();
-        let code = async |body| bodies.value(body).await.map_or_else(|refusal| refusal.code, |_| 200);
+        let code =
+            async |body| bodies.value(tenant(), body).await.map_or_else(|refusal| refusal.code, |_| 200);
         let codes = tokio::join!(
             biased;
             code(stalls_after(MAX_REQUEST)),
@@ -235,17 +269,15 @@ mod tests {
             code(Body::from("{}")),
         );
         assert_eq!(codes, (408, 408, 429, 413, 200));
-        for budget in [&bodies.small, &bodies.large_bytes] {
-            assert_eq!(budget.free.available_permits(), budget.size);
-        }
+        assert_eq!([bodies.small.used(), bodies.large_bytes.used()], [0, 0]);
     }
 
     #[tokio::test]
     async fn a_small_body_that_expands_leaves_room_for_other_small_ones() {
         let bodies = Bodies::default();
         let yaml = format!("a: &a {}\nb: [{}]", "x".repeat(10_000), "*a,".repeat(1000));
-        let _held = bodies.value(Body::from(yaml)).await.unwrap();
-        assert_eq!(bodies.small.free.available_permits(), bodies.small.size);
+        let _held = bodies.value(tenant(), Body::from(yaml)).await.unwrap();
+        assert_eq!(bodies.small.used(), 0);
         assert!(bodies.large_parsed.free.available_permits() < bodies.large_parsed.size - 27 * MIB);
     }
 
@@ -253,8 +285,8 @@ mod tests {
     async fn an_update_has_a_lower_limit_than_a_create() {
         let bodies = Bodies::default();
         let body = || Body::from(format!(r#"{{"kind":"A","x":[{}0]}}"#, r#"{"":0},"#.repeat(60_000)));
-        assert!(bodies.documents(body()).await.is_ok());
-        let refusal = bodies.value(body()).await.err().unwrap();
+        assert!(bodies.documents(tenant(), body()).await.is_ok());
+        let refusal = bodies.value(tenant(), body()).await.err().unwrap();
         assert!(refusal.code == 413 && refusal.message.contains("40 MiB"), "{refusal}");
     }
 }

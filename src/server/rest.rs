@@ -32,6 +32,7 @@ use crate::{
     engine::Edit,
     k8s::{Identity, Refusal},
     runtime::backoff,
+    shares::Tenant,
     store::Entry,
 };
 
@@ -45,6 +46,8 @@ pub struct Request {
     pub identity: Identity,
     pub query: Query,
     pub headers: HeaderMap,
+    /// Empty for a request across namespaces.
+    pub namespace: String,
 }
 
 pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
@@ -77,6 +80,10 @@ pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
 }
 
 impl Request {
+    fn tenant(&self) -> Tenant {
+        Tenant::new(&self.namespace, &self.identity.username)
+    }
+
     fn header(&self, name: HeaderName) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }

@@ -1,5 +1,6 @@
 //! The way of a request: authenticate, parse, authorize, then hand over to `rest`.
 
+use crate::shares::Tenant;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Instant;
@@ -72,11 +73,18 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
         let query = Query::parse(parts.uri.query().unwrap_or_default());
         let route = Route::parse(&parts.method, parts.uri.path(), &query)?;
         label = route.label();
+        let attributes = attributes(&route, parts.uri.path(), &query);
         if !is_routine_poll(&route, &identity) {
-            server.authorize(&identity, &attributes(&route, parts.uri.path(), &query)).await?;
+            server.authorize(&identity, &attributes).await?;
         }
         let headers = std::mem::take(&mut parts.headers);
-        let request = rest::Request { server: server.clone(), identity, query, headers };
+        let request = rest::Request {
+            server: server.clone(),
+            identity,
+            query,
+            headers,
+            namespace: attributes.namespace,
+        };
         if parts.method.is_safe() {
             return rest::answer(route, request, body).await;
         }
@@ -105,7 +113,7 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
 /// No right opens it to anyone but kube-apiserver, so it is not a [`Route`].
 async fn review_config(server: &Server, caller: &Identity, body: Body) -> Result<Response, Refusal> {
     // A workload and its old state, of at most 3 MiB each.
-    let (bytes, _charges) = server.bodies.bytes(body, 8 * MIB).await?;
+    let (bytes, _charges) = server.bodies.bytes(Tenant::new("", &caller.username), body, 8 * MIB).await?;
     Ok(respond::json(200, respond::encode(&snapshot::review(&server.engine, caller, &bytes).await?)))
 }
 

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::{Draft, Store, codec, entry::Placement, read::store_failure};
 use crate::{
-    k8s::{Call, Refusal, path_segment},
-    lifecycle::Blob,
+    k8s::{Call, Class, Denied, Refusal, path_segment},
+    lifecycle::{Blob, STORE_FULL},
 };
 
 /// All of a record's own blobs together. Each progress write stores them again.
@@ -32,13 +32,18 @@ impl Draft {
         let inline: usize = self.blobs.values().filter(|it| it.secrets == 0).map(|it| it.bytes).sum();
         let in_secrets = *holds_secret || inline + bytes.len() > MOST_INLINE_BYTES;
         let secrets = if in_secrets { bytes.len().div_ceil(BYTES_PER_SECRET) } else { 0 };
-        self.blobs.insert(key.clone(), Placement { bytes: bytes.len(), secrets });
+        self.blobs.insert(key.clone(), Placement { bytes: bytes.len(), secrets, loaded: json.len() });
         self.unsaved.push(Unsaved { key: key.clone(), bytes, in_secrets });
         Ok(())
     }
 
     pub fn blob_bytes(&self) -> usize {
         self.blobs.values().map(|placement| placement.bytes).sum()
+    }
+
+    /// The memory that loading these blobs takes.
+    pub fn loaded_bytes(&self, keys: &[String]) -> usize {
+        keys.iter().filter_map(|key| self.blobs.get(key)).map(|it| it.loaded.max(it.bytes)).sum()
     }
 
     fn secret_name(&self, key: &str, part: usize) -> String {
@@ -78,7 +83,7 @@ impl Store {
         codec::inflate(&bytes)
     }
 
-    fn secrets(&self) -> String {
+    pub(super) fn secrets(&self) -> String {
         format!("/api/v1/namespaces/{}/secrets", path_segment(&self.namespace))
     }
 
@@ -102,6 +107,11 @@ impl Store {
 
     async fn create_secret(&self, call: Call) -> Result<(), Refusal> {
         match self.cluster.send(call).await {
+            Err(refusal) if refusal.class == Class::Denied(Denied::Policy) => {
+                let message = "the server may not create the Secrets in which it keeps large and secret data; \
+                               an administrator must look at the quotas and policies of its namespace";
+                Err(Refusal::too_many(message).caused_by(STORE_FULL, "", message))
+            }
             // An earlier try wrote it. The message is left out: an error about a Secret can quote it.
             Err(refusal) if !refusal.is_race() => Err(Refusal::unavailable(format!(
                 "the store cannot write a Secret: {} {}",

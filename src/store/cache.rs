@@ -54,6 +54,7 @@ pub struct Channel {
 pub struct Namespace {
     pub entries: BTreeMap<String, Arc<Entry>>,
     pub stored_bytes: usize,
+    pub cached_bytes: usize,
 }
 
 #[derive(Default)]
@@ -206,6 +207,7 @@ impl Cache {
     fn insert(&mut self, entry: Arc<Entry>) {
         let namespace = self.namespaces.entry(entry.namespace.clone()).or_default();
         namespace.stored_bytes += entry.stored_bytes;
+        namespace.cached_bytes += entry.cached_bytes();
         self.cached_bytes += entry.cached_bytes();
         let version = entry.resource_version;
         self.by_target.extend(entry.targets.iter().map(|key| ((key.clone(), version), entry.clone())));
@@ -216,6 +218,7 @@ impl Cache {
         let namespace = self.namespaces.get_mut(&entry.namespace)?;
         let old = namespace.entries.remove(&entry.name)?;
         namespace.stored_bytes -= old.stored_bytes;
+        namespace.cached_bytes -= old.cached_bytes();
         self.cached_bytes -= old.cached_bytes();
         for key in &old.targets {
             self.by_target.remove(&(key.clone(), old.resource_version));

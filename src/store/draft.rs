@@ -122,6 +122,8 @@ impl Store {
         let created = draft.version.replace(reply.json::<Envelope>()?.metadata.version()).is_none();
         (draft.blobs, draft.stored) = (kept, Selectable::of(&draft.record));
         if created {
+            let version = draft.version();
+            draft.record.place.accept(version);
             self.write_secrets(draft).await?;
         }
         draft.unsaved = Vec::new();

@@ -11,7 +11,7 @@ use crate::{
     api::{Operation, Phase},
     change::target_key,
     k8s::Refusal,
-    lifecycle::{Record, RollbackOf},
+    lifecycle::{Place, Record, RollbackOf},
     pin::CopyRef,
 };
 
@@ -45,6 +45,9 @@ pub struct Placement {
     pub bytes: usize,
     /// How many Secrets hold it; 0 if the record does.
     pub secrets: usize,
+    /// Its size once it is loaded; 0 if an earlier release stored it.
+    #[serde(default)]
+    pub loaded: usize,
 }
 
 /// A record's `state`.
@@ -75,6 +78,7 @@ pub struct Entry {
     /// False until the first write has been tried. Reads never return such an entry.
     pub visible: bool,
     pub owner: String,
+    pub place: Place,
     pub rollback_of: Option<Box<RollbackOf>>,
     /// In seconds since the epoch, once it has a verdict.
     pub finished_at: Option<i64>,
@@ -114,6 +118,7 @@ impl Entry {
             copies: record.copies.into_iter().collect(),
             visible: record.visible,
             owner: record.owner,
+            place: record.place,
             rollback_of: record.rollback_of.map(Box::new),
             finished_at: status.completion_time.map(|time| time.0.as_second()),
             ttl_seconds: spec.ttl_seconds_after_finished.unwrap_or(u32::MAX),
@@ -146,7 +151,7 @@ impl Entry {
         serde_json::from_slice(&self.json()).map_err(|error| Refusal::internal(error.to_string()))
     }
 
-    pub(super) fn cached_bytes(&self) -> usize {
+    pub fn cached_bytes(&self) -> usize {
         self.json_bytes + self.state.len()
     }
 
@@ -155,7 +160,9 @@ impl Entry {
     }
 
     pub(super) fn state(&self) -> Result<State<Record>, Refusal> {
-        codec::decompress(&self.state)
+        let mut state: State<Record> = codec::decompress(&self.state)?;
+        state.record.place.accept(self.resource_version);
+        Ok(state)
     }
 }
 

@@ -12,7 +12,7 @@ use super::{
     codec::{self, Decoded, Envelope},
 };
 use crate::{
-    k8s::{Call, Class, Format, Refusal},
+    k8s::{Call, Class, Format, Refusal, Retry},
     runtime::{random, timeout},
 };
 
@@ -133,6 +133,11 @@ impl Store {
         self.cache.lock().namespaces.get(namespace).map_or(0, |namespace| namespace.stored_bytes)
     }
 
+    /// The size of a namespace's Operations in this replica's memory.
+    pub fn cached_bytes_of(&self, namespace: &str) -> usize {
+        self.cache.lock().namespaces.get(namespace).map_or(0, |namespace| namespace.cached_bytes)
+    }
+
     /// The size of all Operations in this replica's memory.
     pub fn cached_bytes(&self) -> usize {
         self.cache.lock().cached_bytes
@@ -159,10 +164,18 @@ impl Store {
                 }
             }
         };
+        self.reach(version).await
+    }
+
+    /// Returns once the cache holds every write up to this version.
+    pub async fn reach(&self, version: u64) -> Result<(), Refusal> {
         let mut reached = self.version.subscribe();
         match timeout(CACHE_PATIENCE, reached.wait_for(|reached| *reached >= version)).await {
             Some(_) => Ok(()),
-            None => Err(Refusal::unavailable("this replica is behind the store")),
+            None => {
+                Err(Refusal::unavailable("this replica is behind the store")
+                    .classed(Class::Retry(Retry::Busy)))
+            }
         }
     }
 

@@ -16,12 +16,21 @@ use crate::{
 /// A subscriber that is further behind skips states, but never the latest.
 const MOST_QUEUED: usize = 16;
 
+/// What the indexes take for each object.
+const ENTRY_BYTES: usize = 300;
+
 type Objects = HashMap<Arc<str>, Cached>;
 
 pub struct Cached {
     pub version: u64,
     pub keys: Box<[Key]>,
     pub packed: Packed,
+}
+
+impl Cached {
+    pub fn bytes(&self) -> usize {
+        ENTRY_BYTES + self.packed.bytes()
+    }
 }
 
 struct Listener {
@@ -39,6 +48,7 @@ pub struct Cache {
     next_id: u64,
     version: u64,
     last_used: Instant,
+    pub bytes: usize,
     pub is_synced: bool,
     pub trouble: Option<String>,
 }
@@ -53,6 +63,7 @@ impl Default for Cache {
             next_id: 0,
             version: 0,
             last_used: Instant::now(),
+            bytes: 0,
             is_synced: false,
             trouble: None,
         }
@@ -132,7 +143,7 @@ impl Cache {
     pub fn replace(&mut self, listed: Vec<(Arc<str>, Cached)>, version: u64) {
         let was_current = self.is_synced && self.trouble.is_none();
         let before = std::mem::replace(&mut self.objects, HashMap::with_capacity(listed.len()));
-        self.names.clear();
+        (self.names, self.bytes) = (BTreeSet::new(), 0);
         listed.into_iter().for_each(|(name, object)| self.insert(name, object));
         (self.version, self.is_synced, self.trouble) = (version, true, None);
         if was_current { self.wake_changed_since(&before) } else { self.wake_all() }
@@ -165,17 +176,27 @@ impl Cache {
         }
     }
 
+    /// It knows nothing until the next list. In particular, no object counts as absent.
+    pub fn forget(&mut self, why: String) {
+        (self.objects, self.names, self.bytes, self.is_synced) = Default::default();
+        if self.trouble.replace(why).is_none() {
+            self.wake_all();
+        }
+    }
+
     fn wake_all(&self) {
         self.listeners.values().for_each(|listener| listener.mailbox.mark(listener.index));
     }
 
     fn insert(&mut self, name: Arc<str>, object: Cached) {
         self.names.extend(object.keys.iter().map(|key| (key.clone(), name.clone())));
+        self.bytes += object.bytes();
         self.objects.insert(name, object);
     }
 
     fn remove(&mut self, name: &Arc<str>) -> Option<Cached> {
         let old = self.objects.remove(name)?;
+        self.bytes -= old.bytes();
         for key in &old.keys {
             self.names.remove(&(key.clone(), name.clone()));
         }

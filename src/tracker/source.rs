@@ -10,6 +10,7 @@ use crate::{
     api::TargetStatus,
     cluster::{Cluster, ListWatch, Watch},
     k8s::{Call, ObjectExt, Packed, Packer, Resource, json::parse_without_managers, parse_version},
+    shares::Tenant,
     verdict::{Key, Related},
 };
 
@@ -74,7 +75,19 @@ impl Source {
         if self.only.is_some() { Duration::ZERO } else { Duration::from_secs(30) }
     }
 
-    pub(super) fn watch(&self, cluster: &Cluster) -> Watch<(Arc<str>, Cached)> {
+    /// Whose share of memory it takes. Those of cluster-scoped kinds have one share between them.
+    pub(super) fn tenant(&self) -> Tenant {
+        let scope = self.collection.split_once("/namespaces/").and_then(|(_, rest)| rest.split_once('/'));
+        let namespace = scope.map_or("", |(namespace, _)| namespace);
+        Tenant::new(namespace, namespace)
+    }
+
+    /// An object that `admits` turns down is passed over.
+    pub(super) fn watch(
+        &self,
+        cluster: &Cluster,
+        admits: impl Fn(&Cached) -> bool + Send + 'static,
+    ) -> Watch<(Arc<str>, Cached)> {
         let source = match (&self.only, self.related) {
             (Some(name), _) => ListWatch::named(cluster, &self.collection, name),
             (_, Some(Related::Event)) => {
@@ -84,7 +97,7 @@ impl Source {
             _ => ListWatch::new(cluster, Call::get(&self.collection)),
         };
         let (this, mut packer) = (self.clone(), Packer::default());
-        Watch::new(source, move |raw, _| this.compact(raw, &mut packer))
+        Watch::new(source, move |raw, _| this.compact(raw, &mut packer).filter(|(_, object)| admits(object)))
     }
 
     fn compact(&self, raw: &RawValue, packer: &mut Packer) -> Option<(Arc<str>, Cached)> {

@@ -12,6 +12,7 @@ pub mod records;
 mod replicas;
 mod retention;
 pub mod story;
+mod tenants;
 
 use crate::harness::*;
 
@@ -45,6 +46,20 @@ fn the_store_hides_secrets_opens_old_records_and_stays_bounded() {
     fixtures::records_of_earlier_releases_work(&cluster, &proxy, &third);
     fixtures::a_record_that_makes_its_driver_panic_is_set_aside(&cluster.namespace(), &third);
     fixtures::a_newer_format_is_left_alone(&cluster.namespace(), &third);
+}
+
+#[test]
+fn tenants_are_kept_apart() {
+    let cluster = Cluster::private(Setup {
+        args: vec![tenants::SMALL_CACHE, tenants::FEW_WATCHES],
+        ..Setup::default()
+    });
+    let (ns, replica) = (cluster.namespace(), cluster.server().replicas().remove(0));
+    tenants::large_operations_hold_bounded_memory(&cluster.namespace(), &ns, &replica);
+    tenants::a_full_cache_turns_away_only_the_heavy([(); 3].map(|()| cluster.namespace()));
+    tenants::watches_past_their_share_wait_for_room(&cluster.namespace(), &ns);
+    tenants::digests_of_a_secret_depend_on_the_key(&ns, &replica);
+    tenants::with_no_room_for_secrets_nothing_is_written_unseen(&cluster.namespace());
 }
 
 fn a_blocker_shows_once_its_access_review_works(ns: &Namespace, proxy: &proxy::Proxy) {

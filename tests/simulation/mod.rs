@@ -4,6 +4,8 @@
 //! `stories` and `controllers` act on the `objects`, while `replicas` are struck by faults. `promises`
 //! checks every step. docs/development.md has the commands.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how a test, or a helper of one, fails")]
+
 mod chance;
 mod controllers;
 mod executor;
@@ -102,7 +104,8 @@ async fn play(is_over: Rc<Cell<bool>>) {
         let (played, has_played) = futures::channel::oneshot::channel();
         world.spawn(async move {
             pause(0..span).await;
-            _ = played.send(Rc::new(Story::invent(number, shared)).play().await);
+            Rc::new(Story::invent(number, shared)).play().await;
+            _ = played.send(());
         });
         has_played
     });

@@ -10,6 +10,7 @@ use crate::k8s::ObjectExt;
 pub const BAD: &str = "bad";
 /// A controller never finishes with such a spec.
 pub const STUCK: &str = "stuck";
+pub const KEEP: &str = "kube-operations.dev/keep";
 
 pub fn subject((kind, _, name): &Key) -> String {
     format!("{kind}/{name} ")

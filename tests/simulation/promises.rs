@@ -1,8 +1,9 @@
 //! Checks the promises at each call that a replica sends, and at each write that takes effect.
 //!
 //! It judges by the model's own history, never by what a replica believes. `writes` checks what is done
-//! to targets, and `verdicts` what is said of them.
+//! to targets, `harm` what that does to other people's work, and `verdicts` what is said of it.
 
+mod harm;
 mod verdicts;
 mod writes;
 
@@ -56,6 +57,12 @@ pub struct Promises {
     records: BTreeMap<String, Rc<Record>>,
     /// As each process last stored it.
     stored_by: BTreeMap<(Process, String), Rc<Record>>,
+    /// The cluster's version when each Operation was first stored.
+    accepted: BTreeMap<String, u64>,
+    /// The same for each change's starting point, its latest intent, and its being stored as written and as Succeeded.
+    started_at: BTreeMap<(String, usize), u64>,
+    intended_at: BTreeMap<(String, usize), u64>,
+    written_at: BTreeMap<(String, usize), [u64; 2]>,
     /// The name of each process's Lease, and when it was last renewed.
     leases: BTreeMap<Process, (String, Duration)>,
 }
@@ -159,6 +166,7 @@ impl Promises {
             let state = State { change: change.clone(), by: sender.clone() };
             if sender.process != OUTSIDE {
                 self.check_landing(&state);
+                self.check_harm(&state);
             }
             self.targets.entry(change.key.clone()).or_default().push(state);
         }
@@ -195,6 +203,7 @@ impl Promises {
             ),
         );
         let before = self.records.insert(name.clone(), record.clone());
+        self.note_times(before.as_deref(), &record, change.version);
         // Another replica's edit, such as a cancel, leaves the stamp, and makes it no driver.
         if before.as_ref().is_none_or(|before| before.stamp != record.stamp) {
             self.stored_by.insert((process, name), record.clone());

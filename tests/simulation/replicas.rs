@@ -97,7 +97,10 @@ pub async fn strike() {
             );
             if let Some(engine) = engine {
                 let (stopped, has_stopped) = oneshot::channel();
-                world.executor.spawn_in(process, async move { _ = stopped.send(engine.stop().await) });
+                world.executor.spawn_in(process, async move {
+                    engine.stop().await;
+                    _ = stopped.send(());
+                });
                 timeout(Duration::from_secs(30), has_stopped).await;
             }
             world.executor.kill(process);

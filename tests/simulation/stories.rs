@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     chance::{one_in, pause, pick, within},
-    objects::{self, BAD, FIELDS, STUCK},
+    objects::{self, BAD, FIELDS, KEEP, STUCK},
     replicas::request,
     world::{NAMESPACE, world},
 };
@@ -142,6 +142,8 @@ impl Story {
                 requester: requester.clone(),
                 dry_run: false,
                 warnings: Vec::new(),
+                digest_as_sent: None,
+                parsed: Box::new(()),
             };
             engine.submit(submission).await.map(|it| it.operation)
         });
@@ -197,7 +199,8 @@ async fn persist<T: 'static>(
 /// Someone edits, scales or deletes a shared target by hand.
 pub fn meddle(shared: u64, number: u64) {
     let key = (pick(&KINDS), NAMESPACE.into(), format!("shared-{}", within(0..shared)));
-    let (user, method, body) = match within(0..6) {
+    let (user, method, body) = match within(0..7) {
+        6 => ("annotator", "PATCH", json!({"metadata": {"annotations": {KEEP: "true"}}})),
         0 => ("person", "DELETE", json!({})),
         1 => ("annotator", "PATCH", json!({"metadata": {"annotations": {"seen": number.to_string()}}})),
         2 | 3 if key.0 == "Deployment" => {

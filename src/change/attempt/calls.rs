@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    change::{Action, PATCH_MANAGER, ROLLBACK_MANAGER, Target, Writer, kind_of, request},
+    change::{Action, PATCH_MANAGER, ROLLBACK_MANAGER, Target, Work, Writer, kind_of, request},
     k8s::{Call, Format, ObjectExt, Refusal, is_built_in},
 };
 
@@ -27,10 +27,27 @@ pub enum Done {
     /// The first half of a recreate: this object has been deleted.
     Cleared(Value),
     AwaitingDeletion,
+    /// What a recreate would delete is at work, so nothing was written.
+    AtWork(Work),
+    /// It was not deleted, for this reason.
+    Kept(String),
     /// The target is no longer what was read, and nothing was written.
     Outdated,
     /// A write got no answer, and the target's state does not tell whether it landed.
     Unknown(&'static str),
+}
+
+impl Done {
+    pub fn changed_nothing(&self) -> bool {
+        match self {
+            Self::Written { before: Some(before), after: Some(after), .. } => {
+                crate::change::diff(before, after).is_empty()
+                    && before.is_terminating() == after.is_terminating()
+            }
+            Self::Written { before, after, .. } => before.is_none() && after.is_none(),
+            _ => false,
+        }
+    }
 }
 
 /// What stays the same throughout an attempt.
@@ -76,7 +93,7 @@ impl Context<'_> {
     /// For an absent object it only checks the caller's rights.
     pub(super) fn delete(&self, object: Option<&Value>, dry_run: bool) -> Next {
         let mut options =
-            json!({"propagationPolicy": request::propagation(self.action, &self.target.status)});
+            json!({"propagationPolicy": request::propagation(self.action, &self.target.status, object)});
         if let Some(object) = object {
             options["preconditions"] =
                 json!({"uid": object.uid(), "resourceVersion": object["metadata"]["resourceVersion"]});

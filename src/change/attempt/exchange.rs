@@ -6,12 +6,19 @@ use super::calls::{Context, Done, Next};
 use crate::{
     api::Recreate,
     change::{
-        Action, ownership,
+        Action, Work, ignored, keep, kind_of, ownership,
         recovery::Precondition,
+        recreate,
         request::{self, Request},
+        way_out,
     },
-    k8s::{Call, Class, Conflict, Format, ObjectExt, Refusal, Reply, Retry, english},
+    k8s::{
+        Call, Class, Conflict, Format, Json, ObjectExt, Refusal, Reply, Retry, fields::Segment, is_built_in,
+        json::weight, path_segment,
+    },
 };
+
+const MOST_PARSED_BYTES: usize = 128 << 10;
 
 #[derive(Debug)]
 pub struct Exchange {
@@ -20,6 +27,8 @@ pub struct Exchange {
     dry_run: bool,
     may_recreate: bool,
     awaiting: Awaiting,
+    /// While a call is under way, those of its objects that are large, as text.
+    parked: Vec<Option<Json>>,
     pub warnings: Vec<String>,
 }
 
@@ -35,6 +44,13 @@ enum Awaiting {
     Takeover(Value),
     /// Whether the object that is to replace this one is acceptable.
     Successor,
+    /// The pods of the Job that is to be replaced.
+    Pods,
+    /// The StatefulSets that the target may own, and then the claims.
+    Sets,
+    Claims,
+    /// Whether the manifest is acceptable once stale defaults are gone. These owners let the apply remove them.
+    WithoutDefaults(Apply, Value),
     Deletion {
         makes_room: bool,
     },
@@ -61,16 +77,25 @@ impl Exchange {
         Self::begin(
             context,
             context.action,
-            Self { before, dry_run, may_recreate, awaiting: Awaiting::Object, warnings: Vec::new() },
+            Self {
+                before,
+                dry_run,
+                may_recreate,
+                awaiting: Awaiting::Object,
+                parked: Vec::new(),
+                warnings: Vec::new(),
+            },
         )
     }
 
     /// A dry run of the change as a plain update.
     pub fn compare(context: &Context, before: Option<Value>) -> (Box<Self>, Next) {
         let action = match context.action {
-            Action::Apply { manifest, .. } => {
-                &Action::Apply { manifest: manifest.clone(), recreate: Recreate::Never }
-            }
+            Action::Apply { manifest, ignored, .. } => &Action::Apply {
+                manifest: manifest.clone(),
+                recreate: Recreate::Never,
+                ignored: ignored.clone(),
+            },
             other => other,
         };
         Self::begin(
@@ -81,6 +106,7 @@ impl Exchange {
                 dry_run: true,
                 may_recreate: false,
                 awaiting: Awaiting::Object,
+                parked: Vec::new(),
                 warnings: Vec::new(),
             },
         )
@@ -88,16 +114,41 @@ impl Exchange {
 
     fn begin(context: &Context, action: &Action, mut exchange: Self) -> (Box<Self>, Next) {
         let next = exchange.first_call(context, action).unwrap_or_else(|refusal| Next::Done(Err(refusal)));
+        exchange.park();
         (Box::new(exchange), next)
     }
 
     pub fn resume(&mut self, context: &Context, answer: Result<Reply, Refusal>) -> Next {
-        self.next_call(context, answer).unwrap_or_else(|refusal| Next::Done(Err(refusal)))
+        let parked = std::mem::take(&mut self.parked);
+        self.objects()
+            .zip(parked)
+            .for_each(|(object, text)| text.into_iter().for_each(|it| *object = it.parse()));
+        let next = self.next_call(context, answer).unwrap_or_else(|refusal| Next::Done(Err(refusal)));
+        self.park();
+        next
+    }
+
+    /// A call may take long, and parsed JSON can be a hundred times the size by which it is counted.
+    fn park(&mut self) {
+        let park =
+            |object: &mut Value| (weight(object) > MOST_PARSED_BYTES).then(|| Json::of(&object.take()));
+        self.parked = self.objects().map(park).collect();
+    }
+
+    fn objects(&mut self) -> impl Iterator<Item = &mut Value> {
+        let (manifest, taken) = match &mut self.awaiting {
+            Awaiting::Apply(apply) | Awaiting::WithoutDefaults(apply, _) => {
+                (Some(&mut apply.manifest), apply.taken.as_mut())
+            }
+            Awaiting::Takeover(manifest) => (Some(manifest), None),
+            _ => (None, None),
+        };
+        self.before.iter_mut().chain(manifest).chain(taken)
     }
 
     fn first_call(&mut self, context: &Context, action: &Action) -> Step {
         let target = context.target;
-        let (request, warnings) = request::decide(action, &target.status, self.before.as_ref())?;
+        let (request, warnings) = request::decide(context.writer, action, target, self.before.as_ref())?;
         self.warnings = warnings;
         Ok(match request {
             Request::Nothing => self.written(self.before.clone()),
@@ -110,7 +161,8 @@ impl Exchange {
                     Apply { manifest, is_forced: context.writer.force_conflicts, takeover, taken: None },
                 )
             }
-            Request::Replace(manifest) => self.check_successor(context, manifest),
+            Request::Replace(manifest) => self.check_successor(context, manifest)?,
+            Request::Keep(why) => Next::Done(Ok(Done::Kept(why))),
             Request::Patch { format, scale: true, body } => {
                 self.awaiting = Awaiting::Scale;
                 context.send(Call::patch(format!("{}/scale", target.path()), format, &body), self.dry_run)
@@ -119,6 +171,14 @@ impl Exchange {
                 context.send(Call::patch(target.path(), format, &body), self.dry_run)
             }
             Request::Create(object) => context.send(Call::post(target.collection(), &object), self.dry_run),
+            // An operator may have made its object the owner of volumes.
+            Request::Delete
+                if matches!(action, Action::Undo { delete_data: false, .. })
+                    && !is_built_in(kind_of(&target.status).group) =>
+            {
+                self.awaiting = Awaiting::Sets;
+                list(context, "/apis/apps/v1", "statefulsets", |call| call)
+            }
             Request::Delete => self.delete(context, false),
         })
     }
@@ -140,13 +200,32 @@ impl Exchange {
                 let is_forced = context.writer.force_conflicts;
                 Ok(self.apply(context, Apply { manifest, is_forced, takeover: None, taken: Some(taken) }))
             }
-            Awaiting::Successor => match answer {
-                // The name is checked last. A quota, or a port, that the old one fills comes free with it.
-                Err(refusal) if !refusal.is_race() && !english::is_about_scarcity(&refusal.message) => {
-                    Err(refusal)
+            Awaiting::Successor => match (answer, recreate::work(self.old())) {
+                (Err(refusal), _) if !recreate::is_only_in_the_way(&refusal, self.old()) => Err(refusal),
+                _ if self.dry_run => Ok(self.delete(context, true)),
+                (_, Ok(work)) => Ok(self.make_room(context, work)),
+                (_, Err(pods)) => {
+                    self.awaiting = Awaiting::Pods;
+                    Ok(Next::Ask(*pods))
                 }
-                _ => Ok(self.delete(context, true)),
             },
+            Awaiting::Pods => {
+                let work = recreate::work_of_pods(self.old(), &answer?.json()?);
+                Ok(self.make_room(context, work))
+            }
+            Awaiting::Sets if self.owns_any(answer.as_ref(), keep::takes_its_claims)? => {
+                Ok(kept_for_volumes())
+            }
+            Awaiting::Sets => {
+                self.awaiting = Awaiting::Claims;
+                Ok(list(context, "/api/v1", "persistentvolumeclaims", Call::metadata_list))
+            }
+            Awaiting::Claims if self.owns_any(answer.as_ref(), |_| true)? => Ok(kept_for_volumes()),
+            Awaiting::Claims => Ok(self.delete(context, false)),
+            Awaiting::WithoutDefaults(_, _) if self.dry_run => Ok(self.written(Some(answer?.json()?))),
+            Awaiting::WithoutDefaults(apply, owners) => {
+                answer.map(|_| self.take_over(context, apply.manifest, owners))
+            }
             Awaiting::Deletion { makes_room } => {
                 let lingering = self.after_deletion(answer)?;
                 Ok(if makes_room {
@@ -179,12 +258,12 @@ impl Exchange {
     fn after_apply(&mut self, context: &Context, apply: Apply, answer: Result<Reply, Refusal>) -> Step {
         let current = apply.taken.as_ref().or(self.before.as_ref());
         let refusal = match (answer, &apply.takeover) {
-            (Ok(reply), None) => return Ok(self.written(Some(reply.json()?))),
-            (Ok(_), Some(owners)) => {
-                let next = context.set_owners(&apply.manifest["metadata"]["resourceVersion"], owners.clone());
-                self.awaiting = Awaiting::Takeover(apply.manifest);
-                return Ok(next);
+            (Ok(reply), None) => {
+                let after = reply.json()?;
+                self.warnings.extend(unasked_scaling(&apply.manifest, self.old(), &after));
+                return Ok(self.written(Some(after)));
             }
+            (Ok(_), Some(owners)) => return Ok(self.take_over(context, apply.manifest, owners.clone())),
             (Err(refusal), _) => refusal,
         };
         match refusal.class {
@@ -193,23 +272,91 @@ impl Exchange {
                     return Ok(self.apply(context, Apply { is_forced: true, ..apply }));
                 }
                 // Conflicts are checked before the version, so these may be with a newer state.
+                let refusal = way_out::advise(refusal, &apply.manifest, self.old());
                 self.awaiting = Awaiting::ConflictCheck(refusal, current.map(Precondition::of));
                 Ok(context.read())
             }
             Class::Immutable if self.may_recreate && current.is_some() => {
-                Ok(self.check_successor(context, apply.manifest))
+                self.check_successor(context, apply.manifest)
             }
-            _ => Err(refusal),
+            Class::Invalid if apply.taken.is_none() => self.drop_stale_defaults(context, apply, refusal),
+            _ => Err(way_out::advise(refusal, &apply.manifest, self.old())),
         }
     }
 
+    fn old(&self) -> &Value {
+        self.before.as_ref().unwrap_or(&Value::Null)
+    }
+
+    fn take_over(&mut self, context: &Context, manifest: Value, owners: Value) -> Next {
+        let next = context.set_owners(&manifest["metadata"]["resourceVersion"], owners);
+        self.awaiting = Awaiting::Takeover(manifest);
+        next
+    }
+
+    /// An apply removes only what it owns, and no one owns a default. A patch shows whether owning it would help.
+    fn drop_stale_defaults(&mut self, context: &Context, apply: Apply, refusal: Refusal) -> Step {
+        let (old, manager) = (self.old(), context.manager());
+        let may_take = |entry: &Value| apply.is_forced || ownership::is_ours(entry, manager);
+        let stale = way_out::stale_defaults(&refusal, &apply.manifest, old, may_take);
+        if stale.is_empty() {
+            return Err(refusal);
+        }
+        let mut patch = apply.manifest.clone();
+        for path in &stale {
+            let place = path.0.iter().try_fold(&mut patch, |place, segment| match segment {
+                Segment::Field(name) if place.is_object() || place.is_null() => Some(&mut place[name]),
+                _ => None,
+            });
+            place.into_iter().for_each(|place| *place = Value::Null);
+        }
+        let owners = ownership::take(
+            old,
+            apply.takeover.as_ref().unwrap_or(&old["metadata"]["managedFields"]),
+            manager,
+            &stale,
+        );
+        let format = if is_built_in(kind_of(&context.target.status).group) {
+            Format::Strategic
+        } else {
+            Format::Merge
+        };
+        self.awaiting = Awaiting::WithoutDefaults(apply, owners);
+        Ok(context.send(Call::patch(context.target.path(), format, &patch), true))
+    }
+
+    fn make_room(&mut self, context: &Context, work: Work) -> Next {
+        match work {
+            Work::Starting if context.writer.has_waited_for_start => self.delete(context, true),
+            Work::Idle => self.delete(context, true),
+            work => Next::Done(Ok(Done::AtWork(work))),
+        }
+    }
+
+    /// A list that is too long to read may hold one.
+    fn owns_any(&self, list: Result<&Reply, &Refusal>, counts: fn(&Value) -> bool) -> Result<bool, Refusal> {
+        let list: Value = match list {
+            Err(refusal) if refusal.class == Class::Retry(Retry::NotServed) => return Ok(false),
+            list => list.map_err(Refusal::clone)?.json()?,
+        };
+        let is_one = |item: &Value| keep::is_owned_by(item, self.old().uid()) && counts(item);
+        Ok(list["items"].items().iter().any(is_one) || !list["metadata"]["continue"].text().is_empty())
+    }
+
     /// The target is deleted only once its successor is known to be acceptable.
-    fn check_successor(&mut self, context: &Context, manifest: Value) -> Next {
+    fn check_successor(&mut self, context: &Context, mut manifest: Value) -> Step {
+        if let Action::Apply { ignored, .. } = context.action {
+            ignored::carry_over(&mut manifest, ignored, self.old(), &context.writer.field_manager);
+        }
+        recreate::check_adoption(self.old(), &manifest)?;
         self.awaiting = Awaiting::Successor;
-        context.send(Call::post(context.target.collection(), &request::as_new(manifest)), true)
+        Ok(context.send(Call::post(context.target.collection(), &request::as_new(manifest)), true))
     }
 
     fn delete(&mut self, context: &Context, makes_room: bool) -> Next {
+        let mark = keep::mark(self.old()).filter(|_| !context.action.undoes());
+        self.warnings
+            .extend(mark.map(|mark| format!("it is deleted as asked, though it has the mark {mark}")));
         self.awaiting = Awaiting::Deletion { makes_room };
         context.delete(self.before.as_ref(), self.dry_run)
     }
@@ -246,6 +393,29 @@ impl Exchange {
         }
         Ok(self.written(Some(after)))
     }
+}
+
+/// Lists with the server's own rights, which only ever keeps something from being deleted.
+fn list(context: &Context, root: &str, plural: &str, form: fn(Call) -> Call) -> Next {
+    let namespace = context.target.status.namespace.as_deref();
+    let scope =
+        namespace.map(|namespace| format!("/namespaces/{}", path_segment(namespace))).unwrap_or_default();
+    Next::Ask(form(Call::get(format!("{root}{scope}/{plural}")).param("limit", "500")))
+}
+
+fn kept_for_volumes() -> Next {
+    Next::Done(Ok(Done::Kept(keep::TAKES_VOLUMES.into())))
+}
+
+fn unasked_scaling(manifest: &Value, before: &Value, after: &Value) -> Option<String> {
+    let [sent, old, new] = [manifest, before, after].map(|object| &object["spec"]["replicas"]);
+    (sent.is_null() && old.is_number() && old != new).then(|| {
+        format!(
+            "the manifest no longer has spec.replicas, which scales it from {old} to {}; \
+             --ignore-field /spec/replicas keeps the live value",
+            new.as_i64().map_or_else(|| "its default".into(), |count| count.to_string())
+        )
+    })
 }
 
 /// The object as a write of `scale` left it. That is `now`, unless someone has written it since.

@@ -1,20 +1,22 @@
 //! Answers the questions that the machine waits on.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use futures::future::join_all;
 
 use super::Driver;
 use crate::{
     change::target_key,
-    k8s::{Call, Refusal},
+    k8s::{Call, Class, Refusal, Retry},
     lifecycle::{Blob, Event, Neighbours, Question, Record},
     runtime::timeout,
-    store::Draft,
+    store::{Draft, Store},
 };
 
 /// How long a write waits for the watch of its target to open.
 const WATCH_PATIENCE: Duration = Duration::from_secs(3);
+
+const MOST_RIVAL_BYTES: usize = 16 << 20;
 
 impl Driver {
     pub(super) async fn answer(&mut self, draft: &mut Draft, question: Question) -> Event {
@@ -30,7 +32,14 @@ impl Driver {
                 Err(refusal) => Event::StoreRefused { refusal, exists: true },
             },
             Question::Remove => Event::Removed(store.remove(draft).await),
-            Question::Load(keys) => Event::Loaded(store.load(draft, &keys).await),
+            Question::Load(keys) => Event::Loaded(self.load(draft, &keys).await),
+            Question::Rivals { changes, catches_up } => {
+                let reached =
+                    if catches_up { store.catch_up().await } else { store.reach(draft.version()).await };
+                // Nothing was sent to a target, whatever became of the barrier.
+                let reached = reached.map_err(|refusal| refusal.classed(Class::Retry(Retry::Busy)));
+                Event::Rivals(reached.map(|()| rivals(store, record, &changes)))
+            }
             Question::Lease => {
                 engine.replicas.until_held().await;
                 Event::Woken
@@ -61,6 +70,20 @@ impl Driver {
         }
     }
 
+    async fn load(&self, draft: &Draft, keys: &[String]) -> Result<Vec<Vec<u8>>, Refusal> {
+        let (engine, record) = (&self.engine, &draft.record);
+        // A new record's Secrets follow it. Their absence means something only once its maker is gone.
+        if !record.visible && record.owner != **engine.replicas.id() {
+            engine
+                .replicas
+                .check_gone(&record.owner)
+                .await
+                .map_err(|it| it.classed(Class::Retry(Retry::Busy)))?;
+        }
+        let _held = engine.hold(record, draft.loaded_bytes(keys))?;
+        engine.store.load(draft, keys).await
+    }
+
     async fn store(&mut self, draft: &mut Draft, blobs: &[Blob]) -> Result<(), Refusal> {
         blobs.iter().try_for_each(|blob| draft.attach(blob))?;
         let result = self.engine.store.save(draft).await;
@@ -88,4 +111,22 @@ impl Driver {
             records: others.filter_map(|entry| Some(Draft::open(&entry).ok()?.record)).collect(),
         }
     }
+}
+
+fn rivals(store: &Store, record: &Record, changes: &[usize]) -> Vec<Record> {
+    let entries =
+        changes.iter().flat_map(|index| store.cached_on_target(&target_key(&record.targets()[*index])));
+    let others = entries
+        .filter(|it| it.uid != record.uid() && record.place.overlaps(it.is_done(), it.resource_version));
+    let others: BTreeMap<_, _> = others.map(|entry| (entry.resource_version, entry)).collect();
+    // The latest tell most, and a crowd must not fill the memory.
+    let mut room = MOST_RIVAL_BYTES;
+    let fitting = others
+        .values()
+        .rev()
+        .take_while(|entry| room.checked_sub(entry.cached_bytes()).map(|left| room = left).is_some());
+    fitting
+        .filter_map(|entry| Some(Draft::open(entry).ok()?.record))
+        .filter(|it| !it.claims.is_empty())
+        .collect()
 }

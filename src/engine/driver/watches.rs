@@ -68,6 +68,7 @@ impl Driver {
         if let Some(target) = target {
             (view.states, view.trouble) = (target.states(look.version), target.trouble());
         }
+        view.trouble = view.trouble.or_else(|| related.iter().find_map(|(_, it)| it.trouble()));
         view.states.extend(read.map(|object| Seen::Present(Packed::alone(object))));
         view.related =
             related.iter().map(|(related, it)| ((*related, it.key().clone()), it.found())).collect();

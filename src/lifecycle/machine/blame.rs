@@ -48,10 +48,7 @@ impl Blame {
             is_the_write(theirs, target, &self.generations, self.path.as_ref())
                 && is_later(other, ours, target)
         });
-        let other = &culprits.min_by_key(|(_, theirs)| theirs.generation)?.0.operation;
-        let is_near = other.namespace() == ours.operation.namespace();
-        let name =
-            if is_near { other.name().into() } else { format!("{}/{}", other.namespace(), other.name()) };
+        let name = ours.name_for(culprits.min_by_key(|(_, theirs)| theirs.generation)?.0);
         Some(SupersededBy { operation: Some(name), field_manager: None })
     }
 

@@ -10,12 +10,23 @@ use super::{CALLS_AT_ONCE, Machine, state::Mode};
 use crate::{
     api::TargetStatus,
     change::{self, Action, Attempt, Bundle, Context, Done, Found, Impact, Next, Purpose, Target},
-    k8s::{Class, LAST_APPLIED, ObjectExt, Refusal, Reply},
-    lifecycle::{Answer, Effect, Record},
+    k8s::{Class, LAST_APPLIED, ObjectExt, Refusal, Reply, json::MIB},
+    lifecycle::{Answer, Effect, Record, Ruling},
 };
+
+/// Targets that have been read are kept for their writes up to this size, and past it are read again.
+const MOST_KEPT_BYTES: usize = 8 * MIB;
+/// What is written is saved first, and a rollback holds all of it at once.
+const MOST_WRITTEN_BYTES: usize = 48 * MIB;
+const MOST_REREADS: u8 = 2;
 
 pub struct Preflight {
     pub dry_run: bool,
+    held_bytes: usize,
+    kept_bytes: usize,
+    written_bytes: usize,
+    /// An automatic rollback has yet to find out which of its conflicts are with targets that it will spare.
+    may_spare: bool,
     actions: Arc<[Action]>,
     bundle: Bundle,
     /// For each change, the one before it on its target. No dry run can tell how such a change will go.
@@ -28,6 +39,9 @@ pub struct Preflight {
 #[derive(Default)]
 struct Trial {
     target: Option<Box<Target>>,
+    /// Its target is without its object, to save memory.
+    is_emptied: bool,
+    rereads: u8,
     /// Its namespace has yet to be made, so it is tried in the Operation's own.
     is_elsewhere: bool,
     attempt: Option<Box<(Box<Target>, Attempt)>>,
@@ -44,7 +58,35 @@ impl Preflight {
             Bundle::new(record.targets(), &actions),
             change::earlier_on_same_target(record.targets(), &order),
         );
-        Box::new(Self { dry_run, actions, bundle, earlier, trials: Vec::new(), began: None })
+        let (held_bytes, may_spare) =
+            (actions.iter().map(Action::bytes).sum(), record.is_automatic_rollback());
+        Box::new(Self {
+            dry_run,
+            held_bytes,
+            kept_bytes: 0,
+            written_bytes: 0,
+            may_spare,
+            actions,
+            bundle,
+            earlier,
+            trials: Vec::new(),
+            began: None,
+        })
+    }
+
+    fn keep(&mut self, index: usize, mut target: Box<Target>, needs_object: bool) {
+        let is_emptied = !needs_object || self.kept_bytes + target.bytes() > MOST_KEPT_BYTES;
+        target.object.take_if(|_| is_emptied);
+        (self.kept_bytes, self.held_bytes) =
+            (self.kept_bytes + target.bytes(), self.held_bytes + target.bytes());
+        (self.trials[index].target, self.trials[index].is_emptied) = (Some(target), is_emptied);
+    }
+
+    /// The memory that it takes, with the dry runs that are under way.
+    pub fn bytes(&self) -> usize {
+        let under_way =
+            |(trial, action): (&Trial, &Action)| Some(trial.attempt.as_ref()?.0.bytes() + action.bytes());
+        self.held_bytes + self.trials.iter().zip(&*self.actions).filter_map(under_way).sum::<usize>()
     }
 
     /// A single write is its own check.
@@ -64,20 +106,43 @@ impl Machine<'_> {
         if preflight.is_needed() && index < preflight.actions.len() && self.state.calls < CALLS_AT_ONCE {
             preflight.trials.push(Trial::default());
             let since = *preflight.began.get_or_insert(self.now.steady);
-            self.send(Effect::Find { index, target: Box::new(self.record.targets()[index].clone()), since });
+            let action = preflight.actions[index].clone();
+            self.find(index, self.record.targets()[index].clone(), &action, since);
         } else if self.state.calls > 0 {
             self.await_calls();
+        } else if std::mem::take(&mut preflight.may_spare)
+            && preflight.trials.iter().any(|it| it.refusal.is_some())
+        {
+            self.ask_for_rivals((0..index).collect());
         } else if let Mode::Checking(preflight) = std::mem::replace(&mut self.state.mode, Mode::Running) {
             self.conclude_checks(*preflight);
         }
     }
 
     pub(super) fn try_out(&mut self, index: usize, found: Result<Found, Refusal>) {
-        let (writer, status) = (self.writer(), self.record.targets()[index].clone());
+        let (writer, status) = (self.writer(index), self.record.targets()[index].clone());
+        let Some(action) = &self.preflight().map(|preflight| preflight.actions[index].clone()) else {
+            return;
+        };
+        let found = found.and_then(|found| found.for_action(action, &status));
+        let is_later = Some(self.record.stage_of(index)) != self.record.first_stage();
+        match &found {
+            Err(refusal) if refusal.is_transient() && is_later && action.writes() => {
+                return self.read_anew(index, refusal);
+            }
+            Err(refusal) if refusal.is_transient() || matches!(refusal.class, Class::Denied(_)) => {}
+            found if action.writes() => {
+                let object = found.iter().flatten().find_map(|target| target.parsed());
+                self.with_due(index, action, object.as_ref(), |record, due| record.note_starting_point(due));
+            }
+            _ => {}
+        }
         let Some(preflight) = self.preflight() else { return };
-        let (action, trial) = (&preflight.actions[index], &mut preflight.trials[index]);
-        match found.and_then(|found| found.for_action(action, &status)) {
-            Ok(Some(target)) if preflight.earlier.contains_key(&index) => trial.target = Some(target),
+        let trial = &mut preflight.trials[index];
+        match found {
+            Ok(Some(target)) if preflight.earlier.contains_key(&index) => {
+                preflight.keep(index, target, false)
+            }
             // A manifest is as valid in one namespace as in another, as long as it is new there.
             Ok(Some(target)) if !trial.is_elsewhere || target.object.is_none() => {
                 let (attempt, next) =
@@ -89,8 +154,20 @@ impl Machine<'_> {
         }
     }
 
+    /// A later stage cannot go ahead on a target that was not read now: it could not tell what others change meanwhile.
+    fn read_anew(&mut self, index: usize, refusal: &Refusal) {
+        let target = self.record.targets()[index].clone();
+        let Some(preflight) = self.preflight() else { return };
+        preflight.trials[index].rereads += 1;
+        if preflight.trials[index].rereads > MOST_REREADS {
+            return self.refuse(index, refusal);
+        }
+        let (since, action) = (preflight.began.unwrap_or_default(), preflight.actions[index].clone());
+        self.find(index, target, &action, since);
+    }
+
     pub(super) fn resume_trial(&mut self, index: usize, answer: Result<Reply, Refusal>) {
-        let writer = self.writer();
+        let writer = self.writer(index);
         let Some(preflight) = self.preflight() else { return };
         let Some((target, mut attempt)) = preflight.trials[index].attempt.take().map(|it| *it) else {
             return;
@@ -100,7 +177,8 @@ impl Machine<'_> {
         self.follow_trial(index, target, attempt, next);
     }
 
-    fn follow_trial(&mut self, index: usize, mut target: Box<Target>, attempt: Attempt, next: Next) {
+    fn follow_trial(&mut self, index: usize, mut target: Box<Target>, mut attempt: Attempt, next: Next) {
+        let key = self.key_of(index).clone();
         let is_in_first_stage = Some(self.record.stage_of(index)) == self.record.first_stage();
         let Some(preflight) = self.preflight() else { return };
         let (action, trial) = (&preflight.actions[index], &mut preflight.trials[index]);
@@ -119,7 +197,8 @@ impl Machine<'_> {
         let refusal = match result {
             Ok(Done::Written { after: None, .. }) if is_in_first_stage => action.misses(&target.status),
             Ok(Done::Written { before, after: Some(after), .. }) if action.writes() && !action.deletes() => {
-                trial.changed_fields = Impact::new(action, before.as_ref(), &after, false, 0).changed_fields;
+                trial.changed_fields =
+                    Impact::new(action, before.as_ref(), &after, false, 0, &key).changed_fields;
                 // Admission may treat a workload differently once its config is written, a dry run does
                 // not show the takeover of client-side ownership, and warnings come from the real write.
                 target.is_up_to_date = matches!(action, Action::Apply { .. })
@@ -129,9 +208,22 @@ impl Machine<'_> {
                     && attempt.warnings.is_empty();
                 None
             }
+            Ok(Done::Kept(why)) => {
+                attempt.warnings.push(format!("kept, since {why}"));
+                None
+            }
             result => result.err(),
         };
-        (trial.target, trial.warnings) = (Some(target), attempt.warnings);
+        trial.warnings = attempt.warnings;
+        preflight.written_bytes += if action.writes() { target.bytes() } else { 0 };
+        let refusal = refusal.or((preflight.written_bytes > MOST_WRITTEN_BYTES).then(|| {
+            let message = format!(
+                "the objects that this Operation writes pass the limit of {} MiB; split it",
+                MOST_WRITTEN_BYTES / MIB
+            );
+            Refusal::of_change(413, "RequestEntityTooLarge", message)
+        }));
+        preflight.keep(index, target, is_in_first_stage && !preflight.dry_run || preflight.may_spare);
         refusal.into_iter().for_each(|refusal| self.end_trial(index, refusal));
     }
 
@@ -144,12 +236,21 @@ impl Machine<'_> {
             return;
         }
         preflight.trials[index].is_elsewhere = true;
-        let since = preflight.began.unwrap_or_default();
-        self.send(Effect::Find {
-            index,
-            target: Box::new(TargetStatus { namespace: Some(home), ..status }),
-            since,
-        });
+        let (since, action) = (preflight.began.unwrap_or_default(), preflight.actions[index].clone());
+        self.find(index, TargetStatus { namespace: Some(home), ..status }, &action, since);
+    }
+
+    pub(super) fn excuse_spared(&mut self, rivals: &[Record]) {
+        for index in 0..self.state.changes.len() {
+            let Some(Preflight { trials, actions, .. }) = self.preflight() else { return };
+            let (action, trial) = (actions[index].clone(), &trials[index]);
+            if let Some(target) =
+                trial.target.clone().filter(|_| trial.refusal.is_some() && !trial.is_emptied)
+                && matches!(self.rule(index, &action, &target, rivals), Ruling::Spare(_))
+            {
+                self.preflight().into_iter().for_each(|preflight| preflight.trials[index].refusal = None);
+            }
+        }
     }
 
     fn conclude_checks(&mut self, Preflight { dry_run, actions, bundle, trials, .. }: Preflight) {
@@ -159,14 +260,15 @@ impl Machine<'_> {
         };
         let schemas_change = trials.iter().zip(self.record.targets()).any(is_new_schema);
         let (first_stage, mut read) = (self.record.first_stage().unwrap_or_default(), HashMap::new());
-        for (index, Trial { target, changed_fields, warnings, refusal, .. }) in trials.into_iter().enumerate()
+        for (index, Trial { target, is_emptied, changed_fields, warnings, refusal, .. }) in
+            trials.into_iter().enumerate()
         {
             let is_later = self.record.stage_of(index) != first_stage;
             let status = &mut self.record.operation.status.targets[index];
             if let Some(target) = target {
                 (status.namespace, status.link) =
                     (target.status.namespace.clone(), target.status.link.clone());
-                read.insert(index, target);
+                read.extend((!is_emptied).then_some((index, target)));
             }
             match &refusal {
                 Some(refusal)

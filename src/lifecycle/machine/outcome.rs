@@ -10,9 +10,9 @@ use super::{
 use crate::{
     api::{Evidence, Milestone, Phase, Reason},
     change::{self, Action, Done, Impact, Undo, is_secret},
-    k8s::{Class, Denied, ObjectExt, Refusal, Retry},
+    k8s::{Class, Denied, ObjectExt, Refusal, Retry, english},
     lifecycle::{Aim, Clock, clip, rpc_code},
-    verdict::{self, Baseline, Blocker, Origin},
+    verdict::{Baseline, Blocker, Origin},
 };
 
 /// How often a write that lost a race is tried again at once.
@@ -27,6 +27,7 @@ impl Machine<'_> {
         self.note_warnings(index, warnings);
         self.record.steps[index].intent = None;
         match done {
+            Done::Written { .. } if self.note_put_back(index) => {}
             Done::Written { before, after, recovered } => {
                 self.conclude_written(index, before, after, recovered)
             }
@@ -39,23 +40,27 @@ impl Machine<'_> {
                     &format!("its write got no answer, and {why}"),
                 );
             }
-            Done::Cleared(old) => {
-                self.note_deletion(index, &old);
-                self.state.saving.raise(Urgency::Now);
-                self.state.writing(index).into_iter().for_each(|writing| writing.write = Write::Unread);
-            }
+            Done::Cleared(old) => self.note_cleared(index, &old),
             Done::AwaitingDeletion => self.await_deletion(index),
-            Done::Outdated => self.read_again(index),
+            Done::AtWork(work) => self.await_work(index, work),
+            Done::Kept(why) => self.spare(index, &format!("kept, since {why}")),
+            Done::Outdated => {
+                self.read_again(index, "others write it faster than it can be read and written")
+            }
         }
     }
 
-    fn read_again(&mut self, index: usize) {
+    /// `why` becomes a blocker if this goes on.
+    pub(super) fn read_again(&mut self, index: usize, why: &str) {
         let (now, clock) = (self.now.steady, self.start_clock(index));
         let paused = self.state.writing(index).and_then(|it| (it.failures + 1).checked_sub(FREE_RETRIES));
         let due = paused.map_or(now, |failures| self.retry_time(failures));
         let Some(writing) = self.state.writing(index) else { return };
         (writing.write, writing.due, writing.failures) = (Write::Unread, due, writing.failures + 1);
         writing.clock.get_or_insert(clock);
+        if paused.is_some() {
+            self.hold(index, "retrying the write", vec![Blocker::new("WriteRetrying", why)]);
+        }
     }
 
     fn conclude_written(
@@ -71,6 +76,12 @@ impl Machine<'_> {
         let has_status = resource.has_status
             || self.state.given_status.contains(&format!("{}/{}", resource.api_version, resource.plural));
         self.state.saving.raise(Urgency::Now);
+        (self.record.steps[index].start, self.record.steps[index].is_cleared) = (None, false);
+        if action.writes() {
+            // What is read after a lost answer may hold other people's changes too.
+            let stored = after.as_ref().filter(|_| !recovered);
+            self.with_due(index, &action, before.as_ref(), |record, due| record.note_claim(due, stored));
+        }
         match (&action, &after) {
             (Action::Track { generation, expect }, _) => {
                 let is_first = Some(self.record.stage_of(index)) == self.record.first_stage();
@@ -89,7 +100,7 @@ impl Machine<'_> {
             (_, Some(after)) if !action.deletes() => {
                 let most_paths = (FOOTPRINT_BUDGET / self.state.changes.len()).min(200);
                 let Impact { changed_fields, footprint, undo } =
-                    Impact::new(&action, before.as_ref(), after, recovered, most_paths);
+                    Impact::new(&action, before.as_ref(), after, recovered, most_paths, self.key_of(index));
                 self.note_undo(index, undo);
                 if follows.is_some() {
                     self.extend_earlier(before.as_ref(), after);
@@ -137,9 +148,9 @@ impl Machine<'_> {
             if let (Some(Aim::Realized { footprint, .. }), Change::Watched(watching)) =
                 (step.aim.as_deref_mut(), change)
                 && target.uid.as_deref() == Some(after.uid())
-                && before.is_some_and(|before| footprint.superseded_in(before).is_none())
+                && before.is_some_and(|before| footprint.superseded_in(before, &self.now.key).is_none())
             {
-                footprint.extend_to(after);
+                footprint.extend_to(after, &self.now.key);
                 step.version = after.version();
                 watching.skip_to(after);
             }
@@ -159,7 +170,7 @@ impl Machine<'_> {
             .extend(versions.map(|version| format!("{group}/{}/{plural}", version["name"].text())));
     }
 
-    fn note_deletion(&mut self, index: usize, deleted: &Value) {
+    pub(super) fn note_deletion(&mut self, index: usize, deleted: &Value) {
         self.note_undo(index, Undo::of_deletion(&self.record.targets()[index], deleted));
         self.state.has_written = true;
     }
@@ -185,21 +196,8 @@ impl Machine<'_> {
         self.state.saving.raise(Urgency::Now);
     }
 
-    fn await_deletion(&mut self, index: usize) {
-        let Some(writing) = self.state.writing(index) else { return };
-        let Write::Read(target, _) = std::mem::replace(&mut writing.write, Write::AwaitingDeletion) else {
-            return;
-        };
-        // It may have gone between the read and the subscription, so read once more.
-        if self.subscribe(index) {
-            self.state.changed.insert(index);
-        }
-        let blockers = verdict::assess_deletion(&target.parsed().unwrap_or_default()).blockers;
-        self.hold(index, "waiting for the old object to go", blockers);
-    }
-
     /// `has_read` says that the try which was refused could read the target.
-    pub(super) fn set_back(&mut self, index: usize, mut refusal: Refusal, has_read: bool) {
+    pub(super) fn retry_or_refuse(&mut self, index: usize, mut refusal: Refusal, has_read: bool) {
         let Some(failures) = self.state.writing(index).map(|writing| writing.failures) else { return };
         if refusal.is_final() && failures < LAG_RETRIES && self.may_be_lag(index, &refusal) {
             refusal = refusal.classed(Class::Retry(Retry::NotReady));
@@ -236,13 +234,17 @@ impl Machine<'_> {
             _ => {}
         }
         self.record.steps[index].intent = None;
-        self.refuse(index, refusal);
+        if let Some(refusal) = self.put_back(index, refusal.clone()) {
+            self.refuse(index, &refusal);
+        }
     }
 
     /// Whether the cause may be a schema that this Operation has just changed, or RBAC on an API server
     /// that has just started. A client that is still waiting hears of a denial at once, and can try again.
     fn may_be_lag(&self, index: usize, refusal: &Refusal) -> bool {
         match refusal.class {
+            // What the old object took of a quota comes free a moment after it has gone.
+            _ if self.record.steps[index].is_cleared && english::is_about_scarcity(&refusal.message) => true,
             Class::Invalid | Class::Immutable => change::has_redefined(self.record.targets(), index),
             class => class == Class::Denied(Denied::Rights) && !self.state.has_client,
         }

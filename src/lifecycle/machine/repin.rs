@@ -14,7 +14,7 @@ impl Machine<'_> {
     /// Whom a change is written as. Through that identity the webhook is asked to move a workload on
     /// to the sources that have just changed, so config and image make one rollout even by patch.
     pub(super) fn writer_of(&self, index: usize) -> Writer {
-        let mut writer = self.writer();
+        let mut writer = self.writer(index);
         let Change::Writing(writing) = &self.state.changes[index] else { return writer };
         let (Write::Read(target, _) | Write::Sending(target, ..)) = &writing.write else { return writer };
         // A rollback restores the references themselves.

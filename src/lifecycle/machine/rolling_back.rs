@@ -60,6 +60,7 @@ impl Machine<'_> {
             by: &self.record.requester,
             options: &RollbackOptions::default(),
             dry_run: false,
+            is_automatic: true,
         };
         match blobs.and_then(|blobs| request.propose(self.record, &blobs)) {
             Ok(proposal) => {

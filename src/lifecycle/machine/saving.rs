@@ -7,10 +7,13 @@ use super::{
     state::{Change, Mode, Stage, Standing, Write},
 };
 use crate::{
+    api::{OperationError, Reason},
     change::{Precondition, Undo, is_secret},
     digest,
     k8s::{Class, Json, Refusal},
-    lifecycle::{Answer, Blob, Effect, Intent, Question, Record, Stamp, permit::Ownership},
+    lifecycle::{
+        Answer, Blob, Effect, Intent, Question, Record, STORE_FULL, Stamp, error, permit::Ownership,
+    },
     pin::copies_named_by,
 };
 
@@ -55,6 +58,8 @@ struct Unfinished {
     began: Duration,
     failures: u32,
     due: Duration,
+    /// The blob that it adds for a rollback, and the changes in that.
+    undo: Option<(String, Vec<usize>)>,
 }
 
 impl Saving {
@@ -198,6 +203,8 @@ impl Machine<'_> {
                 undo.iter().any(|(index, undo)| is_about_secret(record, *index) && undo.holds_values());
             let blob = Blob::new(self.now.random as u32, &undo, holds_secret);
             record.undo.push(blob.key.clone());
+            saving.unfinished.get_or_insert_default().undo =
+                Some((blob.key.clone(), undo.iter().map(|(index, _)| *index).collect()));
             blobs.push(blob);
         }
         if !replaced.is_empty() {
@@ -206,8 +213,10 @@ impl Machine<'_> {
             for (index, object) in replaced {
                 let object = object.parse();
                 record.copies.extend(copies_named_by(&object));
-                record.steps[index].intent =
-                    Some(Intent::Change { precondition: Precondition::of(&object), saved: blob.key.clone() });
+                record.steps[index].intent = Some(Intent::Change {
+                    precondition: Precondition::to_store(&object),
+                    saved: blob.key.clone(),
+                });
             }
             blobs.push(blob);
         }
@@ -245,6 +254,8 @@ impl Machine<'_> {
             return self.stop();
         } else if refusal.is_not_found() {
             return self.stop();
+        } else if refusal.has_cause(STORE_FULL) {
+            return self.do_without_blobs(refusal);
         } else if refusal.is_race() {
             self.ask(Question::Reload);
         } else if refusal.class == Class::TooLarge && failures < MOST_CUTS {
@@ -254,6 +265,24 @@ impl Machine<'_> {
         }
         let unfinished = self.state.saving.unfinished.get_or_insert_default();
         (unfinished.failures, unfinished.due) = (failures.saturating_add(1), due);
+    }
+
+    /// The record can still be stored, but nothing large or secret beside it. So it fails, where its client can see that.
+    fn do_without_blobs(&mut self, refusal: Refusal) {
+        let unfinished = self.state.saving.unfinished.take().unwrap_or_default();
+        if let Some((key, changes)) = unfinished.undo {
+            self.record.undo.retain(|it| *it != key);
+            self.record.unsettled.extend(changes);
+        }
+        if matches!(self.state.mode, Mode::RollingBack(_)) {
+            return self.save();
+        }
+        // The verdict was in the save that failed, so no one has seen it.
+        self.record.reopen();
+        self.record.visible = self.state.saving.is_shown;
+        self.record.fail(OperationError { code: 8, ..error(Reason::WriteRejected, &refusal.message, None) });
+        self.state.refusal = Some(Box::new(refusal));
+        self.state.saving.raise(Urgency::Now);
     }
 
     pub(super) fn take_edits(&mut self, stored: Option<&Record>) {

@@ -1,13 +1,14 @@
 //! When a stage opens, and what state each of its changes then begins in.
 //!
-//! A stage opens once every change of the lower ones has succeeded. A takeover opens the current
-//! stage in the same way, and finds in the record how far each change had come.
+//! A stage opens once every change of the lower ones has its verdict. A failure ends the Operation before
+//! that, unless it is a rollback, which goes on. A takeover opens the current stage in the same way, and
+//! finds in the record how far each change had come.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
     Machine,
-    state::{Change, Stage, Standing, Write, Writing},
+    state::{Change, Replacing, Stage, Standing, Turn, Write, Writing},
 };
 use crate::{
     api::{Phase, Reason},
@@ -54,27 +55,39 @@ impl Machine<'_> {
         true
     }
 
-    /// The bodies, if they are needed, and then the objects that intents were stored for.
+    /// The bodies, if they are needed, then the objects that intents were stored for, and then those that
+    /// unfinished recreates have deleted.
     fn blobs_of(&self, stage: i64) -> Vec<String> {
         let record = &*self.record;
         let saved: BTreeSet<_> =
             record.members(stage).filter_map(|index| record.steps[index].saved()).collect();
         let bodies = record.members(stage).any(|index| record.needs_body(index)).then_some(&*record.bodies);
-        bodies.into_iter().chain(saved).map(String::from).collect()
+        bodies.into_iter().chain(saved).map(String::from).chain(self.undo_blobs().iter().cloned()).collect()
+    }
+
+    fn undo_blobs(&self) -> &[String] {
+        if self.record.steps.iter().any(|step| step.is_cleared) { &self.record.undo } else { &[] }
     }
 
     pub(super) fn take_stage(&mut self, blobs: Result<Vec<Vec<u8>>, Refusal>) {
         let Some(stage) = self.record.current_stage() else { return };
-        let read = |blobs: Vec<Vec<u8>>| {
+        let read = |mut blobs: Vec<Vec<u8>>| {
+            let undos = blobs.split_off(blobs.len().saturating_sub(self.undo_blobs().len()));
+            let undos =
+                undos.iter().map(|json| parse_blob(json)).collect::<Result<Vec<Vec<_>>, _>>()?.concat();
             let mut blobs = self.blobs_of(stage).into_iter().zip(blobs);
             let actions: Vec<Action> = parse_blob(&blobs.next().unwrap_or_default().1)?;
             Ok((
                 actions,
                 blobs.map(|(key, json)| Ok((key, parse_blob(&json)?))).collect::<Result<Saved, Refusal>>()?,
+                undos,
             ))
         };
         match blobs.and_then(read) {
-            Ok((actions, saved)) => self.fill_stage(stage, &actions, saved, HashMap::new()),
+            Ok((actions, saved, undos)) => {
+                self.fill_stage(stage, &actions, saved, HashMap::new());
+                self.resume_recreates(undos);
+            }
             Err(refusal) if refusal.is_transient() => {
                 let failures =
                     if let Stage::Closed { failures, .. } = self.state.stage { failures } else { 0 };
@@ -125,6 +138,10 @@ impl Machine<'_> {
             };
             self.state.changes[index] = Change::Writing(Box::new(Writing {
                 action: actions[index].clone(),
+                body_bytes: actions[index].bytes(),
+                turn: Turn::Unknown,
+                is_as_submitted: matches!(write, Write::Read(..)) || record.steps[index].start.is_none(),
+                replacing: Replacing::No,
                 due: self.state.started,
                 failures: 0,
                 last_open_wave: wave,

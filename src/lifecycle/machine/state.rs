@@ -8,11 +8,14 @@ use super::{
 };
 use crate::{
     api::Phase,
-    change::{Action, Attempt, Target},
+    change::{Action, Attempt, Target, Undo},
     k8s::{Json, Refusal},
     lifecycle::{Clock, Now, Record},
     verdict::Rules,
 };
+
+/// What following one change takes, with its subscriptions.
+pub const BYTES_PER_CHANGE: usize = 2 << 10;
 
 /// What a driver knows beyond the record. Thousands are held at rest, so rare parts are boxed.
 pub struct State {
@@ -95,6 +98,7 @@ pub(super) enum Change {
 
 pub(super) struct Writing {
     pub action: Action,
+    pub body_bytes: usize,
     pub write: Write,
     /// It is not read or written before this time.
     pub due: Duration,
@@ -107,6 +111,35 @@ pub(super) struct Writing {
     pub is_subscribed: bool,
     /// Runs from its first refusal.
     pub clock: Option<Clock>,
+    pub turn: Turn,
+    /// The target has been read only once, at the submit.
+    pub is_as_submitted: bool,
+    pub replacing: Replacing,
+}
+
+/// What the other Operations on the target mean for the next try.
+#[derive(Clone, Default, PartialEq)]
+pub(super) enum Turn {
+    #[default]
+    Unknown,
+    Free,
+    /// A write of this older Operation may be on its way, so a try that changes nothing settles nothing.
+    Contested(String),
+    /// A write in doubt must not be sent again.
+    Barred,
+}
+
+/// How far a recreate has come.
+#[derive(Clone, Default)]
+pub(super) enum Replacing {
+    #[default]
+    No,
+    /// Since this time, the Job that is in the way has been about to start.
+    AwaitingStart(Duration),
+    /// The old object has been deleted. This brings it back, unless it would run again.
+    Cleared(Option<Box<Undo>>),
+    /// The new object met this refusal.
+    PuttingBack(Box<Refusal>),
 }
 
 #[derive(Default)]
@@ -119,7 +152,7 @@ pub(super) enum Write {
     Reading(Option<Option<Json>>),
     Read(Box<Target>, Standing),
     Sending(Box<Target>, Standing, Box<Attempt>),
-    /// The old object has to go before the new one can be made.
+    /// The old object has to go, or to end its work, before the new one can be made.
     AwaitingDeletion,
 }
 
@@ -182,6 +215,27 @@ impl State {
     /// Whether the record is likely to be as it is stored.
     pub fn is_saved(&self) -> bool {
         self.saving.is_clean()
+    }
+
+    /// The memory that its changes, their bodies and the targets that it has read take.
+    pub fn held_bytes(&self) -> usize {
+        let of_change = |change: &Change| match change {
+            Change::Writing(writing) => {
+                writing.body_bytes
+                    + match &writing.write {
+                        Write::Read(target, _) => target.bytes(),
+                        Write::Sending(target, ..) => target.bytes() + writing.body_bytes,
+                        Write::UnreadInDoubt(Some(object)) | Write::Reading(Some(Some(object))) => {
+                            object.bytes()
+                        }
+                        _ => 0,
+                    }
+            }
+            Change::Watched(watching) => watching.held_bytes(),
+            _ => 0,
+        };
+        let of_checks = if let Mode::Checking(preflight) = &self.mode { preflight.bytes() } else { 0 };
+        of_checks + self.changes.len() * BYTES_PER_CHANGE + self.changes.iter().map(of_change).sum::<usize>()
     }
 
     pub(super) fn writings(&self) -> impl Iterator<Item = (usize, &Writing)> {

@@ -20,7 +20,10 @@ use super::{
 use crate::{
     api::{Phase, Reason},
     change::{Action, kind_of},
-    k8s::{Attributes, GroupKind, Json, ObjectExt, Packed, json::TOO_DEEP},
+    k8s::{
+        Attributes, GroupKind, Json, ObjectExt, Packed,
+        json::{TOO_DEEP, weight},
+    },
     lifecycle::{Aim, Clock, Context, Effect, Judged, Look, Question, Seen, View},
     verdict::{
         self, Assessment, Blocker, Case, Gathered, Goal, Key, Outcome, Probation, Related, RelatedObjects,
@@ -31,6 +34,7 @@ use crate::{
 const CAUSE_PATIENCE: Duration = Duration::from_secs(2);
 /// After an access review has failed. A quiet target would bring no other occasion.
 const REVIEW_AGAIN_AFTER: Duration = Duration::from_secs(5);
+const MOST_KEPT_BYTES: usize = 256 << 10;
 
 pub struct Watching {
     pub clock: Clock,
@@ -63,6 +67,10 @@ enum Lack {
 impl Watching {
     pub fn skip_to(&mut self, object: &Value) {
         (self.object, self.version) = (Some(Packed::alone(object.clone())), object.version());
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.expect.as_ref().map_or(0, Json::bytes) + self.object.as_ref().map_or(0, Packed::unshared_bytes)
     }
 
     fn look_by(&mut self, at: Duration) {
@@ -112,7 +120,9 @@ impl Machine<'_> {
                 watching.clock.note(self.now.steady, &assessment, watching.generation);
                 self.record.take(index, &assessment, "");
             }
-            watching.object = object.filter(|_| self.is_running(index)).map(Packed::alone);
+            // It stands in until the watch has the target, whose copy all Operations share.
+            let is_kept = |object: &Value| self.is_running(index) && weight(object) <= MOST_KEPT_BYTES;
+            watching.object = object.filter(is_kept).map(Packed::alone);
         }
         if self.is_running(index) {
             self.state.changed.insert(index);
@@ -209,6 +219,8 @@ impl Machine<'_> {
                 watching.queue.push_back(seen.clone());
             }
         }
+        // With no watch, nothing says that the last state still holds.
+        watching.object.take_if(|_| view.trouble.is_some());
         if watching.queue.is_empty() {
             watching.queue.extend(watching.object.clone().map(Seen::Present));
         }
@@ -370,6 +382,7 @@ impl Machine<'_> {
                 expect: expect.as_ref(),
                 goal: &watching.goal,
                 rules: &self.now.rules,
+                key: &self.now.key,
                 related,
                 watched_for: now.saturating_sub(watching.since),
             };

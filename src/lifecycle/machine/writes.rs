@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{
     CALLS_AT_ONCE, Machine,
     saving::Urgency,
-    state::{Change, Mode, Pass, Standing, Write, Writing},
+    state::{Change, Mode, Pass, Standing, Turn, Write, Writing},
 };
 use crate::{
     api::Phase,
@@ -33,7 +33,7 @@ impl Machine<'_> {
         // What is left when an Operation fails is in doubt, and has to be settled come what may.
         let is_failing = matches!(self.state.mode, Mode::Failing { .. });
         self.state.writings().filter(move |(_, it)| match it.write {
-            Write::AwaitingDeletion => false,
+            Write::AwaitingDeletion => it.due < Duration::MAX,
             _ if is_failing => true,
             Write::Read(_, standing) if standing != Standing::Undecided && it.wave > open_wave => false,
             _ => it.follows.is_none_or(is_past),
@@ -56,7 +56,7 @@ impl Machine<'_> {
             Some(Err(refusal)) => {
                 let due: Vec<_> =
                     self.unhindered().filter(|(_, it)| it.due <= now).map(|(index, _)| index).collect();
-                due.into_iter().for_each(|index| self.set_back(index, refusal.clone(), false));
+                due.into_iter().for_each(|index| self.retry_or_refuse(index, refusal.clone(), false));
             }
         }
         true
@@ -102,7 +102,11 @@ impl Machine<'_> {
         if will_write && !self.secure_ownership() {
             return true;
         }
-        if pass.awaits_watches {
+        // Those that wait for a later wave are ruled on too, so that a stage is stopped before any of it is written.
+        let unruled = self.unruled();
+        if unruled.contains(&ready[0].0) && self.completes_writes_in_doubt() {
+            self.ask_for_rivals(unruled);
+        } else if pass.awaits_watches {
             self.state.pass = Some(Pass { awaits_watches: false, ..pass });
             self.ask(Question::Watches);
         } else {
@@ -125,11 +129,14 @@ impl Machine<'_> {
 
     fn read(&mut self, index: usize, since: Duration) {
         let Some(writing) = self.state.writing(index) else { return };
+        let action = writing.action.clone();
+        writing.turn = Turn::Unknown;
         writing.write = match std::mem::take(&mut writing.write) {
             Write::UnreadInDoubt(intended) => Write::Reading(Some(intended)),
             _ => Write::Reading(None),
         };
-        self.send(Effect::Find { index, target: Box::new(self.record.targets()[index].clone()), since });
+        writing.is_as_submitted = self.record.steps[index].start.is_none();
+        self.find(index, self.record.targets()[index].clone(), &action, since);
     }
 
     pub(super) fn take_target(&mut self, index: usize, found: Result<Found, Refusal>) {
@@ -147,24 +154,33 @@ impl Machine<'_> {
             (Ok(None), _) => self.conclude_unserved(index),
             (Err(refusal), doubt) => {
                 writing.write = doubt.map_or(Write::Unread, Write::UnreadInDoubt);
-                self.set_back(index, refusal, false);
+                self.retry_or_refuse(index, refusal, false);
             }
         }
     }
 
     /// Puts in the record which state of the target the write is meant for.
     fn note_intent(&mut self, index: usize) {
+        let writer = self.writer(index);
         let Change::Writing(writing) = &mut self.state.changes[index] else { return };
         let Write::Read(target, standing) = &mut writing.write else { return };
         let status = &mut self.record.operation.status.targets[index];
         (status.namespace, status.link) = (target.status.namespace.clone(), target.status.link.clone());
         *standing = Standing::Needless;
-        if target.needs_write(&writing.action, target.parsed().as_ref()) {
+        let (action, object) = (writing.action.clone(), target.parsed());
+        let needs_write = target.needs_write(&writer, &action, object.as_ref());
+        if needs_write {
             (*standing, self.state.saving.ownership.has_unstored_intent) = (Standing::Noted, true);
             match &target.object {
                 Some(object) => drop(self.state.saving.replaced.insert(index, object.clone())),
                 None => self.record.steps[index].intent = Some(Intent::Create),
             }
+        }
+        if action.writes() {
+            self.with_due(index, &action, object.as_ref(), |record, due| {
+                record.note_starting_point(due);
+                record.note_claim(due, None);
+            });
         }
         self.subscribe_if_brief(index);
     }
@@ -191,7 +207,7 @@ impl Machine<'_> {
         let Some(writing) = self.state.writing(index) else { return };
         let Write::Read(target, standing) = std::mem::take(&mut writing.write) else { return };
         let purpose = match standing {
-            Standing::InDoubt if may_write => Purpose::WriteInDoubt,
+            Standing::InDoubt if may_write && writing.turn != Turn::Barred => Purpose::WriteInDoubt,
             Standing::InDoubt => Purpose::Examine,
             _ => Purpose::Write,
         };
@@ -223,14 +239,19 @@ impl Machine<'_> {
         let Some(writing) = self.state.writing(index) else { return };
         let Write::Sending(target, standing, attempt) = std::mem::take(&mut writing.write) else { return };
         writing.write = Write::Read(target, standing);
+        let turn = std::mem::take(&mut writing.turn);
         let lapsed = || {
             let class = Class::Retry(if attempt.has_landed() { Retry::Unanswered } else { Retry::Busy });
             Err(Refusal::of_change(503, "ServiceUnavailable", "the replica's Lease had lapsed".into())
                 .classed(class))
         };
-        match result.unwrap_or_else(lapsed) {
-            Ok(done) => self.conclude_write(index, done, &attempt.warnings),
-            Err(refusal) => self.set_back(index, refusal, attempt.has_read),
+        self.hold_deadline(index, false);
+        match (result.unwrap_or_else(lapsed), turn) {
+            (Ok(done), Turn::Contested(rival)) if done.changed_nothing() => {
+                self.wait_for_rival(index, &rival)
+            }
+            (Ok(done), _) => self.conclude_write(index, done, &attempt.warnings),
+            (Err(refusal), _) => self.retry_or_refuse(index, refusal, attempt.has_read),
         }
     }
 

@@ -9,8 +9,12 @@ use crate::{
     lifecycle::Record,
 };
 
-/// Also returns warnings about what stays. `writes` are in the order written.
-pub fn plan(undone: &Record, writes: Vec<(usize, Undo)>, options: &RollbackOptions) -> (Plan, Vec<String>) {
+/// Also returns warnings, and whether an object is kept. `writes` are in the order written.
+pub fn plan(
+    undone: &Record,
+    writes: Vec<(usize, Undo)>,
+    options: &RollbackOptions,
+) -> (Plan, Vec<String>, bool) {
     let old = &undone.operation.spec;
     let spec = OperationSpec {
         field_manager: old.field_manager.clone(),
@@ -23,6 +27,11 @@ pub fn plan(undone: &Record, writes: Vec<(usize, Undo)>, options: &RollbackOptio
     let (mut plan, mut warnings) = (Plan { spec, targets: Vec::new(), actions: Vec::new() }, Vec::new());
     let (undos, mut kept) = (Undo::in_reverse(writes), HashSet::new());
     let is_alone = undos.len() == 1;
+    let revived: HashSet<_> = undos
+        .iter()
+        .filter(|(_, undo)| matches!(undo, Undo::Revive { .. }))
+        .map(|(index, _)| *index)
+        .collect();
     for (index, undo) in undos {
         let Some((target, old_change)) = undone.targets().get(index).zip(old.changes.get(index)) else {
             continue;
@@ -60,7 +69,14 @@ pub fn plan(undone: &Record, writes: Vec<(usize, Undo)>, options: &RollbackOptio
             phase: Phase::Pending,
             ..TargetStatus::default()
         });
-        plan.actions.push(Action::Undo { undo: Box::new(undo), force: options.force, is_alone });
+        let RollbackOptions { force, delete_data, .. } = *options;
+        plan.actions.push(Action::Undo {
+            undo: Box::new(undo),
+            force,
+            is_alone,
+            delete_data,
+            makes_room: revived.contains(&index),
+        });
     }
     // Only the last change of a target counts: the states on the way back may never have worked.
     let order: Vec<_> = (0..plan.targets.len()).collect();
@@ -70,7 +86,7 @@ pub fn plan(undone: &Record, writes: Vec<(usize, Undo)>, options: &RollbackOptio
             change.until = Some(Until { milestone: Some(Milestone::Accepted), ..Until::default() });
         }
     }
-    (plan, warnings)
+    (plan, warnings, !kept.is_empty())
 }
 
 /// An `until` may ask for what only the change brought. A custom kind keeps its own even so, since

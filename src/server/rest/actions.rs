@@ -56,7 +56,7 @@ pub async fn wait(request: &Request, key: &Key, view: View) -> Answer {
 pub async fn cancel(request: &Request, key: &Key, view: View, body: Body) -> Answer {
     request.refuse_unknown_options(&[])?;
     // Google's clients send a CancelOperationRequest, which says nothing that the path does not.
-    request.server.bodies.bytes(body, MIB).await?;
+    request.server.bodies.bytes(request.tenant(), body, MIB).await?;
     let dry_run = request.query.dry_run()?;
     let operation =
         request.server.engine.cancel(&key.namespace, &key.name, &request.identity, dry_run).await?;
@@ -66,7 +66,7 @@ pub async fn cancel(request: &Request, key: &Key, view: View, body: Body) -> Ans
 pub async fn rollback(request: &Request, key: &Key, view: View, body: Body) -> Answer {
     request.refuse_unknown_options(&[])?;
     let dry_run = request.query.dry_run()?;
-    let options = match request.server.bodies.value(body).await?.0 {
+    let options = match request.server.bodies.value(request.tenant(), body).await?.0 {
         Some(body) => decode::typed(body, Validation::Strict)?.0,
         None => RollbackOptions::default(),
     };

@@ -10,10 +10,16 @@ use super::{
 };
 use crate::{
     api::{GROUP, KIND, OnFailure, Operation},
-    change,
+    change::{self, Manifests},
     engine::Submission,
     k8s::Refusal,
-    server::{body::check_change_weights, query::Query, respond, syntax::names, view::View},
+    runtime::random,
+    server::{
+        body::{Charge, check_change_weights},
+        respond,
+        syntax::names,
+        view::View,
+    },
 };
 
 /// The query options that stand in for an Operation's own fields.
@@ -25,6 +31,7 @@ const MANIFEST_OPTIONS: &[&str] = &[
     "timeoutSeconds",
     "failAfterBlockedSeconds",
     "onFailure",
+    "ignoreField",
     "ttlSecondsAfterFinished",
 ];
 
@@ -32,8 +39,8 @@ pub async fn create(request: &Request, namespace: &str, view: View, body: Body) 
     request.refuse_binary()?;
     request.refuse_unknown_options(MANIFEST_OPTIONS)?;
     let (query, validation) = (&request.query, Validation::of(&request.query)?);
-    let (mut documents, _charge) = request.server.bodies.documents(body).await?;
-    let (mut operation, warnings) = match &documents[..] {
+    let (mut documents, charge) = request.server.bodies.documents(request.tenant(), body).await?;
+    let (mut operation, warnings, digest_as_sent) = match &documents[..] {
         [] => return Err(Refusal::bad_request("the body holds no Operation and no manifest")),
         [only] if is_operation(only) => {
             if let Some(option) = query.names().find(|name| MANIFEST_OPTIONS.contains(name)) {
@@ -41,19 +48,34 @@ pub async fn create(request: &Request, namespace: &str, view: View, body: Body) 
                     format!("the query option {option} is for plain manifests; set it in the Operation");
                 return Err(Refusal::bad_request(message));
             }
-            decode::operation(documents.remove(0), namespace, validation)?
+            let (operation, warnings) = decode::operation(documents.remove(0), namespace, validation)?;
+            (operation, warnings, None)
         }
-        _ => from_manifests(documents, namespace, query)?,
+        _ => from_manifests(request, documents, namespace).await?,
     };
     operation.metadata = metadata::for_create(operation.metadata);
-    submit(request, view, operation, warnings).await
+    submit(request, view, operation, warnings, digest_as_sent, charge).await
 }
 
-pub async fn submit(request: &Request, view: View, operation: Operation, warnings: Vec<String>) -> Answer {
+pub async fn submit(
+    request: &Request,
+    view: View,
+    operation: Operation,
+    warnings: Vec<String>,
+    digest_as_sent: Option<String>,
+    charge: Charge,
+) -> Answer {
     metadata::validate(&operation.metadata)?;
     check_change_weights(&operation.spec.changes)?;
     let (requester, dry_run) = (request.identity.clone(), request.query.dry_run()?);
-    let submission = Submission { operation, requester, dry_run, warnings: warnings.clone() };
+    let submission = Submission {
+        operation,
+        requester,
+        dry_run,
+        warnings: warnings.clone(),
+        digest_as_sent,
+        parsed: Box::new(charge),
+    };
     let submitted = request.server.engine.submit(submission).await?;
     let response = operation_response(if submitted.created { 201 } else { 200 }, view, &submitted.operation);
     Ok(respond::with_warnings(response, &warnings))
@@ -65,17 +87,29 @@ fn is_operation(document: &Value) -> bool {
     document["kind"] == KIND && group.is_none_or(|group| group == GROUP)
 }
 
-fn from_manifests(
+/// Also returns the warnings, and [`Manifests::digest`].
+async fn from_manifests(
+    request: &Request,
     manifests: Vec<Value>,
     namespace: &str,
-    query: &Query,
-) -> Result<(Operation, Vec<String>), Refusal> {
+) -> Result<(Operation, Vec<String>, Option<String>), Refusal> {
+    let (query, ignored) =
+        (&request.query, Vec::from_iter(request.query.all("ignoreField").map(String::from)));
+    change::check_count(manifests.iter().map(|_| &*ignored))?;
     let first = manifests.first().and_then(|manifest| manifest["metadata"]["name"].as_str());
     let prefix = format!(
         "{}-",
         first.filter(|name| name.len() < 50 && names::subdomain(name).is_ok()).unwrap_or("apply")
     );
-    let (changes, warnings) = change::from_manifests(manifests)?;
+    let manifests = Manifests::read(manifests, random)?;
+    let digest = manifests.digest.as_ref().map(|digest| format!("{digest}{ignored:?}"));
+    let occasion =
+        request.server.engine.occasion(manifests.witnesses(), namespace, &request.identity).await?;
+    let (mut changes, warnings) = manifests.changes(occasion);
+    changes
+        .iter_mut()
+        .filter(|it| it.apply.is_some())
+        .for_each(|change| change.ignore_fields.clone_from(&ignored));
     let mut operation = Operation::new(changes);
     let Operation { metadata, spec, .. } = &mut operation;
     let text = |name| query.text(name).map(str::to_owned);
@@ -93,5 +127,5 @@ fn from_manifests(
         Some("Rollback") => OnFailure::Rollback,
         Some(_) => return Err(Refusal::bad_request("onFailure must be Keep or Rollback")),
     };
-    Ok((operation, warnings))
+    Ok((operation, warnings, digest))
 }

@@ -86,7 +86,7 @@ impl Options {
     /// The body wins over the query, but either can ask for a dry run.
     async fn read(request: &Request, body: Body) -> Result<Self, Refusal> {
         let query = &request.query;
-        let body = request.server.bodies.value(body).await;
+        let body = request.server.bodies.value(request.tenant(), body).await;
         if body.is_err() {
             request.refuse_binary()?;
         }

@@ -73,7 +73,7 @@ async fn apply(request: &Request, key: &Key, view: View, body: Body) -> Answer {
     let query = &request.query;
     query.text("fieldManager").ok_or_else(|| Refusal::invalid("fieldManager", "is required for an apply"))?;
     let (manager, force) = (manager(request)?, query.strict_flag("force")?);
-    let (body, _charge) = required_body(request, body).await?;
+    let (body, charge) = required_body(request, body).await?;
     let has_spec = !body["spec"].is_null();
     let (mut given, warnings) = decode_named(body, key, Validation::of(query)?)?;
     let (uid, version) = (given.metadata.uid.take(), given.metadata.resource_version.take());
@@ -101,14 +101,14 @@ async fn apply(request: &Request, key: &Key, view: View, body: Body) -> Answer {
             let mut new = applied.clone();
             ownership::apply(&mut new, &applied, manager, force)?;
             given.metadata = metadata::edited(&applied, new);
-            create::submit(request, view, given, warnings).await
+            create::submit(request, view, given, warnings, None, charge).await
         }
         Err(refusal) => Err(refusal),
     }
 }
 
 async fn required_body(request: &Request, body: Body) -> Result<(Value, Charge), Refusal> {
-    let (body, charge) = request.server.bodies.value(body).await?;
+    let (body, charge) = request.server.bodies.value(request.tenant(), body).await?;
     Ok((body.ok_or_else(|| Refusal::bad_request("the request has no body"))?, charge))
 }
 

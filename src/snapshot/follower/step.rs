@@ -141,8 +141,14 @@ async fn roll_out(
         let mut operation = Operation::new(vec![change.clone()]);
         operation.metadata.name = Some(format!("{}-config-{suffix}", shorten(name, 45)));
         operation.metadata.namespace = Some(namespace.into());
-        let submission =
-            Submission { operation, requester: requester.clone(), dry_run: false, warnings: Vec::new() };
+        let submission = Submission {
+            digest_as_sent: None,
+            parsed: Box::new(()),
+            operation,
+            requester: requester.clone(),
+            dry_run: false,
+            warnings: Vec::new(),
+        };
         let Submitted { operation, created } = engine.submit(submission).await?;
         match outcome_of(&operation.status, created) {
             Some(outcome) => return Ok(outcome),

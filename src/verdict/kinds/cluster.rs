@@ -1,9 +1,8 @@
 //! The built-in kinds that need only a few lines each.
 
-use super::storage::quantity;
 use crate::{
     api::Evidence,
-    k8s::{Condition, ObjectExt},
+    k8s::{Condition, ObjectExt, quantity},
     verdict::{assessment::Assessment, case::Case},
 };
 

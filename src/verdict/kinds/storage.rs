@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     api::Evidence,
-    k8s::{Condition, ObjectExt, explained},
+    k8s::{Condition, ObjectExt, explained, quantity},
     verdict::{
         assessment::{Assessment, Blocker},
         blockers,
@@ -90,17 +90,4 @@ pub fn volume(case: &Case) -> Assessment {
         }
         _ => Assessment::running("waiting to become available"),
     }
-}
-
-/// The value of a Kubernetes quantity, such as `1536Mi`.
-pub fn quantity(value: &Value) -> Option<f64> {
-    let text = value.text();
-    if let Some(plain) = value.as_f64().or_else(|| text.parse().ok()) {
-        return Some(plain);
-    }
-    let (number, suffix) = text.split_at(text.find(|c: char| c.is_ascii_alphabetic())?);
-    let power = |units: [&str; 6]| units.iter().position(|unit| *unit == suffix).map(|at| at as i32 + 1);
-    let binary = power(["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]).map(|power| 1024_f64.powi(power));
-    let decimal = power(["k", "M", "G", "T", "P", "E"]).map(|power| 1000_f64.powi(power));
-    Some(number.parse::<f64>().ok()? * binary.or(decimal).or((suffix == "m").then_some(0.001))?)
 }

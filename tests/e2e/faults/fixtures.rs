@@ -2,7 +2,7 @@
 //!
 //! Each folder in `tests/fixtures/records` is a backup of one format: the records, their Secrets and
 //! their targets. It is put straight into etcd, since only so do objects keep their UIDs.
-//! `NEW_RECORD_FIXTURES=v2` makes a new folder from what this build stores.
+//! `NEW_RECORD_FIXTURES=v3` makes a new folder from what this build stores.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -182,9 +182,11 @@ fn capture(cluster: &Cluster, caller: &Caller, proxy: &Proxy, replica: &Replica,
         .iter()
         .flat_map(|(root, plural)| items(cluster, &format!("/{root}/v1/namespaces/{namespace}/{plural}")))
         .filter(|object| story::named_in(&name_of(object)).is_some());
+    let key =
+        cluster.admin.get("/api/v1/namespaces/kube-operations/secrets/operations-apiserver-digest-key").ok();
     for (file, objects) in [
         ("records.json", records(cluster, namespace)),
-        ("secrets.json", blob_secrets(cluster, namespace)),
+        ("secrets.json", [vec![key], blob_secrets(cluster, namespace)].concat()),
         ("targets.json", targets.collect()),
     ] {
         fs::write(folder.join(file), format!("{:#}\n", json!(objects))).unwrap();

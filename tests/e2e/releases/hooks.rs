@@ -47,3 +47,57 @@ fn a_chart_with_a_migration_ships_twice_and_stops_when_that_fails() {
     assert!(message_of(&failed["status"]["error"]).contains("job/migrate"), "{failed}");
     assert_eq!(ns.find("Pod", "smoke"), None);
 }
+
+#[test]
+fn install_hooks_run_once_and_a_repeat_is_still_the_same_request() {
+    let ns = Namespace::fresh();
+    let bundle = |password: &str| {
+        let migrate =
+            job("migrate", "exit 0").container(json!({"envFrom": [{"configMapRef": {"name": "settings"}}]}));
+        [
+            secret("password", json!({"key": password})).annotation("helm.sh/hook", "pre-install"),
+            config_map("settings", json!({})),
+            migrate
+                .annotation("helm.sh/hook", "post-install,pre-upgrade")
+                .annotation("helm.sh/hook-delete-policy", "hook-succeeded"),
+            job("farewell", "exit 0").annotation("argocd.argoproj.io/hook", "PostDelete"),
+        ]
+    };
+    let stage_of_job = |op: &Value| {
+        let changes = op["spec"]["changes"].as_array().unwrap();
+        changes.iter().find(|change| change["apply"]["kind"] == "Job").unwrap()["stage"].as_i64().unwrap()
+    };
+    let install = ns.succeeds(&ns.post_manifests("name=install", &bundle("first")).expect(201));
+    ns.post_manifests("name=install", &bundle("first")).expect(200);
+    ns.post_manifests("name=install", &bundle("second")).expect(409);
+    let upgrade = apply(&ns, &bundle("second"));
+    assert!(stage_of_job(&install) > 0 && stage_of_job(&upgrade) < 0);
+    assert!(
+        warns(&upgrade, "secret/password is left out") && warns(&upgrade, "job/farewell is left out"),
+        "{upgrade}"
+    );
+    assert_eq!(
+        (&ns.get("Secret", "password")["data"]["key"], ns.list("Job", "").len()),
+        (&json!("Zmlyc3Q="), 0)
+    );
+}
+
+#[test]
+fn a_migration_staged_after_its_config_starts_with_the_new_config() {
+    let ns = Namespace::fresh();
+    let staged = |manifest: Value, stage| manifest.annotation("kube-operations.dev/stage", stage);
+    for key in ["old", "new"] {
+        let env = json!([{"name": "A", "valueFrom": {"configMapKeyRef": {"name": "settings", "key": key}}}]);
+        let migrate = job("migrate", "exit 0")
+            .container(json!({"env": env}))
+            .annotation("kube-operations.dev/recreate", "Always");
+        apply(
+            &ns,
+            &[
+                staged(config_map("settings", json!({key: "1"})), "-2"),
+                staged(migrate, "-1"),
+                deployment("web").replicas(0),
+            ],
+        );
+    }
+}

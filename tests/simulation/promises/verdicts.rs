@@ -44,15 +44,15 @@ impl Promises {
         let later = steps[index..]
             .iter()
             .filter(|it| it.target == step.target && it.stage == step.stage && it.verb != Verb::Track);
-        // The generation since which the target has held the change without a break.
-        let mut since = None;
+        // The generations of this object that have held the change.
+        let mut holding = Vec::new();
         for (position, State { change, .. }) in states.iter().enumerate() {
             let is_held = later.clone().chain([step]).any(|it| holds(it, &change.after));
-            since = is_held.then(|| {
-                since.filter(|_| change.before.is_some()).unwrap_or(change.after.generation().unwrap_or(0))
-            });
-            let is_realized =
-                since.is_some_and(|since| realized_generation(&change.after).is_some_and(|it| it >= since));
+            holding.retain(|_| change.before.is_some());
+            holding.extend(is_held.then(|| change.after.generation()).flatten());
+            let is_realized = is_held
+                && realized_generation(&change.after)
+                    .is_some_and(|it| it == i64::MAX || holding.contains(&it));
             if position >= first && is_realized && (!change.after.is_terminating() || change.key.0 == "Job") {
                 return true;
             }
@@ -102,6 +102,12 @@ impl Promises {
         let is_true = match error.reason {
             Reason::TargetFailed => states.iter().any(|it| objects::says(&it.change.after, BAD)),
             Reason::TargetDeleted => states.iter().any(|it| it.change.is_removal),
+            // One that was never written has no generation to be replaced, and yields only to what is newer.
+            Reason::Superseded
+                if error.target_index.is_some_and(|index| record.targets()[index].uid.is_none()) =>
+            {
+                error.target_index.is_some_and(|index| self.has_newer_writer(name, index))
+            }
             Reason::Superseded => states.iter().any(|it| {
                 it.change.version > progress.began.0 && it.by.user != name && it.by.user != "controller"
             }),

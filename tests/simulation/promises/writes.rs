@@ -17,7 +17,7 @@ use crate::{
 
 impl Promises {
     /// The records that this process last stored, of the sender's Operations, each with its open intents on a target.
-    fn intents<'a>(
+    pub(super) fn intents<'a>(
         &'a self,
         sender: &'a Sender,
         key: &'a Key,

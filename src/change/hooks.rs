@@ -1,0 +1,89 @@
+//! Reads Helm's and Argo CD's annotations on a manifest: whether it is a hook, and when it runs.
+
+use serde_json::Value;
+
+use crate::k8s::ObjectExt;
+
+const HELM_HOOK: &str = "helm.sh/hook";
+const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
+pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
+
+/// Helm runs different hooks on each.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Occasion {
+    Install,
+    Upgrade,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Moment {
+    Before,
+    During,
+    After,
+}
+
+pub struct Hook {
+    /// The annotation, for messages.
+    pub says: String,
+    events: Vec<String>,
+    /// Hooks run in this order, and those that are equal together. Helm's run one at a time.
+    pub rank: (i64, bool, String),
+    pub is_deleted_first: bool,
+    pub is_deleted_on_success: bool,
+    pub is_deleted_on_failure: bool,
+}
+
+impl Hook {
+    /// Argo CD's annotations go first, as they do in Argo CD.
+    pub fn of(manifest: &Value) -> Option<Self> {
+        let annotation = |key: &str| manifest["metadata"]["annotations"][key].text().trim();
+        let words = |key| {
+            Vec::from_iter(annotation(key).split(',').map(|it| it.trim().to_lowercase().replace('-', "")))
+        };
+        let key = [ARGO_HOOK, HELM_HOOK].into_iter().find(|key| !annotation(key).is_empty())?;
+        // Both tools read a weight that is no number as 0.
+        let weight = |key| annotation(key).parse::<i64>().ok();
+        let rank = match (key, weight("helm.sh/hook-weight")) {
+            (ARGO_HOOK, helms) => (weight(SYNC_WAVE).or(helms).unwrap_or(0), false, String::new()),
+            // Among equal weights, what a Job needs goes before the Job.
+            (_, weight) => (
+                weight.unwrap_or(0),
+                matches!(manifest["kind"].text(), "Job" | "Pod"),
+                manifest["metadata"]["name"].text().into(),
+            ),
+        };
+        let policies =
+            [words("argocd.argoproj.io/hook-delete-policy"), words("helm.sh/hook-delete-policy")].concat();
+        let has = |policy: &str| policies.iter().any(|it| it == policy);
+        Some(Self {
+            says: format!(
+                "{} {} hook",
+                if key == ARGO_HOOK { "an Argo CD" } else { "a Helm" },
+                annotation(key)
+            ),
+            events: words(key),
+            rank,
+            is_deleted_first: has("beforehookcreation") || policies.iter().all(String::is_empty),
+            is_deleted_on_success: has("hooksucceeded"),
+            is_deleted_on_failure: has("hookfailed"),
+        })
+    }
+
+    pub fn moments(&self, occasion: Occasion) -> Vec<Moment> {
+        let moment = |event: &String| match (&**event, occasion) {
+            ("presync", _) | ("preinstall", Occasion::Install) | ("preupgrade", Occasion::Upgrade) => {
+                Some(Moment::Before)
+            }
+            ("sync", _) => Some(Moment::During),
+            ("postsync", _) | ("postinstall", Occasion::Install) | ("postupgrade", Occasion::Upgrade) => {
+                Some(Moment::After)
+            }
+            _ => None,
+        };
+        std::collections::BTreeSet::from_iter(self.events.iter().filter_map(moment)).into_iter().collect()
+    }
+
+    pub fn depends_on_occasion(&self) -> bool {
+        self.moments(Occasion::Install) != self.moments(Occasion::Upgrade)
+    }
+}

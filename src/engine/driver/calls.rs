@@ -1,0 +1,81 @@
+//! Reads and writes targets beside the driver, within its tenant's share of calls and of memory.
+
+use std::panic::AssertUnwindSafe;
+
+use futures::FutureExt;
+use serde_json::Value;
+
+use super::Driver;
+use crate::{
+    api::TargetStatus,
+    change::Found,
+    engine::admission::{out_of_memory, tenant},
+    k8s::{Call, Class, Refusal, Retry},
+    lifecycle::{Event, Permit, Record},
+    runtime::{self, Instant},
+};
+
+impl Driver {
+    pub(super) fn find(
+        &self,
+        record: &Record,
+        index: usize,
+        target: TargetStatus,
+        owners: Vec<Value>,
+        since: Instant,
+    ) {
+        let (engine, requester) = (self.engine.clone(), record.requester.clone());
+        let find = async move {
+            let mut found = engine.find(target, &requester, since).await?;
+            if let Found::Served(target) = &mut found {
+                target.living_owners = engine.living_owners(&target.status, owners, &requester).await?;
+            }
+            Ok(found)
+        };
+        self.post(record, async move { Event::Found(index, find.await) });
+    }
+
+    pub(super) fn call(&self, record: &Record, index: usize, call: Call, permit: Option<Permit>) {
+        let cluster = self.engine.cluster.clone();
+        self.post(record, async move {
+            if permit.is_some_and(|permit| !permit.holds_at(Instant::now().0)) {
+                let late =
+                    Refusal::of_change(503, "ServiceUnavailable", "it waited too long for its turn".into());
+                return Event::Answered(index, Err(late.classed(Class::Retry(Retry::Busy))));
+            }
+            Event::Answered(index, cluster.send(call).await)
+        });
+    }
+
+    /// Makes a call when its turn comes, and puts its answer in the mailbox.
+    fn post(&self, record: &Record, call: impl Future<Output = Event> + Send + 'static) {
+        let (mailbox, mut share) = (self.mailbox.clone(), self.engine.calls.share(tenant(record)));
+        runtime::spawn(async move {
+            share.grow(1).await;
+            mailbox.post(AssertUnwindSafe(call).catch_unwind().await);
+        });
+    }
+
+    /// A target that there is no room for is dropped, and is read again later.
+    pub(super) fn admit_read(&mut self, record: &Record, event: Event) -> Event {
+        match event {
+            Event::Found(index, Ok(Found::Served(target)))
+                if !self.share(record).try_grow(target.bytes()) =>
+            {
+                Event::Found(index, Err(out_of_memory()))
+            }
+            event => event,
+        }
+    }
+
+    pub(super) fn account_for_memory(&mut self, record: &Record) {
+        match self.state.held_bytes() {
+            0 => self.held = None,
+            bytes => self.share(record).set(bytes),
+        }
+    }
+
+    fn share(&mut self, record: &Record) -> &mut crate::shares::Share {
+        self.held.get_or_insert_with(|| Box::new(self.engine.memory.share(tenant(record))))
+    }
+}

@@ -1,0 +1,141 @@
+//! Shares something scarce, such as memory or calls, so that a heavy tenant cannot crowd out a light one.
+//!
+//! While there is plenty, anyone may take more. Once it is short, a tenant may hold no more than is still free.
+//! So each heavy tenant leaves as much as it has taken, and it is the heaviest who is refused first.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+/// Whether one who holds `own` may take `more`. There is plenty until `used` reaches `plenty`.
+pub fn is_fair(own: usize, more: usize, used: usize, plenty: usize, size: usize) -> bool {
+    used + more <= plenty || own + more <= size.saturating_sub(used)
+}
+
+/// Each is counted on its own.
+#[derive(Clone)]
+pub struct Tenant {
+    pub namespace: Arc<str>,
+    pub user: Arc<str>,
+}
+
+pub struct Shares {
+    pub size: usize,
+    taken: Mutex<Taken>,
+    freed: Notify,
+}
+
+#[derive(Default)]
+struct Taken {
+    total: usize,
+    by_namespace: HashMap<Arc<str>, usize>,
+    by_user: HashMap<Arc<str>, usize>,
+}
+
+/// What one holder has. It is given back on drop.
+pub struct Share {
+    shares: Arc<Shares>,
+    tenant: Tenant,
+    amount: usize,
+}
+
+impl Tenant {
+    pub fn new(namespace: &str, user: &str) -> Self {
+        Self { namespace: namespace.into(), user: user.into() }
+    }
+}
+
+impl Shares {
+    pub fn new(size: usize) -> Arc<Self> {
+        Arc::new(Self { size, taken: Mutex::default(), freed: Notify::new() })
+    }
+
+    /// It holds nothing yet.
+    pub fn share(self: &Arc<Self>, tenant: Tenant) -> Share {
+        Share { shares: self.clone(), tenant, amount: 0 }
+    }
+
+    #[cfg(test)]
+    pub fn used(&self) -> usize {
+        self.taken.lock().total
+    }
+}
+
+impl Share {
+    pub fn amount(&self) -> usize {
+        self.amount
+    }
+
+    /// Returns whether that was fair.
+    pub fn try_grow(&mut self, more: usize) -> bool {
+        let (shares, size) = (self.shares.clone(), self.shares.size);
+        let mut taken = shares.taken.lock();
+        let fits =
+            |own: Option<&usize>, plenty| is_fair(own.copied().unwrap_or(0), more, taken.total, plenty, size);
+        // One account may deploy for many teams, so it is held back later than a namespace.
+        let is_fair = more == 0
+            || fits(taken.by_namespace.get(&self.tenant.namespace), size / 2)
+                && fits(taken.by_user.get(&self.tenant.user), size / 8 * 7);
+        if is_fair {
+            self.note(&mut taken, self.amount + more);
+        }
+        is_fair
+    }
+
+    pub async fn grow(&mut self, more: usize) {
+        let shares = self.shares.clone();
+        loop {
+            let freed = shares.freed.notified();
+            if self.try_grow(more) {
+                return;
+            }
+            freed.await;
+        }
+    }
+
+    /// For what is held already, fair or not.
+    pub fn set(&mut self, amount: usize) {
+        let (shares, before) = (self.shares.clone(), self.amount);
+        self.note(&mut shares.taken.lock(), amount);
+        if amount < before {
+            shares.freed.notify_waiters();
+        }
+    }
+
+    fn note(&mut self, taken: &mut Taken, amount: usize) {
+        taken.total = taken.total + amount - self.amount;
+        for (holdings, key) in
+            [(&mut taken.by_namespace, &self.tenant.namespace), (&mut taken.by_user, &self.tenant.user)]
+        {
+            let own = holdings.remove(key).unwrap_or(0) + amount - self.amount;
+            holdings.extend((own > 0).then(|| (key.clone(), own)));
+        }
+        self.amount = amount;
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn heavy_tenants_leave_room_for_a_light_one() {
+        let shares = Shares::new(1024);
+        let greedy = |namespace: &str, user: &str| {
+            let mut share = shares.share(Tenant::new(namespace, user));
+            while share.try_grow(1) {}
+            share
+        };
+        let held = [greedy("a", "a"), greedy("b", "b"), greedy("c", "b"), greedy("d", "b"), greedy("e", "e")];
+        assert_eq!(held.each_ref().map(Share::amount), [512, 256, 128, 0, 64]);
+        drop(held);
+        assert!(shares.used() == 0 && shares.taken.lock().by_user.is_empty());
+    }
+}
