@@ -86,7 +86,9 @@ pub fn records_of_earlier_releases_work(cluster: &Arc<Cluster>, proxy: &Proxy, r
     if let Ok(format) = std::env::var("NEW_RECORD_FIXTURES") {
         capture(cluster, &caller_for(&format), proxy, replica, &root().join(&format));
     }
-    let folders: Vec<_> = fs::read_dir(root()).unwrap().map(|it| it.unwrap().path()).collect();
+    let mut folders: Vec<_> = fs::read_dir(root()).unwrap().map(|it| it.unwrap().path()).collect();
+    // The newest goes first: if it has just been captured, a replica would otherwise carry on with the originals.
+    folders.sort_by(|a, b| b.cmp(a));
     assert!(folders.contains(&root().join("v1")));
     for folder in folders {
         let caller = caller_for(folder.file_name().unwrap().to_str().unwrap());

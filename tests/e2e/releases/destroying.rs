@@ -228,7 +228,8 @@ fn a_restored_object_does_not_get_back_an_owner_that_is_gone() {
     let ns = Namespace::fresh();
     let owner = ns.apply(&config_map("owner", json!({})));
     let child = ns.apply(&owned_by(secret("child", json!({"a": "b"})), &owner));
-    let release = patch(&child, json!({"metadata": {"ownerReferences": null, "labels": {"free": "yes"}}}));
+    let mut release = patch(&child, json!({}).label("free", "yes"));
+    release["patch"]["body"]["metadata"]["ownerReferences"] = Value::Null;
     let op =
         ns.succeeds(&ns.submit(json!({"changes": [release, {"stage": 1, "delete": reference(&owner)}]})));
     roll_back(&ns, &op, Value::Null);
