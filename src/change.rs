@@ -27,8 +27,10 @@ mod recreate;
 mod refusal;
 mod request;
 mod scope;
+mod spelling;
 mod target;
 mod undo;
+mod unstored;
 mod way_out;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +55,7 @@ pub use self::{
     scope::Scope,
     target::{Found, Target, Writer},
     undo::{Impact, Undo, stuck_pod},
+    unstored::unstored,
 };
 use crate::{
     api::{PatchType, PropagationPolicy, Recreate, TargetStatus},

@@ -25,9 +25,11 @@ mod pods;
 mod probation;
 mod related;
 mod rules;
+mod startup;
 #[cfg(test)]
 #[cfg(feature = "server")]
 mod tests;
+mod vitals;
 
 use std::collections::BTreeSet;
 
@@ -86,6 +88,7 @@ pub fn gather(
 
 fn needs(case: &Case, goal: &Goal) -> Vec<(Related, Key)> {
     let mut needs = kinds::needs(case);
+    needs.extend(startup::needs(case));
     if let Criterion::Milestone(milestone) = goal.criterion() {
         needs.extend(milestone::needs(case, *milestone));
     }
@@ -101,10 +104,10 @@ pub fn assess(case: &Case, goal: &Goal, rules: &Rules) -> Assessment {
         Criterion::Milestone(Milestone::Accepted) => Assessment::succeeded(Evidence::Write, "accepted"),
         _ if is_leaving => deletion::assess_terminating(case.object),
         Criterion::Milestone(Milestone::Ready) => {
-            Assessment { must_last: probation::length(case), ..ready(case, rules) }
+            Assessment { must_last: startup::length(case), ..ready(case, rules) }
         }
         Criterion::Milestone(Milestone::OldPodsGone) => Assessment {
-            must_last: probation::length(case),
+            must_last: startup::length(case),
             ..milestone::reached(case, Milestone::OldPodsGone).over(ready(case, rules))
         },
         Criterion::Milestone(milestone) => milestone::reached(case, *milestone).over(ready(case, rules)),
@@ -113,6 +116,11 @@ pub fn assess(case: &Case, goal: &Goal, rules: &Rules) -> Assessment {
     };
     assessment.observed_generation =
         assessment.observed_generation.or_else(|| baseline::observed_generation(&case.object["status"]));
+    *assessment.vitals = assessment::Vitals::of(case);
+    if case.baseline.is_void && assessment.has_succeeded() {
+        assessment.outcome = Outcome::Succeeded(Evidence::Unconfirmed);
+        assessment.message += " (unconfirmed: nothing of the patch was stored)";
+    }
     assessment.tidy()
 }
 

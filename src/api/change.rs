@@ -36,6 +36,9 @@ pub struct Change {
     /// What counts as success. The default is the Ready milestone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<Until>,
+    /// How long this target must stay ready. The default is spec.stableSeconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stable_seconds: Option<u32>,
 }
 
 impl Change {

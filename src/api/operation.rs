@@ -92,6 +92,12 @@ pub struct OperationSpec {
     /// Fails the Operation once one blocker has lasted this long. By default blockers fail nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fail_after_blocked_seconds: Option<u32>,
+    /// How long each target must stay ready. One that does not fails as Unstable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stable_seconds: Option<u32>,
+    /// Whether a target whose success would be Unconfirmed stays Running instead.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub require_confirmed: bool,
     /// What to do with written changes on failure: Keep (the default) or Rollback.
     #[serde(default, deserialize_with = "or_default")]
     pub on_failure: OnFailure,

@@ -211,7 +211,7 @@ pub struct OperationError {
     /// The google.rpc.Code.
     pub code: i32,
     /// TargetFailed, ProgressDeadlineExceeded, Timeout, Blocked, Superseded, TargetDeleted,
-    /// WriteRejected, Cancelled or OutcomeUnknown. More may come.
+    /// WriteRejected, Cancelled, OutcomeUnknown or Unstable. More may come.
     pub reason: Reason,
     /// The cause.
     pub message: String,
@@ -246,6 +246,8 @@ pub enum Reason {
     Cancelled,
     /// The evidence is gone.
     OutcomeUnknown,
+    /// The target was ready, and did not stay so for stableSeconds.
+    Unstable,
     /// A value from a later release.
     #[serde(untagged)]
     Other(String),

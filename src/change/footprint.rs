@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::content;
+use super::{content, filled_in::is_filled_in, spelling};
 use crate::{
     digest::Key,
     k8s::{
-        LAST_APPLIED, ObjectExt,
+        GroupKind, LAST_APPLIED, ObjectExt,
         fields::{self, Path, Segment},
+        is_built_in,
     },
 };
 
@@ -17,6 +18,9 @@ use crate::{
 pub struct Footprint {
     /// Each path with a digest of its value, or of its absence.
     fields: Vec<(Path, String)>,
+    /// By position, the digests of the plain spellings that differ. Only a custom object has any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    plain: Vec<(usize, String)>,
     /// It asked for pods, so a scale to zero must not pass for a finished rollout.
     wants_replicas: bool,
     /// It is of a Secret, so its digests take the key.
@@ -36,19 +40,48 @@ pub fn is_last_applied(path: &Path) -> bool {
 impl Footprint {
     /// Past `most` paths, their parents stand for them. That can only make a change look replaced
     /// sooner, never later.
-    pub fn new(mut paths: Vec<Path>, object: &Value, most: usize, key: &Key) -> Self {
-        paths.retain(|path| !is_last_applied(path));
+    pub fn new(paths: Vec<Path>, object: &Value, most: usize, key: &Key) -> Self {
+        Self::guarding(paths, Vec::new(), object, most, key)
+    }
+
+    /// `sent` are the further fields that the write sent, and that held their values already.
+    pub fn guarding(
+        mut paths: Vec<Path>,
+        mut sent: Vec<Path>,
+        object: &Value,
+        most: usize,
+        key: &Key,
+    ) -> Self {
+        paths.retain(|path| !is_last_applied(path) && !is_filled_in(object, path));
         if !paths.iter().all(is_scaling_field) {
             paths.retain(|path| !is_scaling_field(path));
         }
-        let (_, paths) = fields::sum_up(paths, most);
+        let (_, mut paths) = fields::sum_up(paths, most);
+        sent.retain(|path| {
+            path.starts_with("spec") && !is_scaling_field(path) && !is_filled_in(object, path)
+        });
+        let (_, mut sent) = fields::sum_up(sent, most);
+        // The spec as a whole would take in the scaling fields.
+        sent.retain(|path| path.0.len() > 1 && !paths.contains(path));
+        paths.extend(sent);
         let wants_replicas = object["spec"]["replicas"].as_i64().is_some_and(|replicas| replicas > 0);
         let (content, is_keyed) = (content::content(object), object["kind"] == "Secret");
-        let fields = paths
-            .into_iter()
-            .map(|path| (mark(&path, &content, object, key.only_if(is_keyed)), path))
-            .map(|(mark, path)| (path, mark));
-        Self { fields: fields.collect(), wants_replicas, is_keyed }
+        let key = key.only_if(is_keyed);
+        let fields = Vec::from_iter(
+            paths
+                .into_iter()
+                .map(|path| (mark(path.find(&content), object, key), path))
+                .map(|(mark, path)| (path, mark)),
+        );
+        let differing = |(position, (path, exact)): (usize, &(Path, String))| {
+            Some((position, plain_mark(path.find(&content), object, key).filter(|it| it != exact)?))
+        };
+        Self {
+            plain: fields.iter().enumerate().filter_map(differing).collect(),
+            fields,
+            wants_replicas,
+            is_keyed,
+        }
     }
 
     /// The whole spec, as `track` uses it.
@@ -63,11 +96,13 @@ impl Footprint {
 
     /// The first field that a later write has changed.
     pub fn changed_in(&self, object: &Value, key: &Key) -> Option<&Path> {
-        let content = content::content(object);
-        self.fields
-            .iter()
-            .find(|(path, expected)| mark(path, &content, object, key.only_if(self.is_keyed)) != *expected)
-            .map(|(path, _)| path)
+        let (content, key) = (content::content(object), key.only_if(self.is_keyed));
+        let has_changed = |(position, (path, exact)): &(usize, &(Path, String))| {
+            let plain = || self.plain.iter().find(|(at, _)| at == position).map_or(exact, |(_, it)| it);
+            let value = path.find(&content);
+            mark(value, object, key) != *exact && plain_mark(value, object, key).as_ref() != Some(plain())
+        };
+        self.fields.iter().enumerate().find(has_changed).map(|(_, (path, _))| path)
     }
 
     /// The field by which `object` is no longer this change, if it is not.
@@ -78,13 +113,25 @@ impl Footprint {
 
     /// Takes a further write of the same Operation as part of the change.
     pub fn extend_to(&mut self, object: &Value, key: &Key) {
-        *self = Self::new(self.fields.drain(..).map(|(path, _)| path).collect(), object, usize::MAX, key);
+        let paths = self.fields.drain(..).map(|(path, _)| path);
+        let (scaling, others): (Vec<_>, Vec<_>) = paths.partition(is_scaling_field);
+        *self = if scaling.is_empty() {
+            Self::new(others, object, usize::MAX, key)
+        } else {
+            Self::guarding(scaling, others, object, usize::MAX, key)
+        };
     }
 }
 
 /// Salted, so that a value cannot be looked up by its digest.
-fn mark(path: &Path, content: &Value, object: &Value, key: &Key) -> String {
-    key.hex(&(object.uid(), path.find(content)), 6)
+fn mark(value: Option<&Value>, object: &Value, key: &Key) -> String {
+    key.hex(&(object.uid(), value), 6)
+}
+
+/// The API server gives its own kinds one spelling as it stores them.
+fn plain_mark(value: Option<&Value>, object: &Value, key: &Key) -> Option<String> {
+    let is_custom = !is_built_in(GroupKind::of(object).group);
+    is_custom.then(|| mark(value.map(spelling::plain).as_ref(), object, key))
 }
 
 #[cfg(test)]

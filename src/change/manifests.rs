@@ -13,16 +13,24 @@ use super::{
 use crate::{
     api::{Change, GROUP, KIND, Milestone, Recreate, TargetStatus, Until},
     digest,
-    k8s::{GroupKind, ObjectExt, Refusal},
+    k8s::{GroupKind, ObjectExt, Refusal, duration},
     manifest,
 };
 
 const STAGE: &str = "kube-operations.dev/stage";
 const UNTIL: &str = "kube-operations.dev/until";
 const RECREATE: &str = "kube-operations.dev/recreate";
+const STABLE_FOR: &str = "kube-operations.dev/stable-for";
 /// Those that people write. The rest are set by atomic config, and come back in saved objects.
-const KNOWN: [&str; 6] =
-    [STAGE, UNTIL, RECREATE, KEEP, "kube-operations.dev/config", "kube-operations.dev/live-config"];
+const KNOWN: [&str; 7] = [
+    STAGE,
+    UNTIL,
+    RECREATE,
+    STABLE_FOR,
+    KEEP,
+    "kube-operations.dev/config",
+    "kube-operations.dev/live-config",
+];
 const SET_BY_US: [&str; 4] = ["claimed", "copy", "followed-config", "source"];
 
 /// Plain manifests that have been read. Which of their hooks run may still depend on the [`Occasion`].
@@ -187,10 +195,18 @@ impl Item {
                 "must be a milestone such as Started, condition=TYPE, or an until object in YAML or JSON";
             change.until = Some(until(text).ok_or_else(|| invalid(UNTIL, why))?);
         }
+        if let Some(text) = annotation(STABLE_FOR)? {
+            let seconds = text
+                .parse()
+                .ok()
+                .or_else(|| duration(text)?.as_nanos().div_ceil(1_000_000_000).try_into().ok());
+            change.stable_seconds =
+                Some(seconds.ok_or_else(|| invalid(STABLE_FOR, "must be a duration such as 30s or 5m"))?);
+        }
         let has_own_recreate = recreate.is_some();
         // They are instructions to us, and no part of the target.
         if let Some(Value::Object(annotations)) = manifest.pointer_mut("/metadata/annotations") {
-            annotations.retain(|key, _| ![STAGE, UNTIL, RECREATE].contains(&key.as_str()));
+            annotations.retain(|key, _| ![STAGE, UNTIL, RECREATE, STABLE_FOR].contains(&key.as_str()));
         }
         change.apply = Some(manifest);
         Ok(Self { change, target, hook, has_own_stage: stage.is_some(), has_own_recreate })

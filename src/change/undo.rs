@@ -109,7 +109,13 @@ impl Impact {
             (Json::of(&ownership::saved(before)), Json::of(&ownership::saved(after)));
         Self {
             changed_fields: shown(&paths),
-            footprint: Footprint::new(marked, after, most_paths, key),
+            footprint: Footprint::guarding(
+                marked,
+                if action.undoes() { Vec::new() } else { sent },
+                after,
+                most_paths,
+                key,
+            ),
             undo: Some(Undo::Restore {
                 uid: after.uid().into(),
                 fields: changes,

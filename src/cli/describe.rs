@@ -63,6 +63,8 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
         ("On failure", Some(format!("{:?}", spec.on_failure))),
         ("Progress deadline", seconds(spec.progress_deadline_seconds)),
         ("Fail after blocked", seconds(spec.fail_after_blocked_seconds)),
+        ("Stable for", seconds(spec.stable_seconds)),
+        ("Require confirmed", spec.require_confirmed.then(|| "true".into())),
         ("Timeout", seconds(spec.timeout_seconds)),
         ("Kept for", seconds(spec.ttl_seconds_after_finished)),
     ];

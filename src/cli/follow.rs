@@ -11,7 +11,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::connection::Connection;
 use super::live::Screen;
-use super::logs::Logs;
+use super::logs::{Logs, READ_EVERY};
 use super::options::Waiting;
 use super::output::{self, Format};
 use super::{Exit, report, text};
@@ -154,6 +154,8 @@ impl Wait<'_> {
         let time_up = elapse(self.limit);
         tokio::pin!(verdict, time_up);
         let mut frames = interval(Duration::from_millis(100));
+        let mut reads = interval(READ_EVERY);
+        reads.set_missed_tick_behavior(MissedTickBehavior::Skip);
         frames.set_missed_tick_behavior(MissedTickBehavior::Skip);
         loop {
             tokio::select! {
@@ -162,7 +164,7 @@ impl Wait<'_> {
                     News::State(now) => {
                         *operation = *now;
                         screen.changed(operation);
-                        logs.save_before_rollback(operation);
+                        logs.save_early(operation);
                     }
                     News::Trouble(cause) => screen.trouble(&cause),
                 },
@@ -175,6 +177,7 @@ impl Wait<'_> {
                 },
                 () = &mut time_up => return End::TimedOut,
                 () = self.interrupt.arrives() => return End::Interrupted,
+                _ = reads.tick() => logs.save_early(operation),
                 _ = frames.tick(), if screen.is_live() => screen.draw(operation),
             }
         }

@@ -1,15 +1,16 @@
 //! The last lines of the container that failed. They are read with the user's own credentials, since
 //! an Operation's status never holds logs.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use k8s_openapi::api::core::v1::{ContainerState, Pod};
 use kube::Api;
 use kube::api::{ListParams, LogParams};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::api::{Blocker, OnFailure, Operation, Phase, Reason};
+use crate::api::{OnFailure, Operation, Phase, Reason, TargetStatus};
 use crate::client::{Client, Error, checked};
 
 const LINES: i64 = 15;
@@ -17,28 +18,45 @@ const BYTES: i64 = 16 * 1024;
 /// The verdict is known by now, so a slow node must not hold up the exit.
 const PATIENCE: Duration = Duration::from_secs(10);
 
+pub const READ_EVERY: Duration = Duration::from_millis(500);
+
 pub struct Logs {
     kube: kube::Client,
-    /// Reads made while the pods were still there, the latest last.
-    early: Vec<JoinHandle<Vec<String>>>,
-    blockers: Vec<Blocker>,
+    /// The latest read made while the pods were still there, and the last that found lines.
+    reading: Option<JoinHandle<Vec<String>>>,
+    saved: Vec<String>,
+    began: Instant,
+    next_read: Instant,
 }
 
 impl Logs {
     pub fn new(client: &Client) -> Self {
-        Self { kube: client.kube.clone(), early: Vec::new(), blockers: Vec::new() }
+        let now = Instant::now();
+        Self { kube: client.kube.clone(), reading: None, saved: Vec::new(), began: now, next_read: now }
     }
 
-    /// A rollback removes the failing pods before the verdict is given.
-    pub fn save_before_rollback(&mut self, operation: &Operation) {
-        let blockers = &operation.status.blockers;
-        if operation.spec.on_failure == OnFailure::Rollback
-            && *blockers != self.blockers
-            && !blockers.is_empty()
+    /// A rollback, or a Job that gives up, removes the failing pods before the verdict is given.
+    pub fn save_early(&mut self, operation: &Operation) {
+        let is_job = |it: &TargetStatus| it.kind == "Job" && it.phase == Phase::Running;
+        let may_lose_pods =
+            operation.spec.on_failure == OnFailure::Rollback || operation.status.targets.iter().any(is_job);
+        if !may_lose_pods
+            || Instant::now() < self.next_read
+            || self.reading.as_ref().is_some_and(|it| !it.is_finished())
         {
-            self.blockers.clone_from(blockers);
-            self.early.drain(..self.early.len().saturating_sub(3));
-            self.early.push(tokio::spawn(read(self.kube.clone(), suspects(operation))));
+            return;
+        }
+        let lines = self.reading.take().and_then(FutureExt::now_or_never).and_then(Result::ok);
+        self.keep(lines.unwrap_or_default());
+        self.reading = Some(tokio::spawn(read(self.kube.clone(), suspects(operation))));
+        // Most crashes come early, and a long wait must not keep asking.
+        self.next_read = Instant::now() + (self.began.elapsed() / 20).clamp(READ_EVERY, 30 * READ_EVERY);
+    }
+
+    /// One line only says why there are no logs.
+    fn keep(&mut self, lines: Vec<String>) {
+        if lines.len() > 1 || self.saved.is_empty() {
+            self.saved = lines;
         }
     }
 
@@ -48,14 +66,15 @@ impl Logs {
         if matches!(reason, Some(Reason::Cancelled | Reason::Superseded)) {
             return Vec::new();
         }
-        let mut lines = read(self.kube.clone(), suspects(operation)).await;
-        // One line only says why there are no logs.
-        while lines.len() <= 1
-            && let Some(early) = self.early.pop()
+        let lines = read(self.kube.clone(), suspects(operation)).await;
+        if lines.len() <= 1
+            && let Some(early) = self.reading.take()
         {
-            lines = early.await.ok().filter(|early| early.len() > lines.len()).unwrap_or(lines);
+            let early = early.await.unwrap_or_default();
+            self.keep(early);
         }
-        lines
+        self.keep(lines);
+        std::mem::take(&mut self.saved)
     }
 }
 
@@ -79,8 +98,9 @@ fn suspects(operation: &Operation) -> Vec<Suspect> {
         suspects
             .extend(pods.map(|pod| Suspect::Pod { namespace: namespace.clone(), name: pod.name.clone() }));
         match (target.api_version.as_str(), target.kind.as_str(), target.uid.clone()) {
-            _ if target.phase != Phase::Failed => {}
-            ("v1", "Pod", _) => suspects.push(Suspect::Pod { namespace, name: target.name.clone() }),
+            ("v1", "Pod", _) if target.phase == Phase::Failed => {
+                suspects.push(Suspect::Pod { namespace, name: target.name.clone() })
+            }
             ("batch/v1", "Job", Some(uid)) => suspects.push(Suspect::PodsOfJob { namespace, uid }),
             _ => {}
         }
@@ -152,7 +172,11 @@ fn failing_container(pod: &Pod) -> Option<(&str, bool)> {
                 .find(|it| it.last_state.as_ref().is_some_and(|it| it.terminated.is_some()))
                 .zip(Some(true))
         })
-        .or_else(|| unready().find(|it| runs(&it.state)).zip(Some(false)))?;
+        .or_else(|| unready().find(|it| runs(&it.state)).zip(Some(false)))
+        // It may be up again for the moment.
+        .or_else(|| {
+            status.container_statuses.iter().flatten().find(|it| failed(&it.last_state)).zip(Some(true))
+        })?;
     Some((&container.name, previous))
 }
 

@@ -62,6 +62,12 @@ pub struct Submitting {
     /// Fail when one blocker, such as a crash loop, lasts this long
     #[arg(long, alias = "fail-after-blocked-seconds", value_name = "DURATION", value_parser = parse_seconds)]
     fail_after_blocked: Option<u32>,
+    /// Succeed only once each target has stayed ready for this long
+    #[arg(long, alias = "stable-seconds", value_name = "DURATION", value_parser = parse_seconds)]
+    stable_for: Option<u32>,
+    /// Do not take an unchanged status as success
+    #[arg(long)]
+    require_confirmed: bool,
     /// Fail when the whole Operation takes this long [default: 24h]
     #[arg(long, alias = "timeout-seconds", value_name = "DURATION", value_parser = parse_seconds)]
     operation_timeout: Option<u32>,
@@ -95,6 +101,8 @@ impl Submitting {
             ("onFailure", json!(self.on_failure.map(|policy| format!("{policy:?}")))),
             ("progressDeadlineSeconds", json!(self.progress_deadline)),
             ("failAfterBlockedSeconds", json!(self.fail_after_blocked)),
+            ("stableSeconds", json!(self.stable_for)),
+            ("requireConfirmed", json!(self.require_confirmed.then_some(true))),
             ("timeoutSeconds", json!(self.operation_timeout)),
             ("ttlSecondsAfterFinished", json!(self.ttl)),
         ];

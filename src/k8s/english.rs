@@ -61,7 +61,13 @@ pub fn is_about_rights(message: &str) -> bool {
 
 /// Whether the right that is lacking is that to act as someone else.
 pub fn is_about_impersonation(message: &str) -> bool {
-    message.contains(" cannot impersonate ")
+    // From 1.36 the verb can be impersonate:MODE or impersonate-on:MODE:VERB.
+    message.contains(" cannot impersonate")
+}
+
+/// Whether an `Unhealthy` event is of the probe that restarts a container.
+pub fn is_about_liveness(message: &str) -> bool {
+    message.starts_with("Liveness probe ")
 }
 
 /// An update that changes what cannot be changed.

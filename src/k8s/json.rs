@@ -30,6 +30,10 @@ impl Json {
         self.0.get().len()
     }
 
+    pub fn text(&self) -> &str {
+        self.0.get()
+    }
+
     pub fn parse(&self) -> Value {
         serde_json::from_str(self.0.get()).unwrap_or_default()
     }

@@ -179,3 +179,8 @@ pub fn quantity(value: &Value) -> Option<f64> {
     let decimal = power(["k", "M", "G", "T", "P", "E"]).map(|power| 1000_f64.powi(power));
     Some(number.parse::<f64>().ok()? * binary.or(decimal).or((suffix == "m").then_some(0.001))?)
 }
+
+/// A duration as Go spells it, such as `1h30m`.
+pub fn duration(text: &str) -> Option<std::time::Duration> {
+    text.parse::<k8s_openapi::jiff::SignedDuration>().ok()?.try_into().ok()
+}

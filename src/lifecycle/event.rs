@@ -167,6 +167,18 @@ pub struct View {
     pub allowed: BTreeMap<Related, Option<bool>>,
     /// Why the target cannot be watched, if waiting will not cure that.
     pub trouble: Option<String>,
+    pub read: Read,
+}
+
+/// What came of reading a target past its watch. One that is present is the last of the view's states.
+#[derive(Clone, Copy, Default)]
+pub enum Read {
+    #[default]
+    NotAsked,
+    Present,
+    /// It, or its whole kind.
+    Absent,
+    Failed,
 }
 
 /// One state of a target.

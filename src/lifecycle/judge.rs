@@ -80,12 +80,26 @@ impl Record {
                 {
                     assessment.outcome = Outcome::Running;
                 }
-                if !context.deleted
-                    || !matches!(
-                        assessment.outcome,
-                        Outcome::Running | Outcome::Succeeded(Evidence::Unconfirmed)
-                    )
+                if self.operation.spec.require_confirmed
+                    && assessment.outcome == Outcome::Succeeded(Evidence::Unconfirmed)
                 {
+                    let why = format!(
+                        "{}; give it a rule or an --until, or leave out --require-confirmed",
+                        assessment.message
+                    );
+                    assessment = Assessment {
+                        outcome: Outcome::Running,
+                        fraction: 0.5,
+                        blockers: vec![verdict::Blocker::new("Unconfirmed", why)],
+                        ..assessment
+                    };
+                }
+                let has_ended = match assessment.outcome {
+                    Outcome::Running => false,
+                    Outcome::Succeeded(_) => assessment.vitals.is_final,
+                    Outcome::Failed(_) => true,
+                };
+                if !context.deleted || has_ended {
                     return Judged::Assessed(assessment);
                 }
                 self.fail_target(index, Reason::TargetDeleted, "it was deleted before a verdict");

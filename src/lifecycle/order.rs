@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Record;
 use crate::{
-    api::{Change, Phase, SupersededBy},
+    api::{Change, Phase, Recreate, SupersededBy},
     change::{self, Action, Digests, Scope, target_key},
     digest::Key,
     k8s::{
@@ -296,8 +296,10 @@ impl<'a> Sent<'a> {
             return (!scope.deletes && (object.is_none() || scope.altered().next().is_some()))
                 .then(|| "has deleted it".into());
         };
-        if scope.deletes {
-            return object.is_some_and(|it| !it.is_terminating()).then(|| "has written it".into());
+        // A recreate would take its target away from it, even to make the same again.
+        let has_it = self.is_writing() || self.record.targets()[self.index].phase != Phase::Pending;
+        if (scope.deletes || scope.replaces && has_it) && object.is_some_and(|it| !it.is_terminating()) {
+            return Some("has written it".into());
         }
         let lost = if scope.replaces { fields::all_leaves(&scope.current) } else { Vec::new() };
         let lost = lost.iter().filter(|path| path.find(&scope.wanted).is_none());
@@ -320,6 +322,10 @@ impl<'a> Sent<'a> {
 
     fn disagrees(&self, Due { scope, key, .. }: &Due) -> bool {
         let Some(agrees) = self.fields().map(|fields| fields.matcher(key)) else { return !scope.deletes };
-        scope.deletes || scope.paths.iter().any(|path| agrees(path, &scope.wanted) == Some(false))
+        let is_replacing =
+            self.is_writing() && self.change().is_some_and(|it| it.recreate == Recreate::Always);
+        scope.deletes
+            || is_replacing
+            || scope.paths.iter().any(|path| agrees(path, &scope.wanted) == Some(false))
     }
 }

@@ -201,7 +201,14 @@ impl Record {
             || spec.on_failure == OnFailure::Rollback
             || spec.changes.iter().any(is_delicate);
         let is_from_format_1 = self.place.submitted == 0;
-        if self.is_keyed || needs_care && !self.is_done() && !is_from_format_1 { 2 } else { 1 }
+        let asks_for_proof = spec.stable_seconds.is_some()
+            || spec.require_confirmed
+            || spec.changes.iter().any(|it| it.stable_seconds.is_some());
+        if self.is_keyed || asks_for_proof || needs_care && !self.is_done() && !is_from_format_1 {
+            2
+        } else {
+            1
+        }
     }
 
     /// Refuses to act for a ServiceAccount that has been deleted since the submit.

@@ -1,5 +1,7 @@
 //! Moves an Operation's status on, and sums its targets up.
 
+use std::collections::HashMap;
+
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{Condition, Time},
     jiff::Timestamp,
@@ -9,9 +11,11 @@ use super::{Record, Step};
 use crate::{
     api::{Blocker, Evidence, OperationError, Phase, Reason, RollbackStatus, SupersededBy},
     change::display_name,
+    k8s::explained,
 };
 
 const MOST_BLOCKERS: usize = 10;
+const UNTRACKED: &str = "no longer tracked";
 const MOST_WARNINGS: usize = 50;
 const LONGEST_MESSAGE: usize = 2000;
 
@@ -27,7 +31,7 @@ pub fn error(reason: Reason, message: &str, target_index: Option<usize>) -> Oper
         Reason::Cancelled => 1,
         Reason::ProgressDeadlineExceeded | Reason::Timeout => 4,
         Reason::TargetDeleted => 5,
-        Reason::TargetFailed | Reason::Blocked => 9,
+        Reason::TargetFailed | Reason::Blocked | Reason::Unstable => 9,
         Reason::Superseded => 10,
         _ => 2,
     };
@@ -85,6 +89,9 @@ impl Record {
         (status.phase, status.done, status.completion_time, status.error) =
             (Phase::Running, false, None, None);
         status.progress.percent = status.progress.percent.min(99);
+        for target in &mut status.targets {
+            target.message = target.message.trim_start_matches(UNTRACKED).trim_start_matches(": ").into();
+        }
     }
 
     /// Lets the rest of a rollback go on after the failure just recorded.
@@ -125,13 +132,14 @@ impl Record {
             return;
         }
         let status = &mut self.operation.status;
-        status.blockers.clear();
-        for blocker in blockers {
-            let is_alike = |it: &Blocker| it.reason == blocker.reason && it.message == blocker.message;
-            if status.blockers.len() < MOST_BLOCKERS && !status.blockers.iter().any(is_alike) {
-                status.blockers.push(blocker.clone());
-            }
-        }
+        // Each target has its first before any has a second.
+        let mut seen = HashMap::<usize, usize>::new();
+        let mut ranked = Vec::from_iter(
+            blockers
+                .map(|it| (*seen.entry(it.target_index).and_modify(|count| *count += 1).or_default(), it)),
+        );
+        ranked.sort_by_key(|(rank, _)| *rank);
+        status.blockers = ranked.into_iter().take(MOST_BLOCKERS).map(|(_, it)| it.clone()).collect();
         let (done, total) =
             (status.targets.iter().filter(|it| it.phase == Phase::Succeeded).count(), status.targets.len());
         let percent = ((done as f32 + partial) * 100.0 / total.max(1) as f32) as u8;
@@ -171,6 +179,9 @@ impl Record {
             (status.phase, status.done, status.completion_time) = (phase, true, Some(now.clone()));
             (status.error, self.visible) = (self.failure.clone(), true);
             self.steps.fill(Step::default());
+            for target in status.targets.iter_mut().filter(|it| it.phase == Phase::Running) {
+                target.message = explained(UNTRACKED, &target.message);
+            }
         }
         if phase == Phase::Succeeded {
             status.progress.percent = 100;

@@ -54,6 +54,31 @@ pub struct Assessment {
     pub recheck_after: Option<Duration>,
     /// A success counts only once it has lasted this long. Probation sees to that.
     pub must_last: Duration,
+    pub vitals: Box<Vitals>,
+}
+
+/// What one look shows of a target, for probation to compare with the next.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Vitals {
+    /// It runs to an end, so there is nothing to stay ready.
+    pub is_final: bool,
+    pub is_custom: bool,
+    pub generation: Option<i64>,
+    /// Those of this revision's live pods; `None` until the pods and their events are known.
+    pub containers: Option<Vec<Container>>,
+    /// Zero unless a container on probation has a liveness probe.
+    pub time_to_restart: Duration,
+    /// For each pod, its UID, and the time and cause of its latest failed probe.
+    pub failed_probes: Vec<(String, String, Blocker)>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Container {
+    pub id: String,
+    pub is_ready: bool,
+    pub restarts: i64,
+    /// How it last ended, or that it is not ready.
+    pub trouble: Option<Blocker>,
 }
 
 impl Blocker {

@@ -16,6 +16,12 @@ pub struct Baseline {
     /// The digest of the status that the write returned, unless that is known to describe it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) inherited_status: Option<String>,
+    /// The same without its counters, for a custom object that has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) inherited_words: Option<String>,
+    /// The write asked for something new, and none of it was stored.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_void: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) effect: Effect,
     /// Then writing status raises the generation, and a manifest can carry any status it likes.
@@ -62,6 +68,12 @@ impl Baseline {
         Self { generation: object.generation(), is_saved: true, ..Self::default() }
     }
 
+    /// Whether `status` is still the one that the write returned.
+    pub(super) fn is_inherited(&self, status: &Value) -> bool {
+        self.inherited_status.as_ref().is_some_and(|it| *it == status_digest(status))
+            || self.inherited_words.as_ref().is_some_and(|it| *it == words_digest(status))
+    }
+
     pub(super) fn changed_anything(&self) -> bool {
         self.effect != Effect::Nothing
     }
@@ -94,6 +106,25 @@ pub(super) fn status_digest(status: &Value) -> String {
     let mut status = status.clone();
     drop_timestamps(&mut status);
     digest(&status)
+}
+
+/// Nor is a counter that ticks. A number counts only if its name says that it follows the spec.
+pub(super) fn words_digest(status: &Value) -> String {
+    const FOLLOW_THE_SPEC: [&str; 8] =
+        ["generation", "revision", "version", "replica", "ready", "available", "member", "instance"];
+    fn drop_counters(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(drop_counters),
+            Value::Object(map) => map.retain(|name, value| {
+                drop_counters(value);
+                !value.is_number() || FOLLOW_THE_SPEC.iter().any(|word| name.to_lowercase().contains(word))
+            }),
+            _ => {}
+        }
+    }
+    let mut status = status.clone();
+    drop_counters(&mut status);
+    status_digest(&status)
 }
 
 /// The generation that a status or a condition says it describes. Some operators write a string.

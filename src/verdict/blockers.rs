@@ -4,13 +4,14 @@ mod container;
 
 use serde_json::Value;
 
+pub(super) use self::container::lapse;
 use super::{
     assessment::Blocker,
     case::Case,
     pods::{claims_of, containers, is_live},
     related::{Key, Related},
 };
-use crate::k8s::{Condition, ObjectExt, explained};
+use crate::k8s::{Condition, ObjectExt, english, explained};
 
 /// Alike blockers are merged, so the events and claims of a few pods tell the whole story.
 const MAX_PODS_FOLLOWED: usize = 20;
@@ -113,6 +114,14 @@ fn from_events(case: &Case, pod: &Value) -> Option<Blocker> {
     };
     let is_probe = |event: &Value| matches!(event["reason"].text(), "Unhealthy" | "FailedPostStartHook");
     Some(about(latest_event(case, pod, |event| is_probe(event) && is_unready(event))?, Related::Pod, pod))
+}
+
+/// When a liveness probe of the pod last failed, and how.
+pub(super) fn failed_liveness<'a>(case: &Case<'a>, pod: &Value) -> Option<(&'a str, Blocker)> {
+    let event = latest_event(case, pod, |it| {
+        it["reason"] == "Unhealthy" && english::is_about_liveness(it["message"].text())
+    })?;
+    Some((last_seen(event), about(event, Related::Pod, pod)))
 }
 
 /// Why the target's controller cannot create a pod, unless it has created one since.

@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use super::{
-    baseline::{Baseline, Effect, Origin, status_digest},
-    kinds, probation,
+    baseline::{Baseline, Effect, Origin, status_digest, words_digest},
+    kind::Kind,
+    kinds, startup,
 };
-use crate::k8s::{ObjectExt, is_empty};
+use crate::k8s::{GroupKind, ObjectExt, is_empty};
 
 impl Baseline {
     /// It holds for any goal and rules, since a rule can change while an Operation runs.
@@ -21,12 +22,16 @@ impl Baseline {
         // An object that has only ever had one spec can have no status for another.
         let only_spec = effect == Effect::Nothing && generation == Some(1) && has_status_subresource;
         let status = &after["status"];
+        let is_inherited = !only_spec && !is_empty(status);
+        let has_counters = Kind::of(GroupKind::of(after)) == Kind::Custom;
         Self {
             generation,
-            inherited_status: (!only_spec && !is_empty(status)).then(|| status_digest(status)),
+            inherited_words: (is_inherited && has_counters).then(|| words_digest(status)),
+            is_void: false,
+            inherited_status: is_inherited.then(|| status_digest(status)),
             effect,
             no_status_subresource: !has_status_subresource,
-            starts_containers: probation::starts_containers(origin),
+            starts_containers: startup::starts_containers(origin),
             is_saved: false,
             preexisting: kinds::preexisting(origin),
         }

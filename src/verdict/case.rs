@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     assessment::{Assessment, Outcome},
-    baseline::{Baseline, observed_generation, status_digest},
+    baseline::{Baseline, observed_generation},
     kind::Kind,
     related::{Key, Related, RelatedObjects, TEMPLATE_DIGEST, template_digest},
 };
@@ -17,6 +17,9 @@ use crate::{
 
 /// How long status that names no generation is given to react to a write.
 const CONFIRMATION_WAIT: Duration = Duration::from_secs(5);
+
+/// Its controller looks every 15 s, and not when it is written.
+const AUTOSCALER_WAIT: Duration = Duration::from_secs(17);
 
 /// A target, and what is known around it.
 pub struct Case<'a> {
@@ -69,8 +72,7 @@ impl Case<'_> {
     /// Goes by the oldest of the generations that the deciding parts of the status name.
     pub(super) fn freshness(&self, generations: impl IntoIterator<Item = Option<i64>>) -> Freshness {
         let baseline = self.baseline;
-        let inherited = baseline.inherited_status.as_ref();
-        let inherited = inherited.is_some_and(|status| *status == status_digest(&self.object["status"]));
+        let inherited = baseline.is_inherited(&self.object["status"]);
         let unnamed = if inherited { Freshness::Inherited } else { Freshness::Rewritten };
         let Some(ours) = baseline.generation else { return unnamed };
         // A generation that the object never had is a hash, or came from a backup.
@@ -94,7 +96,7 @@ impl Case<'_> {
     pub(super) fn weigh(&self, freshness: Freshness, mut said: Assessment) -> Assessment {
         let evidence = match freshness {
             Freshness::Stale(observed) => {
-                return Assessment { observed_generation: Some(observed), ..self.unobserved() };
+                return self.behind(Some(observed));
             }
             Freshness::Current(observed) => {
                 said.observed_generation = Some(observed);
@@ -110,7 +112,8 @@ impl Case<'_> {
     }
 
     fn weigh_inherited(&self, said: Assessment) -> Assessment {
-        let left = CONFIRMATION_WAIT.checked_sub(self.watched_for).filter(|left| !left.is_zero());
+        let wait = if self.kind() == Kind::Autoscaler { AUTOSCALER_WAIT } else { CONFIRMATION_WAIT };
+        let left = wait.checked_sub(self.watched_for).filter(|left| !left.is_zero());
         match said.outcome {
             Outcome::Running => said,
             Outcome::Failed(_) if self.baseline.changed_anything() => {
@@ -146,9 +149,15 @@ impl Case<'_> {
     }
 
     pub(super) fn unobserved(&self) -> Assessment {
-        Assessment::running(match self.object.generation().max(self.baseline.generation) {
-            Some(generation) => format!("waiting for its controller to observe generation {generation}"),
-            None => "waiting for its controller to observe it".into(),
-        })
+        self.behind(observed_generation(&self.object["status"]))
+    }
+
+    fn behind(&self, observed: Option<i64>) -> Assessment {
+        let ours = self.object.generation().max(self.baseline.generation);
+        let ours = ours.map_or("it".into(), |generation| format!("generation {generation}"));
+        let theirs =
+            observed.map(|generation| format!("; its status is for {generation}")).unwrap_or_default();
+        let waiting = Assessment::running(format!("waiting for its controller to observe {ours}{theirs}"));
+        Assessment { observed_generation: observed, ..waiting }
     }
 }

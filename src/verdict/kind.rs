@@ -23,9 +23,12 @@ pub(super) enum Kind {
     ApiService,
     SigningRequest,
     GatewayClass,
+    /// And ListenerSet.
     Gateway,
     Route,
     GatewayPolicy,
+    /// And its binding.
+    AdmissionPolicy,
     /// It has no status, or none that says whether a change is realized.
     OnWrite,
     Custom,
@@ -73,6 +76,8 @@ impl Kind {
             ("certificates.k8s.io", "CertificateSigningRequest") => Self::SigningRequest,
             (GATEWAY_API, "GatewayClass") => Self::GatewayClass,
             (GATEWAY_API, "Gateway") => Self::Gateway,
+            (GATEWAY_API, "ListenerSet") | ("gateway.networking.x-k8s.io", "XListenerSet") => Self::Gateway,
+            ("admissionregistration.k8s.io", _) if kind.contains("AdmissionPolicy") => Self::AdmissionPolicy,
             (GATEWAY_API, "ReferenceGrant") => Self::OnWrite,
             (GATEWAY_API, _) if kind.ends_with("Route") => Self::Route,
             (GATEWAY_API, _) if kind.ends_with("Policy") => Self::GatewayPolicy,

@@ -47,6 +47,7 @@ pub fn assess(case: &Case) -> Assessment {
         Kind::Gateway => gateway::gateway(case),
         Kind::Route => gateway::route(case),
         Kind::GatewayPolicy => gateway::policy(case),
+        Kind::AdmissionPolicy => cluster::admission_policy(case),
         Kind::OnWrite => Assessment::written(),
         Kind::Custom => generic::assess(case),
     }
@@ -84,6 +85,7 @@ pub fn needs(case: &Case) -> Vec<(Related, Key)> {
         Kind::ReplicaSet | Kind::StatefulSet | Kind::Job => vec![own(Related::Pod), own(Related::Event)],
         Kind::Service | Kind::Ingress => vec![own(Related::Event)],
         Kind::Claim => storage::needs(case),
+        Kind::Autoscaler => autoscaler::needs(case),
         _ => Vec::new(),
     };
     needs.extend(blockers::needs(case, &pods(case).unwrap_or_default()));

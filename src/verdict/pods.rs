@@ -42,3 +42,18 @@ pub fn claims_of(pod: &Value) -> impl Iterator<Item = String> {
         named.or_else(|| volume["ephemeral"].is_object().then(ephemeral))
     })
 }
+
+/// The specs of the containers that are meant to keep running, sidecars too.
+pub fn lasting_containers(spec: &Value) -> impl Iterator<Item = &Value> {
+    let sidecars = spec["initContainers"].items().iter().filter(|it| it["restartPolicy"] == "Always");
+    spec["containers"].items().iter().chain(sidecars)
+}
+
+/// The few whose events are followed. Pods of one revision fail alike.
+pub fn sampled<'a>(pods: &[&'a Value]) -> impl Iterator<Item = &'a Value> {
+    pods.iter().copied().filter(|pod| is_live(pod)).take(20)
+}
+
+pub fn is_serving(pod: &Value) -> bool {
+    is_live(pod) && pod.holds("Ready").is_some()
+}

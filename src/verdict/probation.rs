@@ -1,25 +1,12 @@
-//! Keeps a container that crashes as it starts from passing for available.
-//!
-//! Without a probe, the kubelet calls a container ready as soon as it runs, and notices its exit
-//! only at its next look, a second later. For that second every count says that the rollout is done.
+//! Holds a success back until it has lasted: for as long as the user asks, or as new containers need.
 
-use std::time::Duration;
-
-use serde_json::Value;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    assessment::{Assessment, Blocker, Outcome},
-    baseline::Origin,
+    assessment::{Assessment, Blocker, Outcome, Vitals},
     blockers,
-    case::Case,
-    kind::Kind,
-    kinds::{self, daemon_set, rollout::Counts},
-    pods,
 };
-use crate::k8s::{GroupKind, ObjectExt};
-
-/// Twice the kubelet's period.
-const PROBATION: Duration = Duration::from_secs(2);
+use crate::api::{Evidence, Reason};
 
 /// A node that was slow to start the pods is as slow to notice their exit.
 const MAX_FOR_SLOW_START: Duration = Duration::from_secs(10);
@@ -29,100 +16,157 @@ const AFTER_CRASH: Duration = Duration::from_secs(20);
 /// What one target's assessments must remember of each other.
 #[derive(Debug, Default)]
 pub struct Probation {
+    /// What the user asks for.
+    stable_for: Duration,
     /// Since when nothing has been seen to block it.
     unblocked_since: Option<Duration>,
     succeeding_since: Option<Duration>,
     fraction: f32,
     /// The latest blockers that told of a crash.
     crashes: Vec<Blocker>,
+    /// From the first time that it was ready. Most targets never need it.
+    trial: Option<Box<Trial>>,
+}
+
+#[derive(Debug, Default)]
+struct Trial {
+    generation: Option<i64>,
+    /// The restart count of each container that has been ready.
+    restarts: BTreeMap<String, i64>,
+    /// When each pod's liveness probe had last failed, at the latest look.
+    failed_probes: BTreeMap<String, String>,
+    /// A probe that has failed since the first look, and until when it could bring a restart.
+    alarm: Option<(Blocker, Duration)>,
 }
 
 impl Probation {
+    pub fn new(stable_for: Duration) -> Self {
+        Self { stable_for, ..Self::default() }
+    }
+
     /// Time in which the target could not be seen does not count as time that it stayed up.
     pub fn interrupt(&mut self) {
         self.succeeding_since = None;
     }
 
-    /// Holds a success back for at least its `must_last`. `now` is on any steady clock.
-    pub fn review(&mut self, now: Duration, assessment: Assessment) -> Assessment {
+    /// Holds a success back until it has lasted. `now` is on any steady clock.
+    pub fn review(&mut self, now: Duration, mut assessment: Assessment) -> Assessment {
         let unblocked_since = *self.unblocked_since.get_or_insert(now);
+        let vitals = std::mem::take(&mut assessment.vitals);
+        assessment.vitals.is_final = vitals.is_final;
+        let stable_for = if vitals.is_final || assessment.outcome == Outcome::Succeeded(Evidence::Write) {
+            Duration::ZERO
+        } else {
+            self.stable_for
+        };
+        if !stable_for.is_zero()
+            && let Some(failure) = self.trial.as_ref().and_then(|it| it.breach(&assessment, &vitals))
+        {
+            return failure;
+        }
+        self.trial.iter_mut().for_each(|trial| trial.note(now, &vitals));
         if !assessment.has_succeeded() {
-            let crashes: Vec<_> =
-                assessment.blockers.iter().filter(|it| blockers::is_crash(it)).cloned().collect();
-            if !crashes.is_empty() {
-                self.crashes = crashes;
-            }
-            if !assessment.blockers.is_empty() {
-                self.unblocked_since = None;
-            }
-            (self.succeeding_since, self.fraction) = (None, assessment.fraction);
+            return self.note_setback(assessment);
+        }
+        if assessment.must_last.max(stable_for).is_zero() {
             return assessment;
         }
-        if assessment.must_last.is_zero() {
-            return assessment;
+        let needs_vitals = !stable_for.is_zero() || !vitals.time_to_restart.is_zero();
+        if needs_vitals && vitals.containers.is_none() {
+            self.interrupt();
+            return Assessment { outcome: Outcome::Running, fraction: self.fraction, ..assessment };
+        }
+        if needs_vitals {
+            let trial = self.trial.get_or_insert_with(|| Trial::begin(now, &vitals));
+            trial.generation = vitals.generation;
         }
         let since = *self.succeeding_since.get_or_insert(now);
-        let slowness = since.saturating_sub(unblocked_since).min(MAX_FOR_SLOW_START);
-        let length = assessment.must_last.max(if self.crashes.is_empty() { slowness } else { AFTER_CRASH });
-        let left = length.saturating_sub(now.saturating_sub(since));
+        let for_start = match (assessment.must_last.is_zero(), self.crashes.is_empty()) {
+            (true, _) => Duration::ZERO,
+            (_, true) => since.saturating_sub(unblocked_since).min(MAX_FOR_SLOW_START),
+            (_, false) => AFTER_CRASH,
+        };
+        let alarm = self.trial.as_ref().and_then(|it| it.alarm.as_ref()).filter(|(_, until)| now < *until);
+        let end = since + assessment.must_last.max(for_start).max(stable_for);
+        let left = alarm.map_or(end, |(_, until)| end.max(*until)).saturating_sub(now);
         if left.is_zero() {
             return assessment;
         }
+        let aim = match stable_for.as_secs() {
+            0 => "its containers stay up".into(),
+            seconds => format!("it stays ready for {seconds} s"),
+        };
         Assessment {
             outcome: Outcome::Running,
-            message: format!("{}; making sure that its containers stay up", assessment.message),
+            message: format!("{}; making sure that {aim}", assessment.message),
             fraction: self.fraction,
-            blockers: self.crashes.clone(),
-            deadline_held: true,
+            blockers: alarm
+                .map(|(probe, _)| probe)
+                .into_iter()
+                .chain(self.crashes.iter().filter(|_| now < since + for_start))
+                .cloned()
+                .collect(),
+            // A probe that fails for ever would hold it for ever.
+            deadline_held: alarm.is_none(),
             recheck_after: Some(left),
             ..assessment
         }
     }
-}
 
-/// How long a success must last: no time, unless nothing else shows that new containers stay up.
-pub(super) fn length(case: &Case) -> Duration {
-    let Some(pod) = pod_spec(case.object) else { return Duration::ZERO };
-    let is_unprobed =
-        |container: &Value| container["readinessProbe"].is_null() && container["startupProbe"].is_null();
-    let is_unproven = case.baseline.starts_containers
-        && kinds::wanted_pods(case) > 0
-        && case.object["spec"]["minReadySeconds"].count().unsigned_abs() < PROBATION.as_secs()
-        && pod["containers"].items().iter().any(is_unprobed);
-    if is_unproven { PROBATION } else { Duration::ZERO }
-}
-
-/// Whether the change waits for containers that were not already up when it was made.
-pub(super) fn starts_containers(Origin { before, after, .. }: &Origin) -> bool {
-    let Some(pod) = pod_spec(after) else { return false };
-    let is_up = |counts: Counts| counts.surely_updated(counts.available) >= counts.desired;
-    match (Kind::of(GroupKind::of(after)), before) {
-        (_, None) => true,
-        (Kind::Pod, Some(before)) => {
-            after.holds("Ready").is_none() || before["spec"]["containers"] != pod["containers"]
+    fn note_setback(&mut self, mut assessment: Assessment) -> Assessment {
+        let crashes: Vec<_> =
+            assessment.blockers.iter().filter(|it| blockers::is_crash(it)).cloned().collect();
+        if !crashes.is_empty() {
+            self.crashes = crashes;
         }
-        (_, Some(before)) if before["spec"]["template"] != after["spec"]["template"] => true,
-        // The counts may be from before someone else's write.
-        (_, Some(before))
-            if super::baseline::observed_generation(&before["status"]) < before.generation() =>
-        {
-            true
+        if !assessment.blockers.is_empty() {
+            self.unblocked_since = None;
+        } else if assessment.outcome != Outcome::Running {
+            // A Job that gives up deletes the pod that showed why.
+            assessment.blockers.clone_from(&self.crashes);
         }
-        (Kind::DaemonSet, _) => !is_up(daemon_set::counts(after)),
-        (Kind::ReplicaSet, _) => {
-            !is_up(Counts { updated: after["status"]["replicas"].count(), ..Counts::of(after) })
-        }
-        _ => !is_up(Counts::of(after)),
+        (self.succeeding_since, self.fraction) = (None, assessment.fraction);
+        assessment
     }
 }
 
-/// Of a target whose containers are meant to keep running.
-fn pod_spec(object: &Value) -> Option<&Value> {
-    match Kind::of(GroupKind::of(object)) {
-        Kind::Pod if !pods::runs_once(object) => Some(&object["spec"]),
-        Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet => {
-            Some(&object["spec"]["template"]["spec"])
+impl Trial {
+    fn begin(now: Duration, vitals: &Vitals) -> Box<Self> {
+        let mut trial = Self::default();
+        trial.note(now, vitals);
+        Box::new(Self { alarm: None, ..trial })
+    }
+
+    fn note(&mut self, now: Duration, vitals: &Vitals) {
+        let Some(containers) = &vitals.containers else { return };
+        let ready = containers.iter().filter(|it| it.is_ready);
+        self.restarts = ready.map(|it| (it.id.clone(), it.restarts)).collect();
+        for (pod, time, probe) in &vitals.failed_probes {
+            if self.failed_probes.get(pod) != Some(time) {
+                self.alarm = Some((probe.clone(), now + vitals.time_to_restart));
+            }
         }
-        _ => None,
+        self.failed_probes =
+            vitals.failed_probes.iter().map(|(pod, time, _)| (pod.clone(), time.clone())).collect();
+    }
+
+    /// The failure, if what was ready no longer is. A pod that goes, or a new generation, only delays success.
+    fn breach(&self, assessment: &Assessment, vitals: &Vitals) -> Option<Assessment> {
+        let unstable = |message| Assessment {
+            outcome: Outcome::Failed(Reason::Unstable),
+            message,
+            ..assessment.clone()
+        };
+        if vitals.is_custom {
+            let has_lapsed = assessment.outcome == Outcome::Running && vitals.generation == self.generation;
+            return has_lapsed.then(|| unstable(format!("it did not stay ready: {}", assessment.message)));
+        }
+        let fallen = vitals.containers.iter().flatten().find(|it| {
+            self.restarts.get(&it.id).is_some_and(|before| !it.is_ready || it.restarts > *before)
+        })?;
+        Some(Assessment {
+            blockers: Vec::from_iter(fallen.trouble.clone()),
+            ..unstable("a container did not stay ready".into())
+        })
     }
 }

@@ -82,6 +82,8 @@ impl Related {
             let sets = owners.iter().filter(|owner| owner["kind"] == "ReplicaSet");
             let names = sets.filter_map(|set| set["name"].text().strip_suffix(hash)?.strip_suffix('-'));
             keys.extend(names.map(|name| Key::Deployment(name.into())));
+            let sets = owners.iter().filter(|owner| owner["kind"] == "StatefulSet");
+            keys.extend(sets.map(|set| Key::StatefulSet(set["name"].text().into())));
             keys.extend(claims_of(object).map(|name| Key::Claim(name.into())));
         }
         keys
@@ -179,6 +181,8 @@ pub enum Key {
     Uid(Arc<str>),
     /// The pods of this Deployment, even those whose ReplicaSet is gone.
     Deployment(Arc<str>),
+    /// The pods of the StatefulSet of this name.
+    StatefulSet(Arc<str>),
     /// The pods that use this claim.
     Claim(Arc<str>),
 }

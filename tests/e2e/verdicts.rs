@@ -10,6 +10,7 @@ mod jobs;
 mod later_writes;
 mod many_writers;
 mod network;
+mod proof;
 mod rollouts;
 mod storage;
 mod watching;

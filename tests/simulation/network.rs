@@ -82,6 +82,14 @@ impl Transport for Network {
 async fn exchange(sender: Sender, request: Request) -> Result<Response, Refusal> {
     travel().await;
     if is_cut_off(sender.process) || meets_fault() {
+        // A connection can break while the API server, or a webhook, is still at work on a user's write.
+        if !sender.user.is_empty() && one_in(2) {
+            world().spawn(async move {
+                pause(0..10_000).await;
+                world().handle(&sender, &request);
+                world().promises.borrow_mut().note_lost_answer(&sender, &request);
+            });
+        }
         return Err(no_answer());
     }
     let reply = match request.route() {

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::Driver;
 use crate::{
-    k8s::{Call, Packed},
-    lifecycle::{Look, Record, Seen, View},
+    k8s::{Call, Class, Packed, Retry},
+    lifecycle::{Look, Read, Record, Seen, View},
     tracker::{Source, Subscription},
     verdict::{Key, Related},
 };
@@ -62,7 +62,11 @@ impl Driver {
             view.allowed.insert(related, self.engine.access.allows(&record.requester, &wanted).await.ok());
         }
         if let Some(link) = record.targets()[index].link.as_ref().filter(|_| look.reads) {
-            read = self.engine.cluster.find::<Value>(Call::get(link)).await.ok().flatten();
+            (view.read, read) = match self.engine.cluster.find::<Value>(Call::get(link)).await {
+                Ok(Some(object)) => (Read::Present, Some(object)),
+                Err(refusal) if refusal.class != Class::Retry(Retry::NotServed) => (Read::Failed, None),
+                _ => (Read::Absent, None),
+            };
         }
         let Watches { target, related } = &self.watches[index];
         if let Some(target) = target {

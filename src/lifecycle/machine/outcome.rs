@@ -77,10 +77,24 @@ impl Machine<'_> {
             || self.state.given_status.contains(&format!("{}/{}", resource.api_version, resource.plural));
         self.state.saving.raise(Urgency::Now);
         (self.record.steps[index].start, self.record.steps[index].is_cleared) = (None, false);
+        let mut is_void = false;
         if action.writes() {
             // What is read after a lost answer may hold other people's changes too.
             let stored = after.as_ref().filter(|_| !recovered);
-            self.with_due(index, &action, before.as_ref(), |record, due| record.note_claim(due, stored));
+            is_void = self.with_due(index, &action, before.as_ref(), |record, due| {
+                record.note_claim(due, stored);
+                let (lost, is_void) =
+                    stored.map(|it| change::unstored(due.action, due.scope, it)).unwrap_or_default();
+                for path in lost {
+                    record.warn_about(
+                        index,
+                        &format!(
+                            "{path} was sent but not stored; a webhook or the schema may have dropped it"
+                        ),
+                    );
+                }
+                is_void
+            });
         }
         match (&action, &after) {
             (Action::Track { generation, expect }, _) => {
@@ -109,7 +123,7 @@ impl Machine<'_> {
                 // These were read some time after the write, so a controller may have seen it.
                 let is_read_later = recovered
                     || matches!(action, Action::Patch { scale: true, .. }) && before.as_ref() != Some(after);
-                let baseline = if is_read_later {
+                let mut baseline = if is_read_later {
                     Baseline::of_arrival(before.as_ref(), after, has_status)
                 } else {
                     Baseline::capture(&Origin {
@@ -118,6 +132,7 @@ impl Machine<'_> {
                         has_status_subresource: has_status,
                     })
                 };
+                baseline.is_void = is_void;
                 self.record.aim_at(index, after, Aim::Realized { baseline, footprint });
                 self.record.operation.status.targets[index].changed_fields = changed_fields;
             }

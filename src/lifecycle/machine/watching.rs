@@ -24,7 +24,7 @@ use crate::{
         Attributes, GroupKind, Json, ObjectExt, Packed,
         json::{TOO_DEEP, weight},
     },
-    lifecycle::{Aim, Clock, Context, Effect, Judged, Look, Question, Seen, View},
+    lifecycle::{Aim, Clock, Context, Effect, Judged, Look, Question, Read, Seen, View},
     verdict::{
         self, Assessment, Blocker, Case, Gathered, Goal, Key, Outcome, Probation, Related, RelatedObjects,
     },
@@ -52,6 +52,8 @@ pub struct Watching {
     sources: Vec<Related>,
     since: Duration,
     pub look_again: Option<Duration>,
+    /// Its last assessment was only waiting for time to pass, which says nothing unless it is read again.
+    awaits_time: bool,
     /// When the target was last read past its watch.
     pub read_at: Duration,
     /// The UID of the last pod that a rollback has deleted.
@@ -62,6 +64,7 @@ pub struct Watching {
 enum Lack {
     Related(BTreeSet<(Related, Key)>),
     Reviews,
+    Read,
 }
 
 impl Watching {
@@ -89,7 +92,9 @@ impl Machine<'_> {
         if !self.is_running(index) {
             return self.end_change(index);
         }
-        let until = self.record.operation.spec.changes[index].until.as_ref();
+        let spec = &self.record.operation.spec;
+        let (until, stable_seconds) =
+            (spec.changes[index].until.as_ref(), spec.changes[index].stable_seconds.or(spec.stable_seconds));
         let goal = match Goal::compile(until, kind_of(&self.record.targets()[index])) {
             Ok(goal) => goal,
             Err(error) => {
@@ -98,7 +103,8 @@ impl Machine<'_> {
         };
         let mut watching = Box::new(Watching {
             clock: self.start_clock(index),
-            probation: Probation::default(),
+            probation: Probation::new(Duration::from_secs(stable_seconds.unwrap_or(0).into())),
+            awaits_time: false,
             expect: if let Some(Action::Track { expect, .. }) = action { expect.clone() } else { None },
             object: None,
             version: self.record.steps[index].version,
@@ -118,6 +124,7 @@ impl Machine<'_> {
                 && !matches!(assessment.outcome, Outcome::Failed(_))
             {
                 watching.clock.note(self.now.steady, &assessment, watching.generation);
+                watching.awaits_time = assessment.recheck_after.is_some();
                 self.record.take(index, &assessment, "");
             }
             // It stands in until the watch has the target, whose copy all Operations share.
@@ -219,6 +226,17 @@ impl Machine<'_> {
                 watching.queue.push_back(seen.clone());
             }
         }
+        // When a CRD goes, so do its watches, and perhaps before they have told of the last deletion.
+        if view.trouble.is_some() && matches!(self.record.steps[index].aim.as_deref(), Some(Aim::Gone)) {
+            match view.read {
+                Read::NotAsked => {
+                    self.keep_watching(index, watching);
+                    return self.ask_for_view(index, None, true);
+                }
+                Read::Absent => watching.queue.push_back(Seen::Absent),
+                Read::Failed | Read::Present => watching.look_by(self.now.steady + REVIEW_AGAIN_AFTER),
+            }
+        }
         // With no watch, nothing says that the last state still holds.
         watching.object.take_if(|_| view.trouble.is_some());
         if watching.queue.is_empty() {
@@ -230,11 +248,11 @@ impl Machine<'_> {
             if let Err(lack) = self.see(index, &mut watching, &seen, view) {
                 watching.queue.push_front(seen);
                 self.keep_watching(index, watching);
-                return self.ask_for_view(
-                    index,
-                    if let Lack::Related(keys) = lack { Some(keys) } else { None },
-                    false,
-                );
+                return match lack {
+                    Lack::Related(keys) => self.ask_for_view(index, Some(keys), false),
+                    Lack::Reviews => self.ask_for_view(index, None, false),
+                    Lack::Read => self.ask_for_view(index, None, true),
+                };
             }
         }
         watching.queue = VecDeque::new();
@@ -285,6 +303,22 @@ impl Machine<'_> {
         (watching.object, watching.sources) = (packed.filter(|_| !deleted).cloned(), sources);
         self.state.saving.raise(Urgency::Progress);
         let Some(mut assessment) = assessment else { return Ok(()) };
+        // A success must still stand when it is said. Only what has run to its end cannot be taken back.
+        if matches!(assessment.outcome, Outcome::Succeeded(_)) && !assessment.vitals.is_final && !deleted {
+            match view.read {
+                _ if !watching.queue.is_empty() => {
+                    watching.look_by(now + Duration::from_millis(10));
+                    return Ok(());
+                }
+                Read::NotAsked if watching.awaits_time => return Err(Lack::Read),
+                Read::Failed | Read::Absent if watching.awaits_time => {
+                    watching.look_by(now + CAUSE_PATIENCE);
+                    return Ok(());
+                }
+                _ => {}
+            }
+        }
+        watching.awaits_time = assessment.recheck_after.is_some();
         let patience_ends = watching.since + CAUSE_PATIENCE;
         if !related.is_complete
             && !deleted

@@ -142,6 +142,10 @@ impl Machine<'_> {
     pub(super) fn take_target(&mut self, index: usize, found: Result<Found, Refusal>) {
         let Some(writing) = self.state.writing(index) else { return };
         let Write::Reading(doubt) = std::mem::take(&mut writing.write) else { return };
+        // Its kind was served when the delete was sent, so it has gone with all its objects.
+        if matches!(found, Ok(Found::NoSuchKind)) && doubt.is_some() && writing.action.deletes() {
+            return self.conclude_unserved(index);
+        }
         match (
             found.and_then(|found| found.for_action(&writing.action, &self.record.targets()[index])),
             doubt,

@@ -24,6 +24,8 @@ const MANIFESTS: &[Parameter] = &[
     ("progressDeadlineSeconds", "integer", "With plain manifests: spec.progressDeadlineSeconds."),
     ("timeoutSeconds", "integer", "With plain manifests: spec.timeoutSeconds."),
     ("failAfterBlockedSeconds", "integer", "With plain manifests: spec.failAfterBlockedSeconds."),
+    ("stableSeconds", "integer", "With plain manifests: spec.stableSeconds."),
+    ("requireConfirmed", "boolean", "With plain manifests: spec.requireConfirmed."),
     ("onFailure", "string", "With plain manifests: spec.onFailure."),
     ("ttlSecondsAfterFinished", "integer", "With plain manifests: spec.ttlSecondsAfterFinished."),
 ];

@@ -30,6 +30,8 @@ const MANIFEST_OPTIONS: &[&str] = &[
     "progressDeadlineSeconds",
     "timeoutSeconds",
     "failAfterBlockedSeconds",
+    "stableSeconds",
+    "requireConfirmed",
     "onFailure",
     "ignoreField",
     "ttlSecondsAfterFinished",
@@ -121,6 +123,8 @@ async fn from_manifests(
     spec.progress_deadline_seconds = query.number("progressDeadlineSeconds")?;
     spec.timeout_seconds = query.number("timeoutSeconds")?;
     spec.fail_after_blocked_seconds = query.number("failAfterBlockedSeconds")?;
+    spec.stable_seconds = query.number("stableSeconds")?;
+    spec.require_confirmed = query.strict_flag("requireConfirmed")?;
     spec.ttl_seconds_after_finished = query.number("ttlSecondsAfterFinished")?;
     spec.on_failure = match query.text("onFailure") {
         None | Some("Keep") => OnFailure::Keep,

@@ -65,6 +65,20 @@ pub fn failure(container: &Value) -> Option<Blocker> {
         .then(|| Blocker::new(reason, describe_end(container, ended)))
 }
 
+/// Why a container that was ready has not stayed so.
+pub fn lapse(container: &Value) -> Blocker {
+    let ends = [&container["state"]["terminated"], &container["lastState"]["terminated"]];
+    match ends.into_iter().find(|it| it.is_object()) {
+        Some(ended) if ended["reason"] == "OOMKilled" => {
+            Blocker::new("OOMKilled", describe_end(container, ended))
+        }
+        Some(ended) => Blocker::new("ContainerFailed", describe_end(container, ended)),
+        None => {
+            Blocker::new("Unhealthy", format!("container {} is no longer ready", container["name"].text()))
+        }
+    }
+}
+
 fn describe_end(container: &Value, ended: &Value) -> String {
     let (name, code) = (container["name"].text(), ended["exitCode"].as_i64().unwrap_or_default());
     if ended["reason"] == "OOMKilled" {

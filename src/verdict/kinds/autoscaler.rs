@@ -5,7 +5,14 @@ use serde_json::{Value, json};
 use crate::{
     api::Evidence,
     k8s::{Condition, ObjectExt},
-    verdict::{assessment::Assessment, baseline::observed_generation, case::Case},
+    verdict::{
+        assessment::{Assessment, share},
+        baseline::observed_generation,
+        blockers,
+        case::Case,
+        pods::is_serving,
+        related::{Key, Related},
+    },
 };
 
 pub fn assess(case: &Case) -> Assessment {
@@ -31,5 +38,35 @@ pub fn assess(case: &Case) -> Assessment {
     } else {
         Assessment::succeeded(Evidence::Status, "scaling is active")
     };
-    case.weigh(case.freshness([observed_generation(status)]), said)
+    let said = case.weigh(case.freshness([observed_generation(status)]), said);
+    if said.has_succeeded() && !is_idle { below_minimum(case).unwrap_or(said) } else { said }
+}
+
+/// A higher minimum is realized when that many pods serve.
+fn below_minimum(case: &Case) -> Option<Assessment> {
+    let least = case.object["spec"]["minReplicas"].count();
+    let Some(pods) = case.find(Related::Pod, &key_of_pods(case)?) else {
+        return Some(Assessment::running("waiting to see the pods of its target"));
+    };
+    let serving = pods.iter().filter(|pod| is_serving(pod)).count() as i64;
+    (serving < least && !pods.is_empty()).then(|| {
+        Assessment::running("waiting for its target to have the minimum of ready pods")
+            .at(0.5 + 0.4 * share(serving, least))
+            .with(blockers::of_pods(case, &pods, i64::MAX))
+    })
+}
+
+fn key_of_pods(case: &Case) -> Option<Key> {
+    let (spec, is_written) = (&case.object["spec"], case.baseline.changed_anything());
+    let name = spec["scaleTargetRef"]["name"].text().into();
+    match spec["scaleTargetRef"]["kind"].text() {
+        _ if !is_written || spec["minReplicas"].count() < 2 => None,
+        "Deployment" => Some(Key::Deployment(name)),
+        "StatefulSet" => Some(Key::StatefulSet(name)),
+        _ => None,
+    }
+}
+
+pub fn needs(case: &Case) -> Vec<(Related, Key)> {
+    Vec::from_iter(key_of_pods(case).map(|key| (Related::Pod, key)))
 }

@@ -1,5 +1,7 @@
 //! The built-in kinds that need only a few lines each.
 
+use std::time::Duration;
+
 use crate::{
     api::Evidence,
     k8s::{Condition, ObjectExt, quantity},
@@ -86,5 +88,18 @@ pub fn signing_request(case: &Case) -> Assessment {
         Assessment::running(format!("approved, waiting for {signer} to issue the certificate")).at(0.5)
     } else {
         Assessment::succeeded(Evidence::Status, "approved and issued")
+    }
+}
+
+/// kube-apiserver loads policies once a second, and reports nothing. The next stage must not slip past.
+pub fn admission_policy(case: &Case) -> Assessment {
+    const TIME_TO_LOAD: Duration = Duration::from_secs(2);
+    let left = TIME_TO_LOAD.saturating_sub(case.watched_for);
+    if left.is_zero() || !case.baseline.changed_anything() {
+        return Assessment::written();
+    }
+    Assessment {
+        recheck_after: Some(left),
+        ..Assessment::running("waiting for the API server to enforce it")
     }
 }

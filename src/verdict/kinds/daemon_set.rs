@@ -9,7 +9,7 @@ use crate::{
         assessment::Assessment,
         blockers,
         case::Case,
-        pods::is_live,
+        pods::{is_live, is_serving},
         related::{Key, Related},
     },
 };
@@ -23,11 +23,24 @@ pub fn assess(case: &Case) -> Assessment {
     if counts.desired == 0 {
         assessment = assessment.warn("no node matches the DaemonSet, so it runs no pod");
     }
-    if assessment.has_succeeded() {
-        return assessment;
+    if let misplaced @ 1.. = case.object["status"]["numberMisscheduled"].count() {
+        assessment = assessment.warn(format!(
+            "{misplaced} of its pods run on nodes that it no longer fits, and are not updated"
+        ));
     }
-    let all = case.find(Related::Pod, &Key::uid(case.object)).unwrap_or_default();
-    let current = pods(case);
+    let (all, current) = (case.find(Related::Pod, &Key::uid(case.object)), pods(case));
+    if assessment.has_succeeded() {
+        // Its counts take in a pod that is stopping.
+        let serving = current
+            .as_ref()
+            .or(all.as_ref())
+            .map_or(0, |pods| pods.iter().filter(|pod| is_serving(pod)).count() as i64);
+        if serving >= counts.desired || case.baseline.is_saved && all.as_ref().is_none_or(Vec::is_empty) {
+            return assessment;
+        }
+        assessment = Counts { ready: serving, available: serving, ..counts }.assess("pods");
+    }
+    let all = all.unwrap_or_default();
     if case.object["spec"]["updateStrategy"]["type"] == "OnDelete" && counts.updated < counts.total {
         let is_outdated = |pod: &&Value| {
             is_live(pod) && current.as_ref().is_some_and(|new| new.iter().all(|it| it.name() != pod.name()))

@@ -14,6 +14,7 @@ use crate::{
         blockers,
         case::Case,
         digest::digest,
+        pods::has_ended,
         related::{Key, Related},
     },
 };
@@ -32,6 +33,11 @@ fn observed(case: &Case) -> Assessment {
     let counts = Counts::of(case.object);
     let mut assessment = counts.assess("replicas");
     if assessment.has_succeeded() {
+        let all = case.find(Related::Pod, &Key::Deployment(case.object.name().into())).unwrap_or_default();
+        if let stopping @ 1.. = all.iter().filter(|pod| pod.is_terminating() && !has_ended(pod)).count() {
+            assessment.message +=
+                &format!("; old pods still stopping: {stopping} (--until OldPodsGone waits for them)");
+        }
         return assessment;
     }
     let set = case.current_revision(Related::ReplicaSet);
@@ -48,8 +54,16 @@ fn observed(case: &Case) -> Assessment {
         && !case.baseline.is_preexisting(exceeded.0)
         && set.map_or(is_saved_alone, |set| english::names_replica_set(exceeded.message(), set.name()))
     {
-        assessment.outcome = Outcome::Failed(Reason::ProgressDeadlineExceeded);
-        assessment.message = format!("its progress deadline was exceeded with {}", assessment.message);
+        // For a moment after a write, the controller can blame the new ReplicaSet for the time of the last.
+        let deadline =
+            Duration::from_secs(case.object["spec"]["progressDeadlineSeconds"].count().unsigned_abs());
+        let left = deadline.saturating_sub(case.watched_for);
+        if case.baseline.changed_anything() && !left.is_zero() {
+            assessment.recheck_after = Some(left);
+        } else {
+            assessment.outcome = Outcome::Failed(Reason::ProgressDeadlineExceeded);
+            assessment.message = format!("its progress deadline was exceeded with {}", assessment.message);
+        }
     }
     let available = set.map_or(0, |set| set["status"]["availableReplicas"].count());
     assessment.with(refusal(case, set)).with(blockers::of_pods(
@@ -89,5 +103,10 @@ pub fn pods<'a>(case: &Case<'a>) -> Option<Vec<&'a Value>> {
 
 pub fn needs(case: &Case) -> Vec<(Related, Key)> {
     let pods = case.current_revision(Related::ReplicaSet).map(|set| (Related::Pod, Key::uid(set)));
-    [(Related::ReplicaSet, Key::uid(case.object))].into_iter().chain(pods).collect()
+    let old_pods = pods.is_some().then(|| (Related::Pod, Key::Deployment(case.object.name().into())));
+    [(Related::ReplicaSet, Key::uid(case.object))]
+        .into_iter()
+        .chain(pods)
+        .chain(old_pods.filter(|_| Counts::of(case.object).desired > 0))
+        .collect()
 }

@@ -33,6 +33,15 @@ pub fn gateway(case: &Case) -> Assessment {
 
 pub fn route(case: &Case) -> Assessment {
     let parents = case.object["spec"]["parentRefs"].items();
+    let mut parents = Vec::from_iter(parents);
+    if !matches!(case.object["spec"]["useDefaultGateways"].text(), "" | "None") {
+        // Only their reports tell which those are.
+        let reported = case.object["status"]["parents"].items();
+        if reported.is_empty() {
+            return Assessment::running("waiting for a default Gateway to accept it");
+        }
+        parents.extend(reported.iter().map(|it| &it["parentRef"]));
+    }
     if parents.is_empty() {
         return Assessment::written().warn("the route names no parent, so it carries no traffic");
     }

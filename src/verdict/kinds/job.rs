@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     api::Evidence,
-    k8s::{GroupKind, ObjectExt, explained},
+    k8s::{GroupKind, ObjectExt, explained, is_empty},
     verdict::{
         assessment::{Assessment, Blocker, share},
         blockers,
@@ -31,6 +31,15 @@ pub fn assess(case: &Case) -> Assessment {
     if job["spec"]["suspend"] == true {
         let suspended = Assessment::blocked("Suspended", "it is suspended; set spec.suspend to false");
         return Assessment { deadline_held: true, ..suspended };
+    }
+    let manager = job["spec"]["managedBy"].text();
+    if !matches!(manager, "" | "kubernetes.io/job-controller") && is_empty(status) {
+        let advice =
+            "if that controller is not installed, remove spec.managedBy and use --recreate if-immutable";
+        return Assessment::blocked(
+            "ManagedElsewhere",
+            format!("it waits for {manager} to run it; {advice}"),
+        );
     }
     let (active, succeeded) = (status["active"].count(), status["succeeded"].count());
     let completions = job["spec"]["completions"].count().max(1);

@@ -25,6 +25,14 @@ pub fn load_balancer(case: &Case) -> Assessment {
         let cause = blockers::latest_event(case, case.object, |_| true).map(blockers::of_event);
         return Assessment::running("waiting for a load balancer to give it an address").with(cause);
     };
+    let entries = case.object["status"]["loadBalancer"]["ingress"].items();
+    if let Some(port) =
+        entries.iter().flat_map(|it| it["ports"].items()).find(|it| !it["error"].text().is_empty())
+    {
+        let message =
+            format!("the load balancer cannot serve port {}: {}", port["port"], port["error"].text());
+        return Assessment::blocked("PortError", message);
+    }
     let assigned = Assessment::succeeded(Evidence::Status, format!("has the address {address}"));
     if case.baseline.changed_anything() { case.weigh(case.freshness([]), assigned) } else { assigned }
 }

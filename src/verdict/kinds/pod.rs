@@ -116,8 +116,7 @@ fn instance(status: &Value) -> Value {
 
 /// The spec and status of each container but the init containers that run only once.
 fn restartable(pod: &Value) -> impl Iterator<Item = (&Value, &Value)> {
-    let sidecars = pod["spec"]["initContainers"].items().iter().filter(|it| it["restartPolicy"] == "Always");
-    let specs = pod["spec"]["containers"].items().iter().chain(sidecars);
+    let specs = pods::lasting_containers(&pod["spec"]);
     specs.filter_map(|spec| Some((spec, pods::containers(pod).find(|it| it["name"] == spec["name"])?)))
 }
 

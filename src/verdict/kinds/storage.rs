@@ -26,6 +26,10 @@ fn bound(case: &Case) -> Assessment {
     let (spec, status) = (&case.object["spec"], &case.object["status"]);
     let (asked, has) = (&spec["resources"]["requests"]["storage"], &status["capacity"]["storage"]);
     let class = spec["volumeAttributesClassName"].text();
+    let modifying = &status["modifyVolumeStatus"];
+    if modifying["status"] == "Infeasible" && modifying["targetVolumeAttributesClassName"] == class {
+        return Assessment::failed(format!("its driver cannot give it the attributes of class {class}"));
+    }
     let message = if quantity(has) < quantity(asked) {
         format!("bound at {}, waiting for {}", has.text(), asked.text())
     } else if !class.is_empty() && status["currentVolumeAttributesClassName"] != class {

@@ -98,7 +98,16 @@ fn an_autoscaler_must_be_active_within_its_new_bounds() {
     );
     let raised = Scene::edited(&before, json!({"spec": {"minReplicas": 3}}));
     raised.after(60).runs();
-    raised.status(json!({"desiredReplicas": 3})).succeeds(Evidence::Status);
+    let scaled = raised.status(json!({"desiredReplicas": 3}));
+    scaled.succeeds(Evidence::Status);
+    let scaled = scaled.then(json!({"spec": {"scaleTargetRef": {"kind": "StatefulSet", "name": "db"}}}));
+    let owned = json!({"metadata": {"ownerReferences": [{"kind": "StatefulSet", "name": "db"}]}});
+    let [a, b, c] = ["a", "b", "c"].map(|name| pod(name, "", owned.clone()));
+    scaled.among(Related::Pod, &[&a, &b, &merged(&c, unready(json!({})))]).runs();
+    scaled.among(Related::Pod, &[&a, &b, &c]).succeeds(Evidence::Status);
+    let widened = Scene::edited(&before, json!({"spec": {"maxReplicas": 9}}));
+    widened.after(15).runs();
+    widened.after(17).succeeds(Evidence::Unconfirmed);
     raised
         .status(conditions(&["AbleToScale=True", "ScalingActive=False/FailedGetResourceMetric"]))
         .blocked_by("FailedGetResourceMetric");
@@ -164,4 +173,31 @@ fn an_until_that_cannot_work_is_refused() {
     ] {
         assert_eq!(goal(until, &map).unwrap_err().field, field);
     }
+}
+
+#[test]
+fn what_a_controller_has_refused_or_not_taken_up_is_no_success() {
+    let created = |api_version, kind, rest| Scene::written(None, object(api_version, kind, rest), true);
+    let ports = json!({"loadBalancer": {"ingress": [{"ip": "10.0.0.1", "ports": [{"port": 53, "error": "MixedProtocol"}]}]}});
+    created("v1", "Service", json!({"spec": {"type": "LoadBalancer"}})).status(ports).blocked_by("PortError");
+    created("batch/v1", "Job", json!({"spec": {"managedBy": "example.com/queue"}}))
+        .blocked_by("ManagedElsewhere");
+    let infeasible = json!({"phase": "Bound", "modifyVolumeStatus": {"status": "Infeasible", "targetVolumeAttributesClassName": "fast"}});
+    let claim = |class| {
+        created("v1", "PersistentVolumeClaim", json!({"spec": {"volumeAttributesClassName": class}}))
+            .status(infeasible.clone())
+    };
+    claim("fast").fails();
+    claim("slow").runs();
+
+    const GATEWAY_API: &str = "gateway.networking.k8s.io/v1";
+    let route = created(GATEWAY_API, "HTTPRoute", json!({"spec": {"useDefaultGateways": "All"}}));
+    let report = merged(&conditions(&["Accepted=True@1"]), json!({"parentRef": {"name": "default"}}));
+    route.runs();
+    route.status(json!({"parents": [report]})).succeeds(Evidence::Generation);
+    created(GATEWAY_API, "ListenerSet", json!({})).status(conditions(&["Accepted=True@1"])).runs();
+
+    let binding = created("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", json!({}));
+    binding.after(1).runs();
+    binding.after(2).succeeds(Evidence::Write);
 }

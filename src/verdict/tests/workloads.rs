@@ -87,6 +87,29 @@ fn a_moment_of_availability_is_no_success_and_keeps_the_crash_on_show() {
 }
 
 #[test]
+fn a_liveness_probe_must_have_had_its_turn_and_a_failure_extends_probation() {
+    let sidecar = json!({"name": "proxy", "restartPolicy": "Always", "livenessProbe": {"periodSeconds": 3}});
+    let spec = json!({"containers": [{"name": "app", "readinessProbe": {}}], "initContainers": [sidecar]});
+    let ready = Scene::written(None, pod("a", "", json!({"spec": spec})), true);
+    let failed = |time| {
+        let event = merged(&event("a", "Unhealthy", time), json!({"message": "Liveness probe failed"}));
+        ready.among(Related::Event, &[&event])
+    };
+    let first_success = |looks: &[(u64, &Scene)]| {
+        let mut probation = Probation::default();
+        (0..60).find(|second| {
+            let (_, scene) = looks.iter().rfind(|(from, _)| from <= second).unwrap();
+            probation.review(Duration::from_secs(*second), scene.assess()).has_succeeded()
+        })
+    };
+    let quiet = ready.among(Related::Event, &[]);
+    assert_eq!(first_success(&[(0, &ready)]), None);
+    assert_eq!(first_success(&[(0, &quiet)]), Some(4));
+    assert_eq!(first_success(&[(0, &failed("01"))]), Some(4));
+    assert_eq!(first_success(&[(0, &quiet), (3, &failed("03")), (6, &failed("06"))]), Some(18));
+}
+
+#[test]
 fn the_wait_grows_with_a_slow_start_but_not_with_time_spent_blocked() {
     let scene = with_sets(&new_image("Deployment"));
     let paused = scene.then(json!({"spec": {"paused": true}})).status(counts(2, [2, 0, 2]));
@@ -127,7 +150,11 @@ fn an_exceeded_deadline_counts_only_for_this_rollout() {
     with_sets(&scene).status(exceeded("web-old", "2")).runs();
     scene.status(exceeded("web-new", "2")).runs();
     Scene::saved(scene.object.clone()).is(Outcome::Failed(Reason::ProgressDeadlineExceeded));
-    with_sets(&scene).status(exceeded("web-new", "2")).is(Outcome::Failed(Reason::ProgressDeadlineExceeded));
+    let blamed = with_sets(&scene).status(exceeded("web-new", "2"));
+    blamed.is(Outcome::Failed(Reason::ProgressDeadlineExceeded));
+    let blamed = blamed.then(json!({"spec": {"progressDeadlineSeconds": 8}}));
+    assert_eq!(blamed.after(3).runs().recheck_after, Some(Duration::from_secs(5)));
+    blamed.after(8).is(Outcome::Failed(Reason::ProgressDeadlineExceeded));
 }
 
 #[test]
@@ -269,6 +296,15 @@ fn a_daemon_set_needs_every_node_and_warns_of_none() {
     };
     on([3, 2, 3]).runs();
     on([3, 3, 2]).runs();
-    assert!(on([3, 3, 3]).succeeds(Evidence::Generation).warnings.is_empty());
+    let [a, b, c] = ["a", "b", "c"].map(|name| pod(name, "DaemonSet", json!({})));
+    let stopping = merged(&c, json!({"metadata": {"deletionTimestamp": "2030-01-01T00:00:20Z"}}));
+    on([3, 3, 3]).runs();
+    on([3, 3, 3]).among(Related::Pod, &[&a, &b, &stopping]).runs();
+    let done = on([3, 3, 3]).among(Related::Pod, &[&a, &b, &c]);
+    assert!(done.succeeds(Evidence::Generation).warnings.is_empty());
+    assert_eq!(
+        done.status(json!({"numberMisscheduled": 1})).succeeds(Evidence::Generation).warnings.len(),
+        1
+    );
     assert_eq!(on([0, 0, 0]).succeeds(Evidence::Generation).warnings.len(), 1);
 }

@@ -168,3 +168,34 @@ fn a_write_whose_result_cannot_be_read_is_not_called_rejected_or_rolled_back() {
     assert_eq!(op["status"]["rollback"]["phase"], "Failed", "{:#}", op["status"]);
     assert_mentions(&op["status"]["rollback"]["message"], "unknown whether it was written");
 }
+
+#[test]
+fn a_counter_that_ticks_confirms_nothing() {
+    let ns = namespace();
+    ns.apply(&gizmo(1));
+    ns.set_status(KIND, "a", json!({"phase": "Ready", "syncs": 1}));
+    let op = ns.submit(json!({"changes": [{"apply": gizmo(2)}], "requireConfirmed": true}));
+    ns.set_status(KIND, "a", json!({"syncs": 2}));
+    ns.blocker(&op, "Unconfirmed");
+    ns.set_status(KIND, "a", json!({"observedGeneration": 2}));
+    assert_eq!(evidence(&ns.succeeds(&op)), "Generation");
+}
+
+#[test]
+fn a_value_that_its_operator_spells_anew_is_no_later_write() {
+    let ns = namespace();
+    let op = ns.send(gizmo(1).spec(json!({"every": "5m", "cpu": "0.5", "parts": [{"a": 1, "options": {}}]})));
+    ns.patch(KIND, "a", json!({"spec": {"every": "5m0s", "cpu": "500m", "parts": [{"a": 1}]}}));
+    ns.set_status(KIND, "a", condition("Ready", "True", 2));
+    ns.succeeds(&op);
+}
+
+#[test]
+fn an_object_that_stops_being_ready_is_unstable() {
+    let ns = namespace();
+    let op = ns.submit(json!({"changes": [{"apply": gizmo(1)}], "stableSeconds": 3600}));
+    ns.set_status(KIND, "a", condition("Ready", "True", 1));
+    ns.until(&op, "it is on probation", |op| op["status"]["message"].to_string().contains("3600 s"));
+    ns.set_status(KIND, "a", condition("Ready", "False", 1));
+    assert_mentions(&ns.fails(&op, "Unstable")["status"]["error"], "Ready is False");
+}

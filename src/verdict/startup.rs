@@ -1,0 +1,97 @@
+//! How long new containers must be watched before their being ready means anything.
+//!
+//! Without a readiness probe, the kubelet calls a container ready as soon as it runs. It notices an exit
+//! only at its next look, a second later, and a failing liveness probe later still. For that time every
+//! count says that the rollout is done.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{
+    baseline::Origin,
+    case::Case,
+    kind::Kind,
+    kinds::{self, daemon_set, rollout::Counts},
+    pods,
+    related::{Key, Related},
+};
+use crate::k8s::{GroupKind, ObjectExt};
+
+/// Twice the kubelet's period.
+const PROBATION: Duration = Duration::from_secs(2);
+const MAX_FOR_LIVENESS: Duration = Duration::from_secs(30);
+
+/// How long a success must last: no time, unless nothing else shows that new containers stay up.
+pub(super) fn length(case: &Case) -> Duration {
+    let needed = |container: &Value| match liveness(container) {
+        Some([delay, period, timeout, _]) => (delay + period + timeout).clamp(PROBATION, MAX_FOR_LIVENESS),
+        None => PROBATION,
+    };
+    let needed = on_probation(case).map(needed).max().unwrap_or_default();
+    needed.saturating_sub(Duration::from_secs(case.object["spec"]["minReadySeconds"].count().unsigned_abs()))
+}
+
+/// How long after its first failure a liveness probe would have restarted a container that is on probation.
+pub(super) fn time_to_restart(case: &Case) -> Duration {
+    let grace =
+        pod_spec(case.object).map_or(0, |pod| pod["terminationGracePeriodSeconds"].count().clamp(0, 3600));
+    let times = on_probation(case).filter_map(liveness).map(|[.., timeout, all_tries]| all_tries + timeout);
+    times.max().map_or(Duration::ZERO, |it| it + Duration::from_secs(grace.unsigned_abs()) + PROBATION)
+}
+
+/// The events that would tell of a failing liveness probe.
+pub(super) fn needs(case: &Case) -> Vec<(Related, Key)> {
+    let pods = kinds::pods(case).filter(|_| !time_to_restart(case).is_zero()).unwrap_or_default();
+    pods::sampled(&pods).map(|pod| (Related::Event, Key::uid(pod))).collect()
+}
+
+fn on_probation<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Value> {
+    let pod =
+        pod_spec(case.object).filter(|_| case.baseline.starts_containers && kinds::wanted_pods(case) > 0);
+    pod.into_iter().flat_map(pods::lasting_containers).filter(|it| it["readinessProbe"].is_null())
+}
+
+/// Its delay, period and timeout, and the time for as many tries as may fail.
+fn liveness(container: &Value) -> Option<[Duration; 4]> {
+    let probe = Some(&container["livenessProbe"]).filter(|it| it.is_object())?;
+    let number = |name: &str, default| probe[name].as_u64().unwrap_or(default).min(86_400);
+    let (period, timeout) = (number("periodSeconds", 10), number("timeoutSeconds", 1));
+    let all_tries = period.max(timeout) * number("failureThreshold", 3);
+    Some([number("initialDelaySeconds", 0), period, timeout, all_tries].map(Duration::from_secs))
+}
+
+/// Whether the change waits for containers that were not already up when it was made.
+pub(super) fn starts_containers(Origin { before, after, .. }: &Origin) -> bool {
+    let Some(pod) = pod_spec(after) else { return false };
+    let is_up = |counts: Counts| counts.surely_updated(counts.available) >= counts.desired;
+    match (Kind::of(GroupKind::of(after)), before) {
+        (_, None) => true,
+        (Kind::Pod, Some(before)) => {
+            after.holds("Ready").is_none() || before["spec"]["containers"] != pod["containers"]
+        }
+        (_, Some(before)) if before["spec"]["template"] != after["spec"]["template"] => true,
+        // The counts may be from before someone else's write.
+        (_, Some(before))
+            if super::baseline::observed_generation(&before["status"]) < before.generation() =>
+        {
+            true
+        }
+        (Kind::DaemonSet, _) => !is_up(daemon_set::counts(after)),
+        (Kind::ReplicaSet, _) => {
+            !is_up(Counts { updated: after["status"]["replicas"].count(), ..Counts::of(after) })
+        }
+        _ => !is_up(Counts::of(after)),
+    }
+}
+
+/// Of a target whose containers are meant to keep running.
+fn pod_spec(object: &Value) -> Option<&Value> {
+    match Kind::of(GroupKind::of(object)) {
+        Kind::Pod if !pods::runs_once(object) => Some(&object["spec"]),
+        Kind::Deployment | Kind::ReplicaSet | Kind::StatefulSet | Kind::DaemonSet => {
+            Some(&object["spec"]["template"]["spec"])
+        }
+        _ => None,
+    }
+}
