@@ -13,6 +13,7 @@ mod baseline;
 mod blockers;
 mod capture;
 mod case;
+mod catalogue;
 mod deletion;
 mod digest;
 mod expression;
@@ -45,7 +46,7 @@ pub use self::{
     related::{Key, Related, RelatedObjects},
     rules::Rules,
 };
-use self::{expression::Expressions, goal::Criterion, kind::Kind, rules::Rule};
+use self::{expression::{Expressions, Rule}, goal::Criterion, kind::Kind};
 use crate::{
     api::{Evidence, Milestone},
     k8s::{GroupKind, ObjectExt},
@@ -127,18 +128,19 @@ pub fn assess(case: &Case, goal: &Goal, rules: &Rules) -> Assessment {
 /// The kind's own meaning of ready.
 fn ready(case: &Case, rules: &Rules) -> Assessment {
     match rules.find(GroupKind::of(case.object)) {
-        Some(Rule::OnWrite) => Assessment::written(),
+        Some(Rule::OnWrite(_)) => Assessment::written(),
         Some(Rule::Expressions(expressions)) => by_expressions(case, expressions),
         Some(Rule::Broken(why)) => Assessment::blocked("InvalidRule", why),
         None => kinds::assess(case),
     }
 }
 
-/// The expressions alone decide. The kind's rule adds progress and, unless they are guesses, blockers.
+/// The expressions decide. The kind's rule adds progress and, unless they are guesses, blockers.
 fn by_expressions(case: &Case, expressions: &Expressions) -> Assessment {
     let mut own = kinds::assess(case);
+    let Some(said) = expressions.assess(case) else { return own };
     if case.kind() == Kind::Custom {
         own.blockers.clear();
     }
-    expressions.assess(case).informed_by(own)
+    said.informed_by(own)
 }

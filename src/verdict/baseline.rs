@@ -129,7 +129,10 @@ pub(super) fn words_digest(status: &Value) -> String {
 
 /// The generation that a status or a condition says it describes. Some operators write a string.
 pub(super) fn observed_generation(holder: &Value) -> Option<i64> {
-    let value = &holder["observedGeneration"];
+    as_generation(&holder["observedGeneration"])
+}
+
+pub(super) fn as_generation(value: &Value) -> Option<i64> {
     value.as_i64().or_else(|| value.text().parse().ok())
 }
 

@@ -2,15 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{
-    expression::{Expressions, InvalidGoal},
-    kind::Kind,
-    milestone,
-};
-use crate::{
-    api::{Milestone, Until},
-    k8s::GroupKind,
-};
+use super::{expression::{Expressions, InvalidGoal, Sources}, kind::{Kind}, milestone};
+use crate::{api::{Milestone, Until}, k8s::{GroupKind}};
 
 /// The longest condition type that Kubernetes allows.
 const MAX_CONDITION_LEN: usize = 316;
@@ -59,7 +52,7 @@ impl Goal {
             }
             (None, None, Some(current)) => {
                 let compiled =
-                    Expressions::compile(current, until.failed.as_deref(), until.in_progress.as_deref())?;
+                    Expressions::compile(Sources { current: Some(current), failed: until.failed.as_deref(), in_progress: until.in_progress.as_deref() })?;
                 Ok(Self(Criterion::Expressions(Arc::new(compiled))))
             }
             _ => invalid("", "takes only one of milestone, condition and current".into()),

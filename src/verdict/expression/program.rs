@@ -50,12 +50,14 @@ impl Program {
     }
 
     /// An error never holds a value from the object, which may be a Secret.
-    pub fn evaluate(&self, object: &Value) -> Result<bool, String> {
+    /// With `fills_in`, a `spec` or `status` that is absent reads as empty.
+    pub fn evaluate(&self, object: &Value, fills_in: bool) -> Result<bool, String> {
         contained(|| {
             let mut context = Context::with_env(library::environment());
             let budget = meter::install(&mut context)?;
             for name in &self.variables {
-                if let Some(value) = object.get(name) {
+                let empty = (fills_in && matches!(&**name, "spec" | "status")).then(|| Value::Object(Default::default()));
+ if let Some(value) = object.get(name).filter(|it| !it.is_null() || !fills_in).or(empty.as_ref()) {
                     context.add_variable_from_value(name, convert(value));
                 }
             }

@@ -1,0 +1,52 @@
+project: Config Connector
+version: "0196744082"
+sources:
+- GoogleCloudPlatform/k8s-config-connector/operator/pkg/apis/core/v1beta1/configconnectorcontext_types.go
+- GoogleCloudPlatform/k8s-config-connector/pkg/k8s/constants.go
+rules:
+# The rest of the status is in Google's words, where TERMINATED may be just as asked.
+# The operator's own kinds have a flag in place of a condition.
+- group: "*.cnrm.cloud.google.com"
+  kinds: ["*"]
+  current: >-
+    status.?healthy.orValue(false) == true ||
+    status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True')
+  quote: [status.errors.0]
+---
+- about: An instance that is switched off as asked
+  is: Succeeded
+  object:
+    apiVersion: compute.cnrm.cloud.google.com/v1beta1
+    kind: ComputeInstance
+    spec: {desiredStatus: TERMINATED}
+    status: {currentStatus: TERMINATED, conditions: [{type: Ready, status: "True", reason: UpToDate}]}
+- about: The change is not seen yet
+  is: Running
+  object:
+    apiVersion: compute.cnrm.cloud.google.com/v1beta1
+    kind: ComputeInstance
+    metadata: {generation: 2}
+    status: {observedGeneration: 1, conditions: [{type: Ready, status: "True", reason: UpToDate}]}
+- about: It waits for its network
+  is: Running
+  object:
+    apiVersion: compute.cnrm.cloud.google.com/v1beta1
+    kind: ComputeInstance
+    status: {conditions: [{type: Ready, status: "False", reason: DependencyNotReady}]}
+- about: A failed call is retried
+  is: Running
+  says: quota exceeded
+  object:
+    apiVersion: compute.cnrm.cloud.google.com/v1beta1
+    kind: ComputeInstance
+    status: {conditions: [{type: Ready, status: "False", reason: UpdateFailed, message: quota exceeded}]}
+- about: A namespace that is set up
+  is: Succeeded
+  object: {apiVersion: core.cnrm.cloud.google.com/v1beta1, kind: ConfigConnectorContext, status: {healthy: true}}
+- about: A namespace that is not
+  is: Running
+  says: wrong mode
+  object:
+    apiVersion: core.cnrm.cloud.google.com/v1beta1
+    kind: ConfigConnectorContext
+    status: {healthy: false, errors: [wrong mode]}

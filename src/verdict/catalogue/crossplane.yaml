@@ -1,0 +1,182 @@
+project: Crossplane
+version: "0a16180ef5"
+sources:
+- crossplane/crossplane/apis/apiextensions/v1/conditions.go
+- crossplane/crossplane/apis/ops/v1alpha1/conditions.go
+- crossplane/crossplane/apis/pkg/v1/conditions.go
+- crossplane/crossplane/internal/controller/ops/cronoperation/reconciler.go
+- crossplane/crossplane/internal/controller/ops/operation/reconciler.go
+- crossplane/crossplane-runtime/apis/common/condition.go
+- crossplane/crossplane-runtime/pkg/reconciler/managed/reconciler.go
+- crossplane/crossplane-runtime/pkg/reconciler/providerconfig/reconciler.go
+- crossplane/upjet/pkg/resource/conditions.go
+rules:
+- group: apiextensions.crossplane.io
+  kinds: [Composition, EnvironmentConfig]
+  onWrite: true
+- group: pkg.crossplane.io
+  kinds: [ControllerConfig, DeploymentRuntimeConfig, ImageConfig]
+  onWrite: true
+# Their status only counts their users.
+- group: "*.crossplane.io"
+  kinds: [ProviderConfig, ClusterProviderConfig]
+  onWrite: true
+- group: "*.upbound.io"
+  kinds: [ProviderConfig, ClusterProviderConfig]
+  onWrite: true
+# A managed resource stays Ready while an update is under way, or has gone wrong.
+# After a creation with an unknown result, the managed reconciler refuses to go on until an annotation is removed.
+- group: "*.crossplane.io"
+  kinds: ["*"]
+  inProgress: &updating >-
+    status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True') &&
+    status.conditions.exists(c, c.status == 'False' && (c.type in ['AsyncOperation', 'LastAsyncOperation'] ||
+    c.type == 'UpToDate' && c.?reason.orValue('') != 'UpdateRestricted'))
+  failed: &lost >-
+    status.?conditions.orValue([]).exists(c, c.type == 'Synced' && c.status == 'False' &&
+    c.?message.orValue('').startsWith('cannot determine creation result'))
+- group: "*.upbound.io"
+  kinds: ["*"]
+  inProgress: *updating
+  failed: *lost
+# Installed says only that the revision is the active one.
+- group: pkg.crossplane.io
+  kinds: [Provider, Function, Configuration]
+  current: >-
+    ['Installed', 'Healthy'].all(t, status.?conditions.orValue([]).exists(c, c.type == t && c.status == 'True'))
+# Another controller offers the claim, after the composite is Established.
+- group: apiextensions.crossplane.io
+  kinds: [CompositeResourceDefinition]
+  inProgress: >-
+    has(spec.claimNames) && !status.?conditions.orValue([]).exists(c, c.type == 'Offered' && c.status == 'True')
+# Older releases report nothing on it, and newer ones only check its functions.
+- group: apiextensions.crossplane.io
+  kinds: [CompositionRevision]
+  current: status.?conditions.orValue([]).all(c, c.type != 'ValidPipeline' || c.status == 'True')
+# The reconciler sets Succeeded to False only when it will not run the pipeline again.
+- group: ops.crossplane.io
+  kinds: [Operation]
+  failed: status.?conditions.orValue([]).exists(c, c.type == 'Succeeded' && c.status == 'False')
+# Neither is ever Ready. The reconciler calls an invalid schedule terminal.
+- group: ops.crossplane.io
+  kinds: [CronOperation, WatchOperation]
+  failed: >-
+    status.?conditions.orValue([]).exists(c, c.type == 'Scheduling' && c.?reason.orValue('') == 'ScheduleInvalid')
+  current: status.?conditions.orValue([]).exists(c, c.type in ['Scheduling', 'Watching'] && c.status == 'True')
+---
+- about: A composition has no status
+  is: Succeeded
+  object: {apiVersion: apiextensions.crossplane.io/v1, kind: Composition}
+- about: Nor has a runtime configuration
+  is: Succeeded
+  object: {apiVersion: pkg.crossplane.io/v1beta1, kind: DeploymentRuntimeConfig}
+- about: Credentials that nothing uses yet
+  is: Succeeded
+  object: {apiVersion: helm.crossplane.io/v1beta1, kind: ProviderConfig}
+- about: Credentials in use
+  is: Succeeded
+  object: {apiVersion: aws.upbound.io/v1beta1, kind: ProviderConfig, status: {users: 3}}
+- about: A bucket that exists
+  is: Succeeded
+  object:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: Bucket
+    status: {conditions: [{type: Ready, status: "True", reason: Available},
+      {type: Synced, status: "True", reason: ReconcileSuccess},
+      {type: LastAsyncOperation, status: "True", reason: Success}]}
+- about: The request went out
+  is: Running
+  object:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: Bucket
+    status: {conditions: [{type: Synced, status: "True", reason: ReconcileSuccess}]}
+- about: An update runs in the background
+  is: Running
+  object:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: Bucket
+    status: {conditions: [{type: Ready, status: "True", reason: Available},
+      {type: Synced, status: "True", reason: ReconcileSuccess},
+      {type: AsyncOperation, status: "False", reason: Ongoing}]}
+- about: A failed update is retried
+  is: Running
+  object:
+    apiVersion: s3.aws.crossplane.io/v1beta1
+    kind: Bucket
+    status: {conditions: [{type: Ready, status: "True", reason: Available},
+      {type: Synced, status: "True", reason: ReconcileSuccess},
+      {type: UpToDate, status: "False", reason: UpdateFailed}]}
+- about: Paused by its annotation
+  is: Running
+  object:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: Bucket
+    status: {conditions: [{type: Ready, status: "True", reason: Available},
+      {type: Synced, status: "False", reason: ReconcilePaused}]}
+- about: The provider died while it created the bucket
+  is: Failed
+  says: creation result
+  object:
+    apiVersion: s3.aws.upbound.io/v1beta1
+    kind: Bucket
+    status: {conditions: [{type: Ready, status: "False", reason: Creating},
+      {type: Synced, status: "False", reason: ReconcileError, message: cannot determine creation result}]}
+- about: The same for a provider of the community
+  is: Failed
+  object:
+    apiVersion: helm.crossplane.io/v1beta1
+    kind: Release
+    status: {conditions: [{type: Synced, status: "False", reason: ReconcileError,
+      message: cannot determine creation result}]}
+- about: A provider that runs
+  is: Succeeded
+  object:
+    apiVersion: pkg.crossplane.io/v1
+    kind: Provider
+    status: {conditions: [{type: Installed, status: "True", reason: ActivePackageRevision},
+      {type: Healthy, status: "True", reason: HealthyPackageRevision}]}
+- about: A provider of unknown health
+  is: Running
+  object:
+    apiVersion: pkg.crossplane.io/v1
+    kind: Provider
+    status: {conditions: [{type: Installed, status: "True", reason: ActivePackageRevision}]}
+- about: A definition without a claim
+  is: Succeeded
+  object:
+    apiVersion: apiextensions.crossplane.io/v1
+    kind: CompositeResourceDefinition
+    status: {conditions: [{type: Established, status: "True", reason: WatchingCompositeResource}]}
+- about: The claim is not offered yet
+  is: Running
+  object:
+    apiVersion: apiextensions.crossplane.io/v1
+    kind: CompositeResourceDefinition
+    spec: {claimNames: {kind: Database}}
+    status: {conditions: [{type: Established, status: "True", reason: WatchingCompositeResource}]}
+- about: A revision whose functions will do
+  is: Succeeded
+  object:
+    apiVersion: apiextensions.crossplane.io/v1
+    kind: CompositionRevision
+    status: {conditions: [{type: ValidPipeline, status: "True", reason: ValidPipeline}]}
+- about: An operation out of retries
+  is: Failed
+  says: failure limit
+  object:
+    apiVersion: ops.crossplane.io/v1alpha1
+    kind: Operation
+    status: {conditions: [{type: Succeeded, status: "False", reason: PipelineError,
+      message: failure limit of 5 reached}]}
+- about: A schedule that has not fired
+  is: Succeeded
+  object:
+    apiVersion: ops.crossplane.io/v1alpha1
+    kind: CronOperation
+    status: {conditions: [{type: Scheduling, status: "True", reason: ScheduleActive}]}
+- about: A schedule that does not parse
+  is: Failed
+  object:
+    apiVersion: ops.crossplane.io/v1alpha1
+    kind: CronOperation
+    status: {conditions: [{type: Scheduling, status: "False", reason: ScheduleInvalid}]}

@@ -1,0 +1,71 @@
+project: External Secrets Operator
+version: "0126c16c6f"
+sources:
+- external-secrets/external-secrets/apis/externalsecrets/v1/externalsecret_types.go
+- external-secrets/external-secrets/apis/generators/v1alpha1/types_password.go
+- external-secrets/external-secrets/pkg/controllers/clusterexternalsecret/util.go
+- external-secrets/external-secrets/pkg/controllers/externalsecret/externalsecret_controller.go
+- external-secrets/external-secrets/pkg/controllers/pushsecret/pushsecret_controller.go
+- external-secrets/external-secrets/pkg/controllers/secretstore/common.go
+- external-secrets/external-secrets/pkg/controllers/util/util.go
+rules:
+- group: generators.external-secrets.io
+  kinds: ["*"]
+  onWrite: true
+# Ready names no generation, but syncedResourceVersion begins with it. A secret that is to be synced once keeps its own.
+- group: external-secrets.io
+  kinds: [ExternalSecret]
+  inProgress: >-
+    status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.?reason.orValue('') == 'SecretSynced') &&
+    has(status.syncedResourceVersion) &&
+    int(status.syncedResourceVersion.split('-')[0]) < metadata.?generation.orValue(0) &&
+    !spec.?target.?immutable.orValue(false) && spec.?refreshPolicy.orValue('') != 'CreatedOnce' &&
+    (spec.?refreshPolicy.orValue('') == 'OnChange' || !spec.?refreshInterval.orValue('').matches('^(0[hms]?)+$'))
+  quote: [status.syncedResourceVersion]
+# The same, but every change is pushed.
+- group: external-secrets.io
+  kinds: [PushSecret]
+  inProgress: >-
+    status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True') &&
+    has(status.syncedResourceVersion) &&
+    int(status.syncedResourceVersion.split('-')[0]) < metadata.?generation.orValue(0)
+  quote: [status.syncedResourceVersion]
+---
+- about: A secret that is synced at this generation
+  is: Succeeded
+  object: {apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {generation: 2},
+    status: {syncedResourceVersion: 2-9f1c, conditions: [{type: Ready, status: "True", reason: SecretSynced}]}}
+- about: Ready is from the sync before the change
+  is: Running
+  object: {apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {generation: 10},
+    spec: {refreshInterval: 1h0m0s},
+    status: {syncedResourceVersion: 9-9f1c, conditions: [{type: Ready, status: "True", reason: SecretSynced}]}}
+- about: A secret that is to be created once is not synced again
+  is: Succeeded
+  object: {apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {generation: 2},
+    spec: {refreshPolicy: CreatedOnce},
+    status: {syncedResourceVersion: 1-9f1c, conditions: [{type: Ready, status: "True", reason: SecretSynced}]}}
+- about: An error of the provider is retried
+  is: Running
+  says: SecretSyncedError
+  object: {apiVersion: external-secrets.io/v1, kind: ExternalSecret, metadata: {generation: 2},
+    status: {syncedResourceVersion: 1-9f1c, conditions: [{type: Ready, status: "False", reason: SecretSyncedError}]}}
+- about: A change that is not pushed yet
+  is: Running
+  object: {apiVersion: external-secrets.io/v1alpha1, kind: PushSecret, metadata: {generation: 2},
+    status: {syncedResourceVersion: 1-9f1c, conditions: [{type: Ready, status: "True", reason: Synced}]}}
+- about: A store that was validated
+  is: Succeeded
+  object: {apiVersion: external-secrets.io/v1, kind: SecretStore,
+    status: {capabilities: ReadWrite, conditions: [{type: Ready, status: "True", reason: Valid}]}}
+- about: A store is validated again until its credentials work
+  is: Running
+  object: {apiVersion: external-secrets.io/v1, kind: ClusterSecretStore,
+    status: {conditions: [{type: Ready, status: "False", reason: InvalidProviderConfig}]}}
+- about: Every namespace has its ExternalSecret
+  is: Succeeded
+  object: {apiVersion: external-secrets.io/v1, kind: ClusterExternalSecret,
+    status: {conditions: [{type: Ready, status: "True"}]}}
+- about: A generator has no status
+  is: Succeeded
+  object: {apiVersion: generators.external-secrets.io/v1alpha1, kind: Password, spec: {length: 32}}

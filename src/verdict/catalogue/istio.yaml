@@ -1,0 +1,81 @@
+project: Istio
+version: "173570d261"
+sources:
+- istio/api/meta/v1alpha1/status.proto
+- istio/istio/pilot/pkg/model/service.go
+- istio/istio.io/content/en/docs/reference/config/config-status/index.md
+rules:
+# Only the analyzer writes a status for these. It is off by default, and its findings are advice.
+- group: networking.istio.io
+  kinds: [VirtualService, DestinationRule, Gateway, Sidecar, EnvoyFilter, ProxyConfig, WorkloadGroup, WorkloadEntry]
+  onWrite: true
+- group: security.istio.io
+  kinds: [PeerAuthentication, RequestAuthentication]
+  onWrite: true
+- group: telemetry.istio.io
+  kinds: [Telemetry]
+  onWrite: true
+- group: extensions.istio.io
+  kinds: [WasmPlugin]
+  onWrite: true
+# Only an ambient mesh reports on these two, so silence has to count as consent.
+- group: networking.istio.io
+  kinds: [ServiceEntry]
+  current: "!status.?conditions.orValue([]).exists(c, c.type == 'istio.io/WaypointBound' && c.status != 'True')"
+# A policy that is enforced only in part is still True, with another reason.
+- group: security.istio.io
+  kinds: [AuthorizationPolicy]
+  current: >-
+    status.?conditions.orValue([]).all(c, !(c.type in ['ZtunnelAccepted', 'WaypointAccepted']) ||
+    c.status == 'True' && !(c.?reason.orValue('') in ['UnsupportedValue', 'PartiallyInvalid']))
+---
+- about: A route gets no status
+  is: Succeeded
+  object: {apiVersion: networking.istio.io/v1, kind: VirtualService, spec: {hosts: [shop]}}
+- about: Nor does a demand for mutual TLS
+  is: Succeeded
+  object: {apiVersion: security.istio.io/v1, kind: PeerAuthentication, spec: {mtls: {mode: STRICT}}}
+- about: Nor do telemetry settings
+  is: Succeeded
+  object: {apiVersion: telemetry.istio.io/v1, kind: Telemetry}
+- about: Nor does a plugin
+  is: Succeeded
+  object: {apiVersion: extensions.istio.io/v1alpha1, kind: WasmPlugin}
+- about: An outside service in a mesh of sidecars
+  is: Succeeded
+  object: {apiVersion: networking.istio.io/v1, kind: ServiceEntry, spec: {hosts: [example.com]}}
+- about: Its waypoint is not there yet
+  is: Running
+  object:
+    apiVersion: networking.istio.io/v1
+    kind: ServiceEntry
+    status: {conditions: [{type: istio.io/WaypointBound, status: "False", reason: WaypointIsNotReady}]}
+- about: A policy in a mesh of sidecars
+  is: Succeeded
+  object: {apiVersion: security.istio.io/v1, kind: AuthorizationPolicy, spec: {action: DENY}}
+- about: A policy that ztunnel enforces
+  is: Succeeded
+  object:
+    apiVersion: security.istio.io/v1
+    kind: AuthorizationPolicy
+    metadata: {generation: 2}
+    status: {conditions: [{type: ZtunnelAccepted, status: "True", reason: Accepted, observedGeneration: "2"}]}
+- about: The acceptance is of the spec before
+  is: Running
+  object:
+    apiVersion: security.istio.io/v1
+    kind: AuthorizationPolicy
+    metadata: {generation: 3}
+    status: {conditions: [{type: ZtunnelAccepted, status: "True", reason: Accepted, observedGeneration: "2"}]}
+- about: Its HTTP rules are left out
+  is: Running
+  says: HTTP attributes
+  object:
+    apiVersion: security.istio.io/v1
+    kind: AuthorizationPolicy
+    status:
+      conditions:
+      - type: ZtunnelAccepted
+        status: "True"
+        reason: UnsupportedValue
+        message: ztunnel does not support HTTP attributes

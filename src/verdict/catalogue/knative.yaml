@@ -1,0 +1,47 @@
+project: Knative
+version: "08fe96cbdb"
+sources:
+- knative/serving/pkg/apis/serving/v1/service_lifecycle.go
+- knative/serving/pkg/apis/serving/v1/configuration_lifecycle.go
+- knative/serving/pkg/reconciler/configuration/configuration.go
+- knative/eventing/pkg/apis/eventing/v1/trigger_lifecycle.go
+rules:
+# A revision name that is taken is not retried (configuration.go). RevisionFailed follows the revision, and may pass.
+- group: serving.knative.dev
+  kinds: [Service]
+  failed: >-
+    status.?conditions.orValue([]).exists(c, c.type == 'RoutesReady' && c.?reason.orValue('') == 'RevisionNameTaken')
+---
+- about: Serving its latest revision
+  is: Succeeded
+  object: {apiVersion: serving.knative.dev/v1, kind: Service,
+    status: {conditions: [{type: ConfigurationsReady, status: "True"}, {type: Ready, status: "True"},
+    {type: RoutesReady, status: "True"}]}}
+- about: Ready describes the previous spec
+  is: Running
+  object: {apiVersion: serving.knative.dev/v1, kind: Service, metadata: {generation: 2},
+    status: {observedGeneration: 1, conditions: [{type: Ready, status: "True"}]}}
+- about: Traffic has yet to move
+  is: Running
+  object: {apiVersion: serving.knative.dev/v1, kind: Service,
+    status: {conditions: [{type: ConfigurationsReady, status: "True"},
+    {type: Ready, status: "Unknown", reason: TrafficNotMigrated}]}}
+- about: Its revision is failing
+  is: Running
+  object: {apiVersion: serving.knative.dev/v1, kind: Configuration,
+    status: {conditions: [{type: Ready, status: "False", reason: RevisionFailed}]}}
+- about: The template changed but kept its name
+  is: Failed
+  object: {apiVersion: serving.knative.dev/v1, kind: Service,
+    status: {conditions: [{type: Ready, status: "False", reason: RevisionNameTaken},
+    {type: RoutesReady, status: "False", reason: RevisionNameTaken}]}}
+- about: A trigger with no dead letter sink
+  is: Succeeded
+  object: {apiVersion: eventing.knative.dev/v1, kind: Trigger,
+    status: {conditions: [{type: Ready, status: "True"},
+    {type: DeadLetterSinkResolved, status: "True", reason: DeadLetterSinkNotConfigured}]}}
+- about: A trigger waits for its broker
+  is: Running
+  object: {apiVersion: eventing.knative.dev/v1, kind: Trigger,
+    status: {conditions: [{type: BrokerReady, status: "Unknown", reason: BrokerNotConfigured},
+    {type: Ready, status: "Unknown", reason: BrokerNotConfigured}]}}

@@ -1,0 +1,50 @@
+project: Loki Operator
+version: "00b6549669"
+sources:
+- grafana/loki/operator/internal/controller/loki/alertingrule_controller.go
+- grafana/loki/operator/internal/controller/loki/internal/management/state/state.go
+- grafana/loki/operator/internal/controller/loki/recordingrule_controller.go
+- grafana/loki/operator/internal/controller/loki/rulerconfig_controller.go
+- grafana/loki/operator/internal/status/conditions.go
+- grafana/loki/operator/internal/status/lokistack.go
+- grafana/loki/operator/internal/status/status.go
+rules:
+# Their controllers only annotate the stacks.
+- group: loki.grafana.com
+  kinds: [AlertingRule, RecordingRule, RulerConfig]
+  onWrite: true
+# Ready means that no pod is pending or has failed, which also holds before there are any.
+- group: loki.grafana.com
+  kinds: [LokiStack]
+  inProgress: >-
+    spec.?managementState.orValue('Managed') != 'Managed' ||
+    status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True') &&
+    !['distributor', 'ingester', 'querier'].all(part, part in status.?components.orValue({}) &&
+    status.components[part].exists(state, size(status.components[part][state]) > 0))
+  quote: [spec.managementState]
+---
+- about: A stack whose pods are ready, with a warning
+  is: Succeeded
+  object: {apiVersion: loki.grafana.com/v1, kind: LokiStack, spec: {managementState: Managed},
+    status: {components: {distributor: {Ready: [d-0]}, ingester: {Pending: [], Ready: [i-0]}, querier: {Ready: [q-0]}},
+      conditions: [{type: Warning, status: "True", reason: StorageNeedsSchemaUpdate},
+        {type: Ready, status: "True", reason: ReadyComponents},
+        {type: Pending, status: "False", reason: PendingComponents}]}}
+- about: A new stack is Ready before it has pods
+  is: Running
+  object: {apiVersion: loki.grafana.com/v1, kind: LokiStack,
+    status: {components: {distributor: {Ready: []}}, conditions: [{type: Ready, status: "True"}]}}
+- about: A failed pod may be replaced
+  is: Running
+  says: FailedComponents
+  object: {apiVersion: loki.grafana.com/v1, kind: LokiStack,
+    status: {conditions: [{type: Failed, status: "True", reason: FailedComponents}, {type: Ready, status: "False"}]}}
+- about: A change to an unmanaged stack is not acted on
+  is: Running
+  says: Unmanaged
+  object: {apiVersion: loki.grafana.com/v1, kind: LokiStack, spec: {managementState: Unmanaged},
+    status: {components: {distributor: {Ready: [d-0]}, ingester: {Ready: [i-0]}, querier: {Ready: [q-0]}},
+      conditions: [{type: Ready, status: "True"}]}}
+- about: A rule gets no status
+  is: Succeeded
+  object: {apiVersion: loki.grafana.com/v1, kind: AlertingRule, spec: {tenantID: application}}

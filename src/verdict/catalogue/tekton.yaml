@@ -1,0 +1,68 @@
+project: Tekton
+version: "04e34363f4"
+sources:
+- tektoncd/pipeline/pkg/apis/pipeline/v1/pipelinerun_types.go
+- tektoncd/triggers/pkg/apis/triggers/v1beta1/event_listener_types.go
+- tektoncd/triggers/pkg/apis/triggers/v1beta1/trigger_binding_types.go
+- tektoncd/triggers/pkg/reconciler/clusterinterceptor/clusterinterceptor.go
+rules:
+- group: tekton.dev
+  kinds: [Task, Pipeline, StepAction]
+  onWrite: true
+- group: triggers.tekton.dev
+  kinds: [Trigger, TriggerBinding, ClusterTriggerBinding, TriggerTemplate]
+  onWrite: true
+# Succeeded is Unknown until the run is over, and False sets its completion time (MarkFailed in pipelinerun_types.go).
+- group: tekton.dev
+  kinds: [PipelineRun, TaskRun, CustomRun]
+  failed: status.?conditions.orValue([]).exists(c, c.type == 'Succeeded' && c.status == 'False')
+# Ready is already True while the new Deployment has no conditions to copy.
+- group: triggers.tekton.dev
+  kinds: [EventListener]
+  inProgress: >-
+    status.?conditions.orValue([]).exists(c, c.type == 'Deployment' && c.status == 'True') &&
+    !status.conditions.exists(c, c.type == 'Available')
+# Its controller reports nothing but the address.
+- group: triggers.tekton.dev
+  kinds: [Interceptor, ClusterInterceptor]
+  current: status.?address.?url.orValue('') != ''
+---
+- about: A pipeline is only data
+  is: Succeeded
+  object: {apiVersion: tekton.dev/v1, kind: Pipeline, spec: {tasks: [{name: build}]}}
+- about: A run at work
+  is: Running
+  object: {apiVersion: tekton.dev/v1, kind: PipelineRun,
+    status: {conditions: [{type: Succeeded, status: "Unknown", reason: Running}]}}
+- about: A run that skipped some tasks
+  is: Succeeded
+  object: {apiVersion: tekton.dev/v1, kind: PipelineRun,
+    status: {conditions: [{type: Succeeded, status: "True", reason: Completed}], skippedTasks: [{name: deploy}]}}
+- about: A task that passed on its second try
+  is: Succeeded
+  object: {apiVersion: tekton.dev/v1, kind: TaskRun,
+    status: {conditions: [{type: Succeeded, status: "True", reason: Succeeded}],
+    retriesStatus: [{conditions: [{type: Succeeded, status: "False", reason: Failed}]}]}}
+- about: A run that took too long
+  is: Failed
+  says: PipelineRunTimeout
+  object: {apiVersion: tekton.dev/v1, kind: PipelineRun,
+    status: {conditions: [{type: Succeeded, status: "False", reason: PipelineRunTimeout}]}}
+- about: A binding is only data
+  is: Succeeded
+  object: {apiVersion: triggers.tekton.dev/v1beta1, kind: TriggerBinding, spec: {params: [{name: a, value: b}]}}
+- about: A listener whose Deployment has only just been created
+  is: Running
+  object: {apiVersion: triggers.tekton.dev/v1beta1, kind: EventListener,
+    status: {conditions: [{type: Deployment, status: "True"}, {type: Service, status: "True"},
+    {type: Ready, status: "True"}]}}
+- about: A listener that is up
+  is: Succeeded
+  object: {apiVersion: triggers.tekton.dev/v1beta1, kind: EventListener,
+    status: {conditions: [{type: Available, status: "True", reason: MinimumReplicasAvailable},
+    {type: Progressing, status: "True", reason: NewReplicaSetAvailable}, {type: Deployment, status: "True"},
+    {type: Service, status: "True"}, {type: Ready, status: "True"}]}}
+- about: An interceptor with an address
+  is: Succeeded
+  object: {apiVersion: triggers.tekton.dev/v1alpha1, kind: ClusterInterceptor,
+    status: {address: {url: "https://cel.tekton.svc:8443"}}}

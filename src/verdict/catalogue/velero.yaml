@@ -1,0 +1,80 @@
+project: Velero
+version: "56f93393d8"
+sources:
+- vmware-tanzu/velero/pkg/apis/velero/v1/backup_types.go
+- vmware-tanzu/velero/pkg/apis/velero/v1/restore_types.go
+- vmware-tanzu/velero/pkg/apis/velero/v1/backupstoragelocation_types.go
+- vmware-tanzu/velero/pkg/apis/velero/v1/volume_snapshot_location_type.go
+- vmware-tanzu/velero/pkg/apis/velero/v1/delete_backup_request_types.go
+- vmware-tanzu/velero/pkg/controller/schedule_controller.go
+rules:
+# The types call each of these phases the end of the run.
+- group: velero.io
+  kinds: [Backup, Restore]
+  failed: status.?phase.orValue('') in ['Failed', 'PartiallyFailed', 'FailedValidation']
+  quote: [status.failureReason, status.validationErrors.0, status.errors]
+# The next three have no status subresource, so a new one would pass for configuration.
+# Validation looks at the cron expression alone (schedule_controller.go). To pause is to switch the schedule off.
+- group: velero.io
+  kinds: [Schedule]
+  failed: status.?phase.orValue('') == 'FailedValidation'
+  current: status.?phase.orValue('') == 'Enabled' || spec.?paused.orValue(false)
+  quote: [status.validationErrors.0]
+- group: velero.io
+  kinds: [BackupStorageLocation]
+  current: status.?phase.orValue('') == 'Available'
+# Processed is the last phase, with errors or without (delete_backup_request_types.go).
+- group: velero.io
+  kinds: [DeleteBackupRequest]
+  failed: status.?phase.orValue('') == 'Processed' && size(status.?errors.orValue([])) > 0
+  current: status.?phase.orValue('') == 'Processed'
+  quote: [status.errors.0]
+- group: velero.io
+  kinds: [VolumeSnapshotLocation]
+  onWrite: true
+---
+- about: A finished backup
+  is: Succeeded
+  object: {apiVersion: velero.io/v1, kind: Backup, status: {phase: Completed, warnings: 2}}
+- about: Its snapshots are still being uploaded
+  is: Running
+  object: {apiVersion: velero.io/v1, kind: Backup, status: {phase: WaitingForPluginOperations}}
+- about: Some items were not saved
+  is: Failed
+  object: {apiVersion: velero.io/v1, kind: Backup, status: {phase: PartiallyFailed, errors: 3}}
+- about: A restore that will not run
+  is: Failed
+  says: backup not found
+  object:
+    apiVersion: velero.io/v1
+    kind: Restore
+    status: {phase: FailedValidation, validationErrors: [backup not found]}
+- about: A schedule that has not fired yet
+  is: Succeeded
+  object: {apiVersion: velero.io/v1, kind: Schedule, status: {phase: Enabled}}
+- about: A schedule that is switched off
+  is: Succeeded
+  object: {apiVersion: velero.io/v1, kind: Schedule, spec: {paused: true}, status: {phase: Enabled}}
+- about: A bad cron expression
+  is: Failed
+  says: invalid schedule
+  object:
+    apiVersion: velero.io/v1
+    kind: Schedule
+    status: {phase: FailedValidation, validationErrors: ["invalid schedule: expected exactly 5 fields"]}
+- about: A bucket that answers
+  is: Succeeded
+  object: {apiVersion: velero.io/v1, kind: BackupStorageLocation, status: {phase: Available}}
+- about: A bucket that will be tried again
+  is: Running
+  object: {apiVersion: velero.io/v1, kind: BackupStorageLocation, status: {phase: Unavailable}}
+- about: A backup was deleted
+  is: Succeeded
+  object: {apiVersion: velero.io/v1, kind: DeleteBackupRequest, status: {phase: Processed}}
+- about: A backup could not be deleted
+  is: Failed
+  says: backup not found
+  object: {apiVersion: velero.io/v1, kind: DeleteBackupRequest, status: {phase: Processed, errors: [backup not found]}}
+- about: No one checks a place for snapshots
+  is: Succeeded
+  object: {apiVersion: velero.io/v1, kind: VolumeSnapshotLocation, spec: {provider: aws}}
