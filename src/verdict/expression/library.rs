@@ -6,8 +6,8 @@ use cel::{
     Context, DeclarationError, Env, ExecutionError,
     common::{
         functions::Function,
-        types::{CelBool, CelList, LIST_TYPE},
-        value::CowVal,
+        types::{CelBool, CelList, CelOptional, LIST_TYPE},
+        value::{CowVal, Val},
     },
     extensions,
 };
@@ -18,7 +18,7 @@ pub const NAMESPACES: [&str; 4] = ["base64", "optional", "sets", "strings"];
 pub fn environment() -> Arc<Env> {
     static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
         let mut env = Env::stdlib();
-        for extension in [extensions::strings, extensions::encoders, sets] {
+        for extension in [extensions::strings, extensions::encoders, sets, optional_lists] {
             env.add_extension(extension).expect("no two extensions declare the same function");
         }
         Arc::new(env)
@@ -50,13 +50,38 @@ fn sets(env: &mut Env) -> Result<(), DeclarationError> {
 
 /// For each item of one argument, whether the other has it.
 fn found<'a>(args: &'a [CowVal], needles: usize, haystack: usize) -> impl Iterator<Item = bool> + 'a {
-    let items = |at: usize| {
-        args.get(at).and_then(|arg| arg.downcast_ref::<CelList>()).map_or(&[][..], CelList::inner)
-    };
-    let is_in = |needle: &dyn cel::common::value::Val| items(haystack).iter().any(|item| item.equals(needle));
-    items(needles).iter().map(|needle| is_in(needle.as_ref())).collect::<Vec<_>>().into_iter()
+    let is_in = |needle: &dyn Val| items(args, haystack).iter().any(|item| item.equals(needle));
+    items(args, needles).iter().map(|needle| is_in(needle.as_ref())).collect::<Vec<_>>().into_iter()
 }
 
 fn answer<'b, 'v>(is: bool) -> Result<CowVal<'b, 'v>, ExecutionError> {
     Ok(CowVal::owned(CelBool::from(is)))
+}
+
+/// The part of CEL's optional library that the crate lacks. None gives more than the list that was paid for.
+fn optional_lists(env: &mut Env) -> Result<(), DeclarationError> {
+    let members: [(&str, Function); 3] = [
+        ("first", |args| Ok(CowVal::owned(CelOptional::from(items(&args, 0).first().cloned())))),
+        ("last", |args| Ok(CowVal::owned(CelOptional::from(items(&args, 0).last().cloned())))),
+        ("unwrapOpt", unwrap),
+    ];
+    for (name, function) in members {
+        env.add_member_overload(name, name, LIST_TYPE, Vec::new(), function)?;
+    }
+    env.add_overload("optional.unwrap", "optional.unwrap", vec![LIST_TYPE], unwrap)
+}
+
+/// The values that a list of optionals holds.
+fn unwrap<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    let mut values = Vec::new();
+    for item in items(&args, 0) {
+        let optional = item.downcast_ref::<CelOptional>();
+        let optional = optional.ok_or_else(|| ExecutionError::function_error("unwrap", "not an optional"))?;
+        values.extend(optional.inner().map(|value| value.clone_as_boxed()));
+    }
+    Ok(CowVal::owned(CelList::from(values)))
+}
+
+fn items<'a, 'v>(args: &'a [CowVal<'_, 'v>], at: usize) -> &'a [Box<dyn Val + 'v>] {
+    args.get(at).and_then(|arg| arg.downcast_ref::<CelList>()).map_or(&[], CelList::inner)
 }

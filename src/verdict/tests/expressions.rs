@@ -24,6 +24,10 @@ fn the_language_is_that_of_flux() {
         "sets.contains(spec.zones, ['a']) && !sets.equivalent(spec.zones, ['a']) && sets.intersects(['b'], spec.zones)",
         "string(base64.decode('d2Vi')) == metadata.name.replace('x', 'y') && 'a' in spec.zones",
         "timestamp(status.at) + duration('1h') > timestamp(status.at) && type(status.at) == string",
+        "spec.zones.first().value() == 'a' && spec.zones.last().orValue('') == 'b' && ![].first().hasValue()",
+        "status.conditions.filter(e, e.type == 'Synced').last().?status.orValue('') == 'False'",
+        "optional.unwrap([spec.?replicas, spec.?missing]) == [3] && [spec.?missing].unwrapOpt() == []",
+        "status.conditions.filter(e, e.type == 'Missing').all(e, e.status == 'True')",
         "spec.zones.all(a, spec.zones.exists(b, {a: size(b)}[a] == 1 ? true : false))",
     ] {
         widget().until(json!({"current": current})).succeeds(Evidence::Status);
@@ -93,6 +97,8 @@ fn no_expression_outruns_its_budget_on_a_large_object() {
         "spec.text.matches('(.{0,100}){50}b')".into(),
         "spec.list.all(a, !kind.matches('\\\\w{200}'))".into(),
         "sets.equivalent(spec.list, spec.list)".into(),
+        "spec.list.all(a, spec.list.last().hasValue())".into(),
+        "spec.list.all(a, size([spec.?text].unwrapOpt()) == 1)".into(),
     ] {
         let message =
             widget().then(big.clone()).until(json!({"current": current})).blocked_by("ExpressionError");
@@ -113,6 +119,8 @@ fn an_error_is_a_blocker_that_holds_no_value() {
         "timestamp(data.key) == 1",
         "{data.key: 1, data.key: 2} == {}",
         "data.key",
+        "data.key.first().hasValue()",
+        "[data.key].unwrapOpt() == []",
         "status.ready",
     ] {
         let message = secret.until(json!({"current": current})).blocked_by("ExpressionError");
