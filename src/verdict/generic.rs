@@ -12,7 +12,7 @@ use self::signs::Signs;
 use super::{
     assessment::{Assessment, Blocker, UNRECOGNIZED},
     baseline::{observed_generation, overall_generation},
-    case::Case,
+    case::{Case, Freshness},
 };
 use crate::{
     api::Evidence,
@@ -36,15 +36,18 @@ pub(super) fn assess(case: &Case) -> Assessment {
         fields::read(case.object, &mut signs);
         Assessment { deadline_held: signs.is_under_way, ..conclude(&signs, is_empty(status)) }
     };
-    let mut assessment =
-        case.weigh(case.freshness(signs.generations.into_iter().chain([overall_generation(status)])), said);
+    let freshness = case.freshness(signs.generations.into_iter().chain([overall_generation(status)]));
     let pause =
         ["paused", "suspend", "suspended"].into_iter().find(|field| case.object["spec"][field] == true);
-    if let Some(field) = pause.filter(|_| assessment.recheck_after.is_none()) {
-        assessment.deadline_held = true;
-        assessment.blockers.push(Blocker::new("Paused", format!("spec.{field} is true")));
-    }
-    assessment
+    let Some(field) = pause else { return case.weigh(freshness, said) };
+    // A paused controller leaves its last word standing, so that counts only if it names this generation.
+    let said = if said.has_succeeded() && !matches!(freshness, Freshness::Current(_)) {
+        Assessment::running(format!("its status may be from before the pause: {}", said.message))
+    } else {
+        said
+    };
+    let way_out = format!("spec.{field} is true; set it to false, or pass --until Accepted not to wait");
+    Assessment { deadline_held: true, ..case.weigh(freshness, said) }.with([Blocker::new("Paused", way_out)])
 }
 
 fn conclude(signs: &Signs, has_no_status: bool) -> Assessment {

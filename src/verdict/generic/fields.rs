@@ -78,7 +78,8 @@ impl Field<'_> {
             }
         } else if ERRORS.contains(&name.as_str()) {
             let text = [self.value, &self.value["message"], &self.value[0], &self.value[0]["message"]];
-            if let Some(text) = text.into_iter().find_map(Value::as_str).filter(|_| self.depth <= 1) {
+            let counts = |text: &&str| self.depth <= 1 && !text.eq_ignore_ascii_case("none");
+            if let Some(text) = text.into_iter().find_map(Value::as_str).filter(counts) {
                 signs.wrong.push(Blocker::new("StatusError", format!("{}: {text}", self.path)));
             }
         } else if let Some((have, want)) = self.ratio() {
@@ -127,6 +128,12 @@ impl Field<'_> {
 /// Compares `readyReplicas`, `availableNodes` and the like with how many there are to be.
 fn counts(spec: &Value, status: &Map<String, Value>, signs: &mut Signs) {
     let number = |name: &str| status.get(name).and_then(Value::as_i64);
+    // Go leaves out a count of zero, so only those beside it show that no replica is ready.
+    let counts_ready = status.keys().any(|name| name.starts_with("ready") || name.starts_with("available"));
+    let present = number("updatedReplicas").or_else(|| number("unavailableReplicas"));
+    if let Some(present) = present.filter(|_| !counts_ready) {
+        tally(signs, "status.readyReplicas", 0, present, false);
+    }
     for (name, value) in status {
         let Some(have) = value.as_i64() else { continue };
         let prefixes = ["ready", "available", "healthy", "updated"];

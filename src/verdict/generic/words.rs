@@ -17,20 +17,20 @@ const GOOD: &str = "accepted active admitted applied attached available bound co
     programmed promoted provisioned ready reconciled running serving stable succeed succeeded success successful \
     successfully sync synced synchronised synchronized up uptodate valid";
 
-const STEP: &str = "approved bootstrapped configured created found initialised initialized registered resolved \
-    scheduled started submitted validated verified";
+const STEP: &str = "allowed approved bootstrapped configured created found initialised initialized registered \
+    resolved satisfied scheduled started submitted updated validated verified";
 
 const BUSY: &str = "awaiting bootstrapping building configuring creating deleting deploying draining \
     finalising finalizing initialising initializing inprogress installing issuing migrating modifying new pausing \
     pending preparing processing progress progressing promoting provisioning queued rebalancing reconciling \
-    recovering resizing restarting restoring retrying rolling scaling starting stopping syncing terminating \
+    recovering remediating resizing restarting restoring retrying rolling scaling starting stopping syncing terminating \
     updating upgrading waiting";
 
 const BAD: &str = "abort aborted backoff blocked broken canceled cancelled conflict conflicted crash crashed \
     degraded denied disconnected down drifted err error errored errors exceeded exception expired fail failed failing \
     failure failures fallback fatal forbidden inactive incompatible incomplete invalid lost misconfigured missing \
     offline orphan outdated partial partially paused pressure problem red rejected stalled stuck suspended terminal \
-    timedout timeout unable unavailable unhealthy unreachable unready unschedulable unstable unsupported violation \
+    timed timedout timeout unable unavailable unhealthy unreachable unready unschedulable unstable unsupported violation \
     violations yellow";
 
 const TASKS: &str = "analysis backup build experiment export import job migration restore run scan snapshot \
@@ -67,7 +67,10 @@ fn of_word(word: &str) -> Sense {
 /// `ProvisioningSucceeded`. A negation turns good to bad, and bad to nothing.
 pub fn sense(words: &[String]) -> Sense {
     let senses: Vec<_> = words.iter().map(|word| of_word(word)).collect();
-    let negation = words.iter().position(|word| is_in("no not non out without", word));
+    // "Out" denies in "OutOfSync", but not in "RollingOut".
+    let denies =
+        |word: &String| is_in("no not non without", word) || word == "out" && words.last() != Some(word);
+    let negation = words.iter().position(denies);
     let (plain, negated) = senses.split_at(negation.unwrap_or(senses.len()));
     if plain.contains(&Sense::Bad) {
         return Sense::Bad;
@@ -80,6 +83,8 @@ pub fn sense(words: &[String]) -> Sense {
         // "Up" closes nothing in "ScalingUp".
         Some(Sense::Good) if words.last().is_some_and(|word| word != "up") => Sense::Good,
         _ if senses.contains(&Sense::Busy) => Sense::Busy,
+        // Alone, these speak of the whole object.
+        _ if matches!(words, [word] if is_in("satisfied updated", word)) => Sense::Good,
         Some(Sense::Step) => Sense::Step,
         _ if words.ends_with(&["up".into(), "to".into(), "date".into()]) => Sense::Good,
         _ => Sense::Unknown,
