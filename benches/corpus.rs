@@ -37,25 +37,27 @@ fn main() -> Result<ExitCode> {
             corpus.iter().zip(&verdicts).partition(|(entry, _)| entry["label"] == "Healthy");
         let false_successes: Vec<_> = others.iter().filter(|(_, it)| it["phase"] == "Succeeded").collect();
         let misses: Vec<_> = healthy.iter().filter(|(_, it)| it["phase"] != "Succeeded").collect();
+        let false_failures = misses.iter().filter(|(_, it)| it["phase"] == "Failed").count();
         println!(
-            "{name}: false successes {}, misses {}",
+            "{name}: false successes {}, misses {}, healthy but Failed {false_failures}",
             rate(false_successes.len(), others.len()),
             rate(misses.len(), healthy.len())
         );
         for (entry, verdict) in false_successes.iter().chain(&misses).filter(|_| lists) {
             println!(
-                "  {} {} {}: {}",
-                entry["label"], verdict["apiVersion"], verdict["kind"], verdict["message"]
+                "  {} {} {}, by {}: {}",
+                entry["label"], verdict["apiVersion"], verdict["kind"], verdict["rule"], verdict["message"]
             );
         }
         if flags.is_empty() {
-            passes = false_successes.len() * 100 <= others.len() * MAX_FALSE_SUCCESS_PERCENT
+            passes = false_failures == 0
+                && false_successes.len() * 100 <= others.len() * MAX_FALSE_SUCCESS_PERCENT
                 && misses.len() * 100 <= healthy.len() * MAX_MISS_PERCENT;
         }
     }
     if !passes {
         eprintln!(
-            "over the limit of {MAX_FALSE_SUCCESS_PERCENT}% false successes or {MAX_MISS_PERCENT}% misses"
+            "over the limit of {MAX_FALSE_SUCCESS_PERCENT}% false successes or {MAX_MISS_PERCENT}% misses, or a healthy object is Failed"
         );
     }
     Ok(if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -46,10 +46,14 @@ pub use self::{
     related::{Key, Related, RelatedObjects},
     rules::Rules,
 };
-use self::{expression::{Expressions, Rule}, goal::Criterion, kind::Kind};
+use self::{
+    expression::{Expressions, Rule},
+    goal::Criterion,
+    kind::Kind,
+};
 use crate::{
     api::{Evidence, Milestone},
-    k8s::{GroupKind, ObjectExt},
+    k8s::{GroupKind, ObjectExt, is_empty},
 };
 
 /// The related objects of a case, as far as they are known.
@@ -138,9 +142,26 @@ fn ready(case: &Case, rules: &Rules) -> Assessment {
 /// The expressions decide. The kind's rule adds progress and, unless they are guesses, blockers.
 fn by_expressions(case: &Case, expressions: &Expressions) -> Assessment {
     let mut own = kinds::assess(case);
+    let catalogued = expressions.catalogued.as_ref();
+    own.deadline_held |= catalogued.is_some_and(|it| it.is_task) && !is_empty(&case.object["status"]);
     let Some(said) = expressions.assess(case) else { return own };
-    if case.kind() == Kind::Custom {
+    // A rule of the catalogue has no other way to name a blocker.
+    if case.kind() == Kind::Custom && catalogued.is_none() {
         own.blockers.clear();
     }
     said.informed_by(own)
+}
+
+/// Which rule decides the case.
+#[cfg(any(test, feature = "cli"))]
+pub fn rule_name<'a>(case: &Case, goal: &Goal, rules: &'a Rules) -> &'a str {
+    if !matches!(goal.criterion(), Criterion::Milestone(Milestone::Ready)) {
+        return "until";
+    }
+    match rules.find(GroupKind::of(case.object)) {
+        Some(Rule::OnWrite(name) | Rule::Broken(name)) => name,
+        Some(Rule::Expressions(expressions)) if expressions.assess(case).is_some() => &expressions.name,
+        _ if case.kind() == Kind::Custom => "generic",
+        _ => "Kubernetes",
+    }
 }

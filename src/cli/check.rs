@@ -61,6 +61,7 @@ struct Line<'a> {
     phase: Phase,
     message: String,
     evidence: Option<Evidence>,
+    rule: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<Reason>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -84,7 +85,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
     for (index, manifest) in manifests.iter().enumerate() {
         let goal = Goal::compile(until.as_ref(), GroupKind::of(&manifest.object))
             .with_context(|| format!("{}: until", manifest.origin))?;
-        lines.push(Line::new(index, manifest, saved.assess(manifest, &goal, &rules)));
+        let (assessment, rule) = saved.assess(manifest, &goal, &rules);
+        lines.push(Line::new(index, manifest, assessment, rule));
     }
     for line in &lines {
         match args.output {
@@ -149,18 +151,19 @@ impl<'a> Saved<'a> {
     }
 
     /// A kind of which the input has no object stays unknown, since it may just not have been saved.
-    fn assess(&self, manifest: &'a Manifest, goal: &Goal, rules: &Rules) -> Assessment {
+    fn assess(&self, manifest: &'a Manifest, goal: &Goal, rules: &'a Rules) -> (Assessment, &'a str) {
         let (object, baseline) = (&manifest.object, &Baseline::of_saved(&manifest.object));
         let case = Case { object, baseline, related: &RelatedObjects::new(), watched_for: Duration::ZERO };
         let find = |related, key: &Key| {
             Some(self.0.get(&Self::scope(related, manifest))?.get(key).cloned().unwrap_or_default())
         };
-        verdict::assess(&Case { related: &verdict::gather(&case, goal, find).objects, ..case }, goal, rules)
+        let case = Case { related: &verdict::gather(&case, goal, find).objects, ..case };
+        (verdict::assess(&case, goal, rules), verdict::rule_name(&case, goal, rules))
     }
 }
 
 impl<'a> Line<'a> {
-    fn new(target_index: usize, manifest: &'a Manifest, assessment: Assessment) -> Self {
+    fn new(target_index: usize, manifest: &'a Manifest, assessment: Assessment, rule: &'a str) -> Self {
         let (phase, evidence, reason) = match assessment.outcome {
             Outcome::Running => (Phase::Running, None, None),
             Outcome::Succeeded(evidence) => (Phase::Succeeded, Some(evidence), None),
@@ -181,6 +184,7 @@ impl<'a> Line<'a> {
             phase,
             message: assessment.message,
             evidence,
+            rule,
             reason,
             blockers: assessment.blockers.into_iter().map(blocker).collect(),
             warnings: assessment.warnings,
@@ -188,8 +192,8 @@ impl<'a> Line<'a> {
     }
 
     fn print(&self) -> Result<()> {
-        let Self { kind, name, phase, message, .. } = self;
-        let headline = format!("{phase:<9}  {}/{name}: {message}", kind.to_lowercase());
+        let Self { kind, name, phase, message, rule, .. } = self;
+        let headline = format!("{phase:<9}  {}/{name}: {message} [rule: {rule}]", kind.to_lowercase());
         let blockers = self.blockers.iter().filter(|it| it.message != *message).map(report::blocker);
         let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
         let details = blockers.chain(warnings).map(|detail| format!("{:11}{detail}", ""));

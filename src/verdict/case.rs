@@ -135,6 +135,19 @@ impl Case<'_> {
         }
     }
 
+    /// For an object with no status, whose controller may write one only to refuse it.
+    pub(super) fn weigh_silence(&self) -> Assessment {
+        let left = CONFIRMATION_WAIT.saturating_sub(self.watched_for);
+        if left.is_zero() || self.baseline.is_saved {
+            return Assessment::succeeded(
+                Evidence::Unconfirmed,
+                "written (unconfirmed: nothing has refused it)",
+            );
+        }
+        let waiting = Assessment::running("waiting in case its controller refuses it");
+        Assessment { recheck_after: Some(left), ..waiting.at(0.5) }
+    }
+
     /// Whether the status is still the one that the schema or the manifest gave the new object.
     pub(super) fn status_came_with_creation(&self) -> bool {
         self.baseline.generation == Some(1)

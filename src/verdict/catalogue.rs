@@ -3,21 +3,33 @@
 //! A file's first YAML document has its rules, and its second the examples that test them.
 //! docs/verdicts.md describes both.
 
-use std::sync::{LazyLock, OnceLock};
+use std::{
+    path::Path,
+    sync::{LazyLock, OnceLock},
+};
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 
-use super::expression::{Expressions, Rule, Sources};
+use super::expression::{Catalogued, Expressions, Rule, Sources};
 use crate::k8s::GroupKind;
 
+/// Cargo notices an edit to one of them, but not a new one. A test does.
 static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/verdict/catalogue");
 
-/// Read when the first custom kind is judged.
-static PROJECTS: LazyLock<Vec<Project>> = LazyLock::new(|| {
-    let read = |text: &str| serde_saphyr::from_str(documents(text).0).expect("a test reads every file");
-    let _ = &FILES; std::env::var("CATALOGUE").unwrap().split(':').map(|p| read(&std::fs::read_to_string(p).unwrap())).collect()
-});
+/// Read when the first custom kind is judged. A test shows that none is left out.
+static PROJECTS: LazyLock<Vec<Project>> =
+    LazyLock::new(|| files().filter_map(|(_, rules, _)| serde_saphyr::from_str(rules).ok()).collect());
+
+/// The name of each file, and its two documents.
+fn files() -> impl Iterator<Item = (&'static Path, &'static str, &'static str)> {
+    FILES.files().map(|file| {
+        let text = file.contents_utf8().unwrap_or_default();
+        // Git may check the files out with either line ending.
+        let (rules, examples) = text.split_once("\n---").unwrap_or((text, ""));
+        (file.path(), rules, examples)
+    })
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,13 +61,15 @@ struct Entry {
     /// The fields in which the object gives its reason.
     #[serde(default)]
     quote: Vec<String>,
+    /// It runs once, for however long that takes.
+    #[serde(default)]
+    is_task: bool,
+    /// Its controller may write a status only to refuse it.
+    #[serde(default)]
+    await_refusal: bool,
     /// Most clusters never need it.
     #[serde(skip)]
     compiled: OnceLock<Rule>,
-}
-
-fn documents(text: &str) -> (&str, &str) {
-    text.split_once("\n---\n").unwrap_or((text, ""))
 }
 
 impl Entry {
@@ -70,18 +84,35 @@ impl Entry {
 
     fn rule(&self, project: &Project) -> &Rule {
         self.compiled.get_or_init(|| {
-            let name = format!("the rule for {} {}", project.project, project.version);
+            let name = format!("catalogue {} {}", project.project, project.version);
             if self.on_write {
                 return Rule::OnWrite(name);
             }
-            let sources = Sources { current: self.current.as_deref(), failed: self.failed.as_deref(), in_progress: self.in_progress.as_deref() };
-            Rule::new(name, Expressions::compile(sources).map(|it| it.of_catalogue(self.generation.clone(), self.quote.clone())))
+            let sources = Sources {
+                current: self.current.as_deref(),
+                failed: self.failed.as_deref(),
+                in_progress: self.in_progress.as_deref(),
+            };
+            let extras = Catalogued {
+                generation: self.generation.clone(),
+                quote: self.quote.clone(),
+                is_task: self.is_task,
+                awaits_refusal: self.await_refusal,
+            };
+            Rule::new(name, Expressions::compile(sources).map(|it| it.of_catalogue(extras)))
         })
     }
 }
 
-pub fn find(target: GroupKind) -> Option<&'static Rule> {
-    let entries = PROJECTS.iter().flat_map(|project| project.rules.iter().map(move |entry| (project, entry)));
-    let (_, project, entry) = entries.filter_map(|(project, entry)| Some((entry.fit(target)?, project, entry))).max_by_key(|it| it.0)?;
-    Some(entry.rule(project))
+fn entries() -> impl Iterator<Item = (&'static Project, &'static Entry)> {
+    PROJECTS.iter().flat_map(|project| project.rules.iter().map(move |entry| (project, entry)))
 }
+
+pub fn find(target: GroupKind) -> Option<&'static Rule> {
+    let fitting = entries().filter_map(|(project, entry)| Some((entry.fit(target)?, project, entry)));
+    fitting.max_by_key(|(fit, ..)| *fit).map(|(_, project, entry)| entry.rule(project))
+}
+
+#[cfg(test)]
+#[path = "tests/catalogue.rs"]
+mod tests;

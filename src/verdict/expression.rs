@@ -7,8 +7,15 @@ mod program;
 use serde_json::Value;
 
 use self::program::Program;
-use super::{assessment::{Assessment}, baseline::{observed_generation, overall_generation, as_generation}, case::{Case, Freshness}};
-use crate::{api::{Evidence}, k8s::{Condition, explained, is_empty}};
+use super::{
+    assessment::Assessment,
+    baseline::{as_generation, observed_generation, overall_generation},
+    case::{Case, Freshness},
+};
+use crate::{
+    api::Evidence,
+    k8s::{Condition, explained, is_empty},
+};
 
 /// Why an `until` or a rule cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -53,14 +60,17 @@ pub(super) struct Expressions {
     failed: Option<Program>,
     current: Option<Program>,
     /// Set for a rule of the catalogue, whose reader did not write it and wants the object's words alone.
-    catalogued: Option<Catalogued>,
+    pub catalogued: Option<Catalogued>,
 }
 
-/// Each is a path such as `status.sync.generation`.
+/// What only a rule of the catalogue can say.
 #[derive(Debug)]
-struct Catalogued {
-    generation: Option<String>,
-    quote: Vec<String>,
+pub(super) struct Catalogued {
+    /// This and each quote is a path such as `status.sync.generation`.
+    pub generation: Option<String>,
+    pub quote: Vec<String>,
+    pub is_task: bool,
+    pub awaits_refusal: bool,
 }
 
 impl Expressions {
@@ -77,8 +87,8 @@ impl Expressions {
         })
     }
 
-    pub fn of_catalogue(self, generation: Option<String>, quote: Vec<String>) -> Self {
-        Self { catalogued: Some(Catalogued { generation, quote }), ..self }
+    pub fn of_catalogue(self, catalogued: Catalogued) -> Self {
+        Self { catalogued: Some(catalogued), ..self }
     }
 
     /// `None` if none is true and there is no `current`, so that the kind's own rule decides.
@@ -91,47 +101,69 @@ impl Expressions {
         let own = own.and_then(|path| as_generation(at(case.object, path)));
         let Some((said, decider)) = self.evaluate(case.object) else {
             let freshness = case.freshness([own]);
-            return matches!(freshness, Freshness::Stale(_)).then(|| case.weigh(freshness, Assessment::default()));
+            return matches!(freshness, Freshness::Stale(_))
+                .then(|| case.weigh(freshness, Assessment::default()));
         };
+        if let Some(it) = self.catalogued.as_ref().filter(|_| said.has_succeeded() && is_empty(status)) {
+            return Some(if it.awaits_refusal { case.weigh_silence() } else { Assessment::written() });
+        }
         // Flux looks at status.observedGeneration alone, and so believes a condition that is out of date.
-        let named = Condition::all(status).filter(|it| decider.mentions(it.name())).filter_map(|it| observed_generation(it.0)).min();
+        let named = Condition::all(status)
+            .filter(|it| decider.mentions(it.name()))
+            .filter_map(|it| observed_generation(it.0))
+            .min();
         Some(case.weigh(case.freshness([own.or_else(|| overall_generation(status)), named]), said))
     }
 
     /// The first expression that is true decides.
     fn evaluate(&self, object: &Value) -> Option<(Assessment, &Program)> {
         let name = &self.name;
-        for (field, program) in [("inProgress", &self.in_progress), ("failed", &self.failed), ("current", &self.current)] {
+        for (field, program) in
+            [("inProgress", &self.in_progress), ("failed", &self.failed), ("current", &self.current)]
+        {
             let Some(program) = program else { continue };
-            let message = |plain| self.message(object, program, plain, format!("the {field} expression of {name} is true"));
+            let message = |plain| {
+                self.message(object, program, plain, format!("the {field} expression of {name} is true"))
+            };
             let said = match (program.evaluate(object, self.catalogued.is_some()), field) {
                 (Ok(false), _) => continue,
-                (Ok(true), "current") if self.catalogued.is_none() => {
-                    Assessment::succeeded(Evidence::Status, format!("the current expression of {name} is true"))
-                }
+                (Ok(true), "current") if self.catalogued.is_none() => Assessment::succeeded(
+                    Evidence::Status,
+                    format!("the current expression of {name} is true"),
+                ),
                 (Ok(true), "current") => Assessment::succeeded(Evidence::Status, message("ready")),
                 (Ok(true), "failed") => Assessment::failed(message("it has failed")),
                 (Ok(true), _) => Assessment::running(message("its controller is at work")),
-                (Err(why), _) => Assessment::blocked("ExpressionError", format!("the {field} expression of {name} cannot be evaluated: {why}")),
+                (Err(why), _) => Assessment::blocked(
+                    "ExpressionError",
+                    format!("the {field} expression of {name} cannot be evaluated: {why}"),
+                ),
             };
             return Some((said, program));
         }
-        let (current, waiting) = (self.current.as_ref()?, format!("waiting for the current expression of {name} to be true"));
+        let (current, waiting) =
+            (self.current.as_ref()?, format!("waiting for the current expression of {name} to be true"));
         Some((Assessment::running(self.message(object, current, "not ready yet", waiting)), current))
     }
 
     /// The object's own words on what an expression looks at, after the fitting one of two openings.
     fn message(&self, object: &Value, program: &Program, plain: &str, technical: String) -> String {
-        let conditions = Condition::all(&object["status"]).filter(|it| program.mentions(it.name())).map(|it| it.describe());
+        let conditions = Condition::all(&object["status"])
+            .filter(|it| program.mentions(it.name()))
+            .map(|it| it.describe());
         let own = self.catalogued.iter().flat_map(|it| &it.quote).map(String::as_str);
-        let mut paths: Vec<_> = ["status.phase", "status.state"].into_iter().chain(own).collect();
-        paths.extend((!paths.contains(&"status.message")).then_some("status.message"));
+        let paths: Vec<_> =
+            ["status.phase", "status.state"].into_iter().chain(own).chain(["status.message"]).collect();
         let quote = |(position, path): (usize, &&str)| {
-            let value = Some(at(object, path)).filter(|it| !is_empty(it) && !paths[..position].contains(path))?;
+            let value =
+                Some(at(object, path)).filter(|it| !is_empty(it) && !paths[..position].contains(path))?;
             let is_plain = !value.is_object() && !value.is_array();
-            is_plain.then(|| format!("{path} is {}", value.as_str().map_or_else(|| value.to_string(), String::from)))
+            is_plain.then(|| {
+                format!("{path} is {}", value.as_str().map_or_else(|| value.to_string(), String::from))
+            })
         };
-        let account = Vec::from_iter(conditions.take(3).chain(paths.iter().enumerate().filter_map(quote))).join("; ");
+        let account =
+            Vec::from_iter(conditions.take(3).chain(paths.iter().enumerate().filter_map(quote))).join("; ");
         explained(if self.catalogued.is_some() { plain.into() } else { technical }, &account)
     }
 }

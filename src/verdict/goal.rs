@@ -2,8 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{expression::{Expressions, InvalidGoal, Sources}, kind::{Kind}, milestone};
-use crate::{api::{Milestone, Until}, k8s::{GroupKind}};
+use super::{
+    expression::{Expressions, InvalidGoal, Sources},
+    kind::Kind,
+    milestone,
+};
+use crate::{
+    api::{Milestone, Until},
+    k8s::GroupKind,
+};
 
 /// The longest condition type that Kubernetes allows.
 const MAX_CONDITION_LEN: usize = 316;
@@ -51,8 +58,11 @@ impl Goal {
                 }
             }
             (None, None, Some(current)) => {
-                let compiled =
-                    Expressions::compile(Sources { current: Some(current), failed: until.failed.as_deref(), in_progress: until.in_progress.as_deref() })?;
+                let compiled = Expressions::compile(Sources {
+                    current: Some(current),
+                    failed: until.failed.as_deref(),
+                    in_progress: until.in_progress.as_deref(),
+                })?;
                 Ok(Self(Criterion::Expressions(Arc::new(compiled))))
             }
             _ => invalid("", "takes only one of milestone, condition and current".into()),

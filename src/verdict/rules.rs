@@ -1,7 +1,13 @@
 //! Which rule judges a kind: a ReadinessRule, else one of the catalogue.
 
-use super::{catalogue, expression::{Expressions, Rule, Sources}};
-use crate::{api::ReadinessRuleSpec, k8s::{GroupKind, is_built_in}};
+use super::{
+    catalogue,
+    expression::{Expressions, Rule, Sources},
+};
+use crate::{
+    api::ReadinessRuleSpec,
+    k8s::{GroupKind, is_built_in},
+};
 
 /// The cluster's ReadinessRules, compiled, over the built-in ones.
 #[derive(Debug, Default)]
@@ -17,8 +23,12 @@ impl Rules {
         let mut rules: Vec<_> = rules.into_iter().collect();
         rules.sort_by(|(a, _), (b, _)| a.cmp(b));
         let compile = |(name, spec): (String, ReadinessRuleSpec)| {
-            let sources = Sources { current: Some(&spec.current), failed: spec.failed.as_deref(), in_progress: spec.in_progress.as_deref() };
-let rule = Rule::new(format!("ReadinessRule {name}"), Expressions::compile(sources));
+            let sources = Sources {
+                current: Some(&spec.current),
+                failed: spec.failed.as_deref(),
+                in_progress: spec.in_progress.as_deref(),
+            };
+            let rule = Rule::new(format!("ReadinessRule {name}"), Expressions::compile(sources));
             (spec, rule)
         };
         Self { given: rules.into_iter().map(compile).collect(), without_built_in: false }
@@ -46,7 +56,9 @@ let rule = Rule::new(format!("ReadinessRule {name}"), Expressions::compile(sourc
             };
             self.given.iter().find(|(spec, _)| is_for(spec)).map(|(_, rule)| rule)
         };
-        let built_in = || if self.without_built_in || is_built_in(target.group) { None } else { catalogue::find(target) };
+        let built_in = || {
+            if self.without_built_in || is_built_in(target.group) { None } else { catalogue::find(target) }
+        };
         given(target.kind).or_else(|| given("")).or_else(built_in)
     }
 }

@@ -16,6 +16,7 @@ rules:
 # The controller does no more for a finished backup unless it recurs. One that recurs also runs at once.
 - group: solr.apache.org
   kinds: [SolrBackup]
+  isTask: true
   failed: >-
     status.?finished.orValue(false) && !status.?successful.orValue(true) &&
     (!has(spec.recurrence) || spec.recurrence.?disabled.orValue(false))

@@ -21,6 +21,7 @@ rules:
 # These phases are final (Completed in analysis_types.go). Single measurements may fail in a run that passes.
 - group: argoproj.io
   kinds: [AnalysisRun, Experiment]
+  isTask: true
   failed: status.?phase.orValue('') in ['Failed', 'Error', 'Inconclusive']
   current: status.?phase.orValue('') == 'Successful'
 ---

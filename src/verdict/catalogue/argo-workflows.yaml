@@ -12,12 +12,14 @@ rules:
 # These phases are final (Completed in workflow_phase.go). Single nodes may fail in a workflow that succeeds.
 - group: argoproj.io
   kinds: [Workflow]
+  isTask: true
   failed: status.?phase.orValue('') in ['Failed', 'Error']
   current: status.?phase.orValue('') == 'Succeeded'
 # It has no status until it fires. Errors are set and cleared only then, so one may outlast its cause.
 # A spec that is invalid from the start never fires, and gets only an Event.
 - group: argoproj.io
   kinds: [CronWorkflow]
+  awaitRefusal: true
   inProgress: >-
     status.?conditions.orValue([]).exists(c, c.type in ['SpecError', 'SubmissionError'] && c.status == 'True')
   current: "true"

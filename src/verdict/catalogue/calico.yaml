@@ -10,6 +10,7 @@ rules:
 # Older releases write no status. In newer ones, a pool that the spec disables is rightly not Allocatable.
 - group: "*projectcalico.org"
   kinds: [IPPool]
+  awaitRefusal: true
   current: >-
     status.?conditions.orValue([]).all(c, c.type != 'Allocatable' ||
     (spec.?disabled.orValue(false) ? c.reason == 'PoolDisabled' : c.status == 'True'))

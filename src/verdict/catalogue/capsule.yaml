@@ -24,6 +24,7 @@ rules:
 # Its status may be empty, or only list users.
 - group: capsule.clastix.io
   kinds: [CapsuleConfiguration]
+  awaitRefusal: true
   current: status.?conditions.orValue([]).all(c, c.type != 'Ready' || c.status == 'True')
 ---
 - about: A tenant without namespaces

@@ -9,10 +9,12 @@ sources:
 - cilium/cilium/pkg/k8s/apis/cilium.io/v2/bgp_peer_types.go
 rules:
 # The operator validates each version of a policy once (validator.go). Where that is switched off, or Cilium is
-# too old for it, no status comes and the policy needs a ReadinessRule.
+# too old for it, no status comes.
 - group: cilium.io
   kinds: [CiliumNetworkPolicy, CiliumClusterwideNetworkPolicy]
+  awaitRefusal: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Valid' && c.status == 'False')
+  current: status.?conditions.orValue([]).all(c, c.type != 'Valid' || c.status == 'True')
 # The counts are conditions that stay Unknown, and follow the generation. A conflict ends when the other pool goes.
 - group: cilium.io
   kinds: [CiliumLoadBalancerIPPool]
@@ -21,6 +23,7 @@ rules:
 # A sound policy gets no status. Each of these conditions means that the spec does not parse (l2announcer.go).
 - group: cilium.io
   kinds: [CiliumL2AnnouncementPolicy]
+  awaitRefusal: true
   failed: >-
     status.?conditions.orValue([]).exists(c, c.status == 'True' && c.type in
     ['io.cilium/bad-node-selector', 'io.cilium/bad-service-selector', 'io.cilium/bad-interface-regex'])
@@ -43,8 +46,9 @@ rules:
     apiVersion: cilium.io/v2
     kind: CiliumNetworkPolicy
     status: {conditions: [{type: Valid, status: "True", message: Policy validation succeeded}]}
-- about: A policy that is not validated yet
-  is: Running
+- about: A policy that nothing validates
+  is: Succeeded
+  says: unconfirmed
   object: {apiVersion: cilium.io/v2, kind: CiliumClusterwideNetworkPolicy, spec: {endpointSelector: {}}}
 - about: An invalid policy
   is: Failed

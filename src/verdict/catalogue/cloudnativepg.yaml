@@ -30,6 +30,7 @@ rules:
 # The backup controller returns at once for a backup that has failed.
 - group: postgresql.cnpg.io
   kinds: [Backup]
+  isTask: true
   failed: status.?phase.orValue('') == 'failed'
   quote: [status.error]
 # It has only times for a status, and none if it was created suspended.

@@ -22,14 +22,15 @@ rules:
     (status.?conditions.orValue([]) + status.?v1beta2.?conditions.orValue([])).exists(c,
     c.type in ['Paused', 'RollingOut', 'ScalingUp', 'ScalingDown', 'Remediating'] && c.status == 'True' ||
     c.type in ['TopologyReconciled', 'ControlPlaneMachinesUpToDate', 'WorkerMachinesUpToDate'] && c.status != 'True')
-# Available allows for machines that are old, missing or in excess.
+# Available allows for machines that are old, missing or in excess. Early releases have only a phase.
 - group: cluster.x-k8s.io
   kinds: [MachineDeployment]
   inProgress: &busy >-
     (status.?conditions.orValue([]) + status.?v1beta2.?conditions.orValue([])).exists(c,
     c.type in ['Paused', 'RollingOut', 'ScalingUp', 'ScalingDown', 'Remediating'] && c.status == 'True')
   current: >-
-    status.?conditions.orValue([]).exists(c, c.type == 'Available' && c.status == 'True') &&
+    (has(status.conditions) ? status.conditions.exists(c, c.type == 'Available' && c.status == 'True')
+    : status.?phase.orValue('') == 'Running') &&
     [status.?replicas.orValue(0), status.?readyReplicas.orValue(0),
     status.?upToDateReplicas.orValue(status.?updatedReplicas.orValue(0))].all(n, n == spec.?replicas.orValue(1))
   quote: [status.replicas, status.readyReplicas, status.upToDateReplicas, status.updatedReplicas]
@@ -157,3 +158,7 @@ rules:
     kind: ClusterClass
     status: {conditions: [{type: VariablesReady, status: "True", reason: VariablesReady},
       {type: RefVersionsUpToDate, status: "True", reason: RefVersionsUpToDate}]}
+- about: An early release has all its machines
+  is: Succeeded
+  object: {apiVersion: cluster.x-k8s.io/v1alpha3, kind: MachineDeployment, spec: {replicas: 2},
+    status: {phase: Running, replicas: 2, readyReplicas: 2, updatedReplicas: 2}}

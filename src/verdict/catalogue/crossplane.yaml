@@ -52,10 +52,12 @@ rules:
 # Older releases report nothing on it, and newer ones only check its functions.
 - group: apiextensions.crossplane.io
   kinds: [CompositionRevision]
+  awaitRefusal: true
   current: status.?conditions.orValue([]).all(c, c.type != 'ValidPipeline' || c.status == 'True')
 # The reconciler sets Succeeded to False only when it will not run the pipeline again.
 - group: ops.crossplane.io
   kinds: [Operation]
+  isTask: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Succeeded' && c.status == 'False')
 # Neither is ever Ready. The reconciler calls an invalid schedule terminal.
 - group: ops.crossplane.io

@@ -24,6 +24,7 @@ rules:
 # pgupgrade_controller.go says that the jobs run only once, and that an invalid upgrade is not requeued.
 - group: postgres-operator.crunchydata.com
   kinds: [PGUpgrade]
+  isTask: true
   failed: >-
     status.?conditions.orValue([]).exists(c, c.type in ['Succeeded', 'Progressing'] &&
     c.?reason.orValue('') in ['PGUpgradeFailed', 'PGUpgradeInvalid'])

@@ -12,13 +12,16 @@ rules:
 # Invalid marks a spec that admission would have refused; elasticsearch_controller.go does not requeue it.
 # It also marks a pod template that the API server calls invalid, which no retry mends.
 # A single node stays yellow, since it has nowhere to put the replicas of its shards.
+# availableNodes counts the ready pods (state.go). CEL has no sum, so eight node sets are added up.
 - group: elasticsearch.k8s.elastic.co
   kinds: [Elasticsearch]
   failed: status.?phase.orValue('') == 'Invalid'
   current: >-
     status.?phase.orValue('') == 'Ready' && (status.?health.orValue('') == 'green' ||
-    status.?health.orValue('') == 'yellow' && status.?availableNodes.orValue(0) == 1)
-  quote: [status.health]
+    status.?health.orValue('') == 'yellow' && status.?availableNodes.orValue(0) == 1) &&
+    [spec.?nodeSets.orValue([]).map(s, s.?count.orValue(0)) + [0, 0, 0, 0, 0, 0, 0, 0]].all(n,
+    status.?availableNodes.orValue(0) >= n[0] + n[1] + n[2] + n[3] + n[4] + n[5] + n[6] + n[7])
+  quote: [status.health, status.availableNodes]
 # Green means only that the Deployment is available, as it is throughout a rollout.
 - group: "*.k8s.elastic.co"
   kinds: [Kibana, ApmServer, EnterpriseSearch, ElasticMapsServer]
@@ -50,6 +53,12 @@ rules:
   is: Running
   object: {apiVersion: elasticsearch.k8s.elastic.co/v1, kind: Elasticsearch,
     status: {phase: MigratingData, health: green, availableNodes: 4}}
+- about: A cluster is green without one of its nodes
+  is: Running
+  says: availableNodes is 6
+  object: {apiVersion: elasticsearch.k8s.elastic.co/v1, kind: Elasticsearch,
+    spec: {nodeSets: [{name: hot, count: 6}, {name: cold, count: 1}]},
+    status: {phase: Ready, health: green, availableNodes: 6}}
 - about: A spec that the operator refused
   is: Failed
   object: {apiVersion: elasticsearch.k8s.elastic.co/v1, kind: Elasticsearch, status: {phase: Invalid, health: unknown}}

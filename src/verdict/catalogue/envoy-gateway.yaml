@@ -9,6 +9,7 @@ rules:
 # It gets a status only while something refers to it, and none at all from older releases.
 - group: gateway.envoyproxy.io
   kinds: [EnvoyProxy]
+  awaitRefusal: true
   current: >-
     status.?ancestors.orValue([]).all(a,
     a.?conditions.orValue([]).exists(c, c.type == 'Accepted' && c.status == 'True'))

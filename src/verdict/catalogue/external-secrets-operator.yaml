@@ -30,6 +30,11 @@ rules:
     has(status.syncedResourceVersion) &&
     int(status.syncedResourceVersion.split('-')[0]) < metadata.?generation.orValue(0)
   quote: [status.syncedResourceVersion]
+# Older releases leave PartiallyReady and NotReady True for good. The latest condition is put last (util.go).
+- group: external-secrets.io
+  kinds: [ClusterExternalSecret]
+  current: status.?conditions.orValue([]).last().optMap(c, c.type == 'Ready' && c.status == 'True').orValue(false)
+  quote: [status.conditions.last.type, status.conditions.last.message]
 ---
 - about: A secret that is synced at this generation
   is: Succeeded
@@ -69,3 +74,11 @@ rules:
 - about: A generator has no status
   is: Succeeded
   object: {apiVersion: generators.external-secrets.io/v1alpha1, kind: Password, spec: {length: 32}}
+- about: Every namespace has the secret at last
+  is: Succeeded
+  object: {apiVersion: external-secrets.io/v1beta1, kind: ClusterExternalSecret,
+    status: {conditions: [{type: NotReady, status: "True"}, {type: Ready, status: "True"}]}}
+- about: No namespace takes the secret any more
+  is: Running
+  object: {apiVersion: external-secrets.io/v1beta1, kind: ClusterExternalSecret,
+    status: {conditions: [{type: Ready, status: "True"}, {type: NotReady, status: "True"}]}}

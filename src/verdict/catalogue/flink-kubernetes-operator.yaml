@@ -10,6 +10,7 @@ rules:
 # A job also runs after a rollback, and none runs in a session cluster or when suspended.
 # ROLLED_BACK and a failed job are terminal (ResourceLifecycleState.java), unless failed jobs are to be restarted.
 # FAILED also covers a first deployment that is retried, but not one that is invalid (ReconciliationUtils.java).
+# Older releases lack lifecycleState, which is worked out from reconciliationStatus (CommonStatus.java).
 - group: flink.apache.org
   kinds: [FlinkDeployment, FlinkSessionJob]
   failed: >-
@@ -18,14 +19,18 @@ rules:
       ? !(spec.?flinkConfiguration[?'kubernetes.operator.job.restart.failed'].orValue('') in ['true', true])
       : kind == 'FlinkDeployment' && status.?error.orValue('').contains('ValidationException'))
   current: >-
-    spec.?job.?state.orValue('') == 'suspended' ? status.?lifecycleState.orValue('') == 'SUSPENDED' :
-    status.?lifecycleState.orValue('') == 'STABLE' && (has(spec.job)
+    (has(status.lifecycleState) ||
+      status.?reconciliationStatus.?state.orValue('') == 'DEPLOYED' && status.?error.orValue('') in ['', null]) && (
+    spec.?job.?state.orValue('') == 'suspended'
+    ? status.?lifecycleState.orValue(status.?jobStatus.?state.orValue('')) == 'SUSPENDED'
+    : status.?lifecycleState.orValue('STABLE') == 'STABLE' && (has(spec.job)
       ? status.?jobStatus.?state.orValue('') in ['RUNNING', 'FINISHED']
-      : status.?jobManagerDeploymentStatus.orValue('') == 'READY')
+      : status.?jobManagerDeploymentStatus.orValue('') == 'READY'))
   quote: [status.lifecycleState, status.jobStatus.state, status.error]
 # One that will be retried goes back to TRIGGER_PENDING (FlinkStateSnapshotController.java).
 - group: flink.apache.org
   kinds: [FlinkStateSnapshot]
+  isTask: true
   failed: status.?state.orValue('') in ['FAILED', 'ABANDONED']
   current: status.?state.orValue('') == 'COMPLETED'
   quote: [status.error]
@@ -46,6 +51,14 @@ rules:
   is: Running
   object: {apiVersion: flink.apache.org/v1beta1, kind: FlinkSessionJob, spec: {job: {state: running}},
     status: {lifecycleState: UPGRADING, jobStatus: {state: RUNNING}}}
+- about: An older release has deployed a session cluster
+  is: Succeeded
+  object: {apiVersion: flink.apache.org/v1beta1, kind: FlinkDeployment,
+    status: {reconciliationStatus: {state: DEPLOYED}, jobManagerDeploymentStatus: READY}}
+- about: An older release has rolled back
+  is: Running
+  object: {apiVersion: flink.apache.org/v1beta1, kind: FlinkDeployment,
+    status: {reconciliationStatus: {state: ROLLED_BACK}, jobManagerDeploymentStatus: READY}}
 - about: The change was undone
   is: Failed
   object: {apiVersion: flink.apache.org/v1beta1, kind: FlinkDeployment, spec: {job: {state: running}},

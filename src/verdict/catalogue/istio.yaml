@@ -21,10 +21,12 @@ rules:
 # Only an ambient mesh reports on these two, so silence has to count as consent.
 - group: networking.istio.io
   kinds: [ServiceEntry]
+  awaitRefusal: true
   current: "!status.?conditions.orValue([]).exists(c, c.type == 'istio.io/WaypointBound' && c.status != 'True')"
 # A policy that is enforced only in part is still True, with another reason.
 - group: security.istio.io
   kinds: [AuthorizationPolicy]
+  awaitRefusal: true
   current: >-
     status.?conditions.orValue([]).all(c, !(c.type in ['ZtunnelAccepted', 'WaypointAccepted']) ||
     c.status == 'True' && !(c.?reason.orValue('') in ['UnsupportedValue', 'PartiallyInvalid']))

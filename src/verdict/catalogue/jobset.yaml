@@ -6,6 +6,7 @@ rules:
 # StartupPolicyCompleted is not the end. Failed is a terminal state (jobset_types.go).
 - group: jobset.x-k8s.io
   kinds: [JobSet]
+  isTask: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Failed' && c.status == 'True')
   current: status.?conditions.orValue([]).exists(c, c.type == 'Completed' && c.status == 'True')
 ---

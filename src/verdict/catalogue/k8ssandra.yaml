@@ -34,12 +34,19 @@ rules:
 # The controller sets Failed only as it completes the task.
 - group: control.k8ssandra.io
   kinds: [CassandraTask]
+  isTask: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Failed' && c.status == 'True')
 # These have only times and lists of pods. The backup controller does not start a failed pod's backup again.
 - group: medusa.k8ssandra.io
-  kinds: [MedusaBackupJob, MedusaRestoreJob]
+  kinds: [MedusaBackupJob]
+  isTask: true
   failed: size(status.?failed.orValue([])) > 0
   current: has(status.finishTime)
+  quote: [status.failed.0]
+- group: medusa.k8ssandra.io
+  kinds: [MedusaRestoreJob]
+  isTask: true
+  current: has(status.finishTime) && size(status.?failed.orValue([])) == 0
   quote: [status.failed.0]
 # It has only times for a status.
 - group: medusa.k8ssandra.io
@@ -96,3 +103,6 @@ rules:
   is: Succeeded
   object: {apiVersion: medusa.k8ssandra.io/v1alpha1, kind: MedusaBackupSchedule,
     status: {nextSchedule: "2025-05-02T03:00:00Z"}}
+- about: A restore that has ended
+  is: Succeeded
+  object: {apiVersion: medusa.k8ssandra.io/v1alpha1, kind: MedusaRestoreJob, status: {finishTime: "2030-01-01T00:00:00Z"}}

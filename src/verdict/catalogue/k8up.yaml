@@ -10,6 +10,7 @@ rules:
 # Ready means that the job has started, and Completed is True however it ended (HasFailed in status.go).
 - group: k8up.io
   kinds: [Backup, Restore, Archive, Check, Prune]
+  isTask: true
   failed: >-
     status.?conditions.orValue([]).exists(c, c.type == 'Completed' && c.status == 'True' && c.reason != 'Succeeded')
   current: status.?conditions.orValue([]).exists(c, c.type == 'Completed' && c.status == 'True')

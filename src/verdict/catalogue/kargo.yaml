@@ -14,6 +14,7 @@ rules:
 # It runs to an end, and these phases are final (IsTerminal in promotion_types.go).
 - group: kargo.akuity.io
   kinds: [Promotion]
+  isTask: true
   failed: status.?phase.orValue('') in ['Failed', 'Errored', 'Aborted']
   current: status.?phase.orValue('') == 'Succeeded'
 ---

@@ -11,10 +11,12 @@ rules:
 # Only a change to the spec takes it out of Failed (trainjob_controller.go).
 - group: trainer.kubeflow.org
   kinds: [TrainJob]
+  isTask: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Failed' && c.status == 'True')
 # The kinds of version 1. Failed means that nothing will be restarted (common_types.go).
 - group: kubeflow.org
   kinds: [PyTorchJob, TFJob, XGBoostJob, MPIJob, PaddleJob, JAXJob]
+  isTask: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Failed' && c.status == 'True')
 ---
 - about: A runtime is only data

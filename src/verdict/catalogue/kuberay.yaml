@@ -20,6 +20,7 @@ rules:
 # The job's own status may be FAILED before a retry. That of its deployment is terminal (rayjob_types.go).
 - group: ray.io
   kinds: [RayJob]
+  isTask: true
   failed: >-
     status.?jobDeploymentStatus.orValue('') in ['Failed', 'ValidationFailed'] ||
     status.?jobDeploymentStatus.orValue('') == 'Complete' && status.?jobStatus.orValue('') in ['FAILED', 'STOPPED']

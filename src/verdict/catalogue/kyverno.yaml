@@ -16,6 +16,7 @@ rules:
 # Newer releases write no Ready, only the time at which an API call last worked.
 - group: kyverno.io
   kinds: [GlobalContextEntry]
+  awaitRefusal: true
   current: >-
     has(status.conditions) ? status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
     : !has(spec.apiCall) || has(status.lastRefreshTime)
@@ -31,6 +32,7 @@ rules:
 # It runs on a schedule, and only newer releases say whether it is ready.
 - group: policies.kyverno.io
   kinds: ["*DeletingPolicy"]
+  awaitRefusal: true
   current: status.?conditionStatus.?ready.orValue(true)
   quote: [status.conditionStatus.conditions.0.message]
 ---

@@ -51,6 +51,7 @@ rules:
 # Error is final: see backupInFinalState, and the system backup's controller, which only cleans up after it.
 - group: longhorn.io
   kinds: [Backup, SystemBackup]
+  isTask: true
   failed: status.?state.orValue('') == 'Error'
   quote: [status.error]
 ---

@@ -18,6 +18,7 @@ rules:
 # A failed run of a schedule has the same reason as one that has not fired, so the message tells them apart.
 - group: k8s.mariadb.com
   kinds: [Backup, PhysicalBackup, Restore, SqlJob]
+  isTask: true
   failed: >-
     !has(spec.schedule) && status.?conditions.orValue([]).exists(c, c.type == 'Complete' &&
     c.?reason.orValue('') == 'JobFailed')

@@ -8,6 +8,7 @@ rules:
 # An account only holds connection settings, and gets a status only in the control-loop mode.
 - group: jetstream.nats.io
   kinds: [Account]
+  awaitRefusal: true
   current: status.?conditions.orValue([]).all(c, c.type != 'Ready' || c.status == 'True')
 ---
 - about: A created stream

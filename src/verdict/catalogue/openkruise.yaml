@@ -53,6 +53,7 @@ rules:
 # It also completes when pods have failed, and one that waits for new nodes never does (broadcastjob_types.go).
 - group: apps.kruise.io
   kinds: [BroadcastJob]
+  isTask: true
   failed: >-
     status.?phase.orValue('') == 'failed' || status.?phase.orValue('') == 'completed' && status.?failed.orValue(0) > 0
   current: >-

@@ -33,6 +33,7 @@ rules:
 # These phases are terminal (readiness.go).
 - group: build.openshift.io
   kinds: [Build]
+  isTask: true
   failed: status.?phase.orValue('') in ['Failed', 'Error', 'Cancelled']
   current: status.?phase.orValue('') == 'Complete'
   quote: [status.reason]

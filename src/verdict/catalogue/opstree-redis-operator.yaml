@@ -11,6 +11,7 @@ rules:
 # These two have an empty status, so nothing can be said of their pods. A state counts if there ever is one.
 - group: redis.redis.opstreelabs.in
   kinds: [Redis, RedisSentinel]
+  awaitRefusal: true
   inProgress: metadata.?annotations[?(kind.lowerAscii() + '.opstreelabs.in/skip-reconcile')].orValue('') == 'true'
   current: status.?state.orValue('Ready') == 'Ready'
 # The status names no generation, so its counts are compared with the spec.

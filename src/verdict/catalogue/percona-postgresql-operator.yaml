@@ -19,11 +19,13 @@ rules:
 # Neither controller takes up one that has failed.
 - group: pgv2.percona.com
   kinds: [PerconaPGBackup, PerconaPGRestore]
+  isTask: true
   failed: status.?state.orValue('') == 'Failed'
   quote: [status.error]
 # The upgrade controller stops at PGUpgradeFailed, and does not requeue.
 - group: pgv2.percona.com
   kinds: [PerconaPGUpgrade]
+  isTask: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Succeeded' && c.?reason.orValue('') == 'PGUpgradeFailed')
 ---
 - about: A ready cluster that takes no backups

@@ -15,6 +15,7 @@ rules:
 # Both controllers return at once for the state error.
 - group: psmdb.percona.com
   kinds: [PerconaServerMongoDBBackup, PerconaServerMongoDBRestore]
+  isTask: true
   failed: status.?state.orValue('') == 'error'
   quote: [status.error]
 ---

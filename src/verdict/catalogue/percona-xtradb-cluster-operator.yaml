@@ -15,6 +15,7 @@ rules:
 # Neither controller takes up one that has failed.
 - group: pxc.percona.com
   kinds: [PerconaXtraDBClusterBackup, PerconaXtraDBClusterRestore]
+  isTask: true
   failed: status.?state.orValue('') == 'Failed'
   quote: [status.error, status.comments]
 ---

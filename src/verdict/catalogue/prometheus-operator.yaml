@@ -13,6 +13,7 @@ rules:
 # These get a status only with the feature gate StatusForConfigurationResources, so having none is fine.
 - group: monitoring.coreos.com
   kinds: [ServiceMonitor, PodMonitor, PrometheusRule, Probe, ScrapeConfig, AlertmanagerConfig]
+  awaitRefusal: true
   current: >-
     status.?bindings.orValue([]).all(b, b.?conditions.orValue([]).all(c, c.type != 'Accepted' ||
     c.status == 'True' && c.?observedGeneration.orValue(0) >= metadata.?generation.orValue(0)))

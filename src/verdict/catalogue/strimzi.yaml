@@ -33,6 +33,7 @@ rules:
 # KafkaRebalanceAssemblyOperator keeps NotReady until a refresh, but for the four causes here, which it retries.
 - group: kafka.strimzi.io
   kinds: [KafkaRebalance]
+  isTask: true
   inProgress: metadata.?annotations[?'strimzi.io/rebalance'].orValue('') == 'refresh'
   failed: >-
     status.?conditions.orValue([]).exists(c, c.type == 'NotReady' &&

@@ -15,6 +15,7 @@ rules:
 # Succeeded is Unknown until the run is over, and False sets its completion time (MarkFailed in pipelinerun_types.go).
 - group: tekton.dev
   kinds: [PipelineRun, TaskRun, CustomRun]
+  isTask: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Succeeded' && c.status == 'False')
 # Ready is already True while the new Deployment has no conditions to copy.
 - group: triggers.tekton.dev

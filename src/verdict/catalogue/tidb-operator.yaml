@@ -21,14 +21,16 @@ rules:
     status[?part].?phase.orValue('Normal') == 'Normal')
   quote: [spec.paused, status.pd.phase, status.tikv.phase, status.tidb.phase]
 # Both controllers skip one that is Failed or Invalid. RetryFailed is the phase that is tried again.
-# There is no current, so that a long run keeps its deadline held. A log backup runs for good and never succeeds.
+# A log backup runs for good and never succeeds.
 - group: pingcap.com
   kinds: [Backup, Restore]
+  isTask: true
   failed: status.?phase.orValue('') in ['Failed', 'Invalid']
   quote: [status.conditions.last.reason, status.conditions.last.message]
 # Running means that its job is not done. tidbinitializer_types.go says that Failed needs a person.
 - group: pingcap.com
   kinds: [TidbInitializer]
+  isTask: true
   failed: status.?phase.orValue('') == 'Failed'
   current: status.?phase.orValue('') == 'Completed'
   quote: [status.conditions.last.message]

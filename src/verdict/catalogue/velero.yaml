@@ -11,6 +11,7 @@ rules:
 # The types call each of these phases the end of the run.
 - group: velero.io
   kinds: [Backup, Restore]
+  isTask: true
   failed: status.?phase.orValue('') in ['Failed', 'PartiallyFailed', 'FailedValidation']
   quote: [status.failureReason, status.validationErrors.0, status.errors]
 # The next three have no status subresource, so a new one would pass for configuration.

@@ -12,6 +12,7 @@ rules:
 # These two phases are final (factory.go). Aborted is not, since such a job can be resumed.
 - group: batch.volcano.sh
   kinds: [Job]
+  isTask: true
   failed: status.?state.?phase.orValue('') in ['Failed', 'Terminated']
   quote: [status.state.phase, status.state.message]
 # The generic rule does not know the word.

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, thread};
 
 use cel::{Context, ExecutionError, IdedExpr};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{library, meter};
 
@@ -56,8 +56,10 @@ impl Program {
             let mut context = Context::with_env(library::environment());
             let budget = meter::install(&mut context)?;
             for name in &self.variables {
-                let empty = (fills_in && matches!(&**name, "spec" | "status")).then(|| Value::Object(Default::default()));
- if let Some(value) = object.get(name).filter(|it| !it.is_null() || !fills_in).or(empty.as_ref()) {
+                let empty = (fills_in && matches!(&**name, "spec" | "status")).then(|| json!({}));
+                if let Some(value) =
+                    object.get(name).filter(|it| !it.is_null() || !fills_in).or(empty.as_ref())
+                {
                     context.add_variable_from_value(name, convert(value));
                 }
             }

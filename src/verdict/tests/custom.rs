@@ -20,6 +20,9 @@ fn statuses_that_say_ready() {
         json!({"phase": "Cluster in healthy state"}),
         json!({"health": {"status": "green"}}),
         json!({"ready": true, "error": ""}),
+        json!({"ready": true, "error": "None"}),
+        conditions(&["Updated=True", "RollingOut=False"]),
+        json!({"phase": "Running", "replicas": 0, "updatedReplicas": 0}),
         json!({"ancestors": [conditions(&["Accepted=True"])]}),
     ] {
         Scene::saved(widget(status)).succeeds(Evidence::Status);
@@ -39,6 +42,11 @@ fn statuses_that_do_not() {
         conditions(&["Ready=True", "Progressing=True/Progressing"]),
         conditions(&["Ready=True", "Synced=False"]),
         conditions(&["Ready=True", "Degraded=True"]),
+        conditions(&["Ready=True", "RollingOut=True"]),
+        conditions(&["Available=True", "PlacementSatisfied=False"]),
+        conditions(&["ConfigUpdated=True", "DependenciesSatisfied=True", "AccessAllowed=True"]),
+        json!({"phase": "Running", "sync": {"status": "OutOfSync"}}),
+        json!({"phase": "Running", "replicas": 2, "updatedReplicas": 2}),
         conditions(&["NotReady=True"]),
         conditions(&["Synced=True/ReconcileSuccess"]),
         conditions(&["DatabaseReady=True", "CacheReady=False"]),
@@ -187,22 +195,48 @@ fn a_given_rule_goes_by_kind_then_group_and_a_broken_one_blocks() {
 }
 
 #[test]
-fn each_built_in_rule_tells_ready_from_not() {
-    let status = |status| json!({"spec": {}, "status": status});
-    let app = |sync| status(json!({"health": {"status": "Healthy"}, "sync": {"status": sync}}));
-    let collector = |replicas| status(json!({"scale": {"statusReplicas": replicas}}));
-    let subscription =
-        |installed| status(json!({"state": "AtLatestKnown", "currentCSV": "v2", "installedCSV": installed}));
-    let stopped = |running| json!({"spec": {"running": running}, "status": {"printableStatus": "Stopped"}});
-    for (group, kind, ready, not_ready) in [
-        ("argoproj.io", "Workflow", status(json!({"phase": "Succeeded"})), json!({})),
-        ("argoproj.io", "Application", app("Synced"), app("OutOfSync")),
-        ("kubevirt.io", "VirtualMachine", stopped(false), stopped(true)),
-        ("opentelemetry.io", "OpenTelemetryCollector", collector("2/2"), collector("0/0")),
-        ("operators.coreos.com", "Subscription", subscription("v2"), subscription("v1")),
-        ("source.toolkit.fluxcd.io", "HelmRepository", json!({"spec": {"type": "oci"}}), status(json!({}))),
-    ] {
-        Scene::saved(object(&format!("{group}/v1"), kind, ready)).succeeds(Evidence::Status);
-        Scene::written(None, object(&format!("{group}/v1"), kind, not_ready), false).after(60).runs();
-    }
+fn a_paused_object_is_ready_only_for_a_generation_that_it_names() {
+    let paused =
+        Scene::edited(&widget(conditions(&["Ready=True"])), json!({"spec": {"paused": true}})).after(60);
+    assert!(paused.blocked_by("Paused").contains("Accepted"));
+    assert!(paused.status(json!({"checks": 2})).runs().deadline_held);
+    paused.status(json!({"observedGeneration": 2})).succeeds(Evidence::Generation);
+}
+
+#[test]
+fn a_task_of_the_catalogue_has_no_progress_deadline_once_it_has_a_status() {
+    let scene = Scene::written(None, object("sparkoperator.k8s.io/v1", "SparkApplication", json!({})), true);
+    assert!(!scene.runs().deadline_held);
+    assert!(scene.status(json!({"applicationState": {"state": "RUNNING"}})).runs().deadline_held);
+}
+
+#[test]
+fn silence_is_unconfirmed_after_five_seconds_where_a_controller_may_refuse() {
+    let scene = Scene::written(None, object("cilium.io/v2", "CiliumNetworkPolicy", json!({})), true);
+    assert_eq!(scene.after(2).runs().recheck_after, Some(Duration::from_secs(3)));
+    scene.runs_unblocked();
+    scene.after(5).succeeds(Evidence::Unconfirmed);
+    scene.status(conditions(&["Valid=True"])).succeeds(Evidence::Status);
+    scene.status(conditions(&["Valid=False"])).fails();
+}
+
+#[test]
+fn a_state_that_the_catalogue_does_not_call_final_is_a_blocker() {
+    let volume = object("cdi.kubevirt.io/v1", "DataVolume", json!({"status": {"phase": "Failed"}}));
+    Scene::saved(volume).blocked_by("NotReady");
+}
+
+#[test]
+fn the_rule_that_decides_is_named() {
+    let spec = serde_json::from_value(json!({"group": "example.com", "current": "true"})).unwrap();
+    let rules = Rules::new([("mine".to_owned(), spec)]);
+    let name = |scene: Scene| rule_name(&scene.case(), &scene.goal, &rules);
+    let saved = |api_version, kind, phase| {
+        Scene::saved(object(api_version, kind, json!({"status": {"phase": phase}})))
+    };
+    assert_eq!(name(saved("example.com/v1", "Widget", "")), "ReadinessRule mine");
+    assert_eq!(name(saved("v1", "Pod", "")), "Kubernetes");
+    assert_eq!(name(saved("v1", "Pod", "").until(json!({"condition": "Up"}))), "until");
+    assert!(name(saved("velero.io/v1", "Backup", "Failed")).starts_with("catalogue Velero "));
+    assert_eq!(name(saved("velero.io/v1", "Backup", "Completed")), "generic");
 }

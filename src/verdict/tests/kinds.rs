@@ -13,7 +13,6 @@ fn configuration_succeeds_on_write() {
         ("batch/v1", "CronJob"),
         ("rbac.authorization.k8s.io/v1", "Role"),
         ("networking.istio.io/v1", "VirtualService"),
-        ("monitoring.coreos.com/v1", "ServiceMonitor"),
     ] {
         Scene::written(None, object(api_version, kind, json!({})), true).succeeds(Evidence::Write);
     }

@@ -27,7 +27,8 @@ fn it_prints_a_line_for_each_object_and_exits_as_the_worst() {
     let verdicts: Vec<_> = lines.iter().map(|line| json!([line["phase"], line["evidence"]])).collect();
     assert_eq!(json!(verdicts), json!([["Succeeded", "Write"], ["Running", null], ["Failed", null]]));
     assert_mentions(&lines[1]["message"], "no status");
-    check(&objects[..2], &[], &["-f", "objects.yaml"]).exits(3);
+    assert_eq!(json!([lines[0]["rule"], lines[1]["rule"]]), json!(["Kubernetes", "generic"]));
+    assert!(check(&objects[..2], &[], &["-f", "objects.yaml"]).exits(3).stdout.contains("[rule: generic]"));
     check(&objects[..1], &[], &["-f", "objects.yaml"]).exits(0);
     check(&[], &[], &["-f", "objects.yaml"]).exits(2);
 }
@@ -39,7 +40,8 @@ fn it_tries_a_rule_and_refuses_a_faulty_one() {
             .spec(json!({"group": "example.com"}));
         check(&[oven(json!({"degrees": 200}))], &[rule.spec(spec)], &["-f", "-", "--rules", "rules.yaml"])
     };
-    with_rule(json!({"current": "status.degrees >= 180"})).exits(0);
+    let hot = with_rule(json!({"current": "status.degrees >= 180"})).exits(0);
+    assert!(hot.stdout.contains("[rule: ReadinessRule ovens]"));
     with_rule(json!({"current": "status.degrees >= 220"})).exits(3);
     assert!(with_rule(json!({"current": "status.degrees >="})).exits(2).stderr.contains("line 1"));
     assert!(with_rule(json!({"current": "true", "fail": "true"})).exits(2).stderr.contains("no field fail"));

@@ -128,8 +128,18 @@ fn a_readiness_rule_takes_effect_on_a_running_operation() {
 #[test]
 fn well_known_configuration_succeeds_on_write_though_it_could_have_a_status() {
     let ns = Namespace::fresh();
+    ns.settle(definition("networking.istio.io", "VirtualService"));
+    assert_eq!(evidence(&ns.settle(manifest("networking.istio.io/v1", "VirtualService", "web"))), "Write");
+}
+
+#[test]
+fn configuration_that_nothing_refuses_is_unconfirmed() {
+    let ns = Namespace::fresh();
     ns.settle(definition("monitoring.coreos.com", "ServiceMonitor"));
-    assert_eq!(evidence(&ns.settle(manifest("monitoring.coreos.com/v1", "ServiceMonitor", "web"))), "Write");
+    assert_eq!(
+        evidence(&ns.settle(manifest("monitoring.coreos.com/v1", "ServiceMonitor", "web"))),
+        "Unconfirmed"
+    );
 }
 
 #[test]

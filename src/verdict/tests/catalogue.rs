@@ -1,0 +1,100 @@
+//! Runs the examples in every file of the catalogue.
+
+use std::{collections::BTreeSet, fs, ptr, time::Duration};
+
+use serde_json::Value;
+
+use super::*;
+use crate::{
+    api::Phase,
+    verdict::{Baseline, Case, Goal, Outcome, RelatedObjects, Rules, assess},
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Example {
+    about: String,
+    is: Phase,
+    says: Option<String>,
+    object: Value,
+}
+
+impl Example {
+    /// What is wrong with the verdict that `kubectl op check` gives.
+    fn fault(&self) -> Option<String> {
+        let mut object = self.object.clone();
+        object["metadata"]["name"] = "example".into();
+        let (object, baseline) = (&object, &Baseline::of_saved(&object));
+        let case = Case { object, baseline, related: &RelatedObjects::new(), watched_for: Duration::ZERO };
+        let got = assess(&case, &Goal::default(), &Rules::default());
+        let phase = match got.outcome {
+            Outcome::Running => Phase::Running,
+            Outcome::Succeeded(_) => Phase::Succeeded,
+            Outcome::Failed(_) => Phase::Failed,
+        };
+        let mut texts = got.blockers.iter().map(|it| &it.message).chain([&got.message]);
+        let is_right = phase == self.is
+            && self.says.as_ref().is_none_or(|says| texts.any(|text| text.contains(says)))
+            && got.blockers.iter().all(|it| it.reason != "ExpressionError");
+        (!is_right).then(|| format!("{}: {phase}: {}", self.about, got.message))
+    }
+}
+
+/// What is wrong with a rule, or lacking in its examples.
+fn fault(project: &Project, entry: &Entry, examples: &[Example]) -> Option<String> {
+    let rule = entry.rule(project);
+    let is_judged = |it: &&Example| find(GroupKind::of(&it.object)).is_some_and(|found| ptr::eq(found, rule));
+    let shown: Vec<_> = examples.iter().filter(is_judged).map(|it| it.is).collect();
+    let has_expression = [&entry.in_progress, &entry.failed, &entry.current].iter().any(|it| it.is_some());
+    let needed = [
+        (Phase::Succeeded, entry.on_write || entry.current.is_some()),
+        (Phase::Failed, entry.failed.is_some()),
+        (Phase::Running, entry.in_progress.is_some()),
+    ];
+    let lacking = needed.iter().find(|(phase, is_needed)| *is_needed && !shown.contains(phase));
+    let fault = match (rule, lacking) {
+        (Rule::Broken(why), _) => why.clone(),
+        _ if entry.on_write == has_expression => "it takes either onWrite or expressions".into(),
+        (_, Some((phase, _))) => format!("it has no example that is {phase}"),
+        _ => return None,
+    };
+    Some(format!("{:?}: {fault}", entry.kinds))
+}
+
+#[test]
+fn every_rule_compiles_and_has_examples_that_get_their_verdict() {
+    let on_disk =
+        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/verdict/catalogue")).unwrap().count();
+    assert_eq!(files().count(), on_disk, "touch src/verdict/catalogue.rs, so that cargo finds the new file");
+    for (path, rules, _) in files() {
+        serde_saphyr::from_str::<Project>(rules).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+    }
+    let mut faults = Vec::new();
+    for ((path, _, examples), project) in files().zip(PROJECTS.iter()) {
+        let examples: Vec<Example> =
+            serde_saphyr::from_str(examples).unwrap_or_else(|error| panic!("{path:?}: {error}"));
+        assert!(!project.sources.is_empty() && !examples.is_empty(), "{path:?} needs sources and examples");
+        let of_rules = project.rules.iter().filter_map(|entry| fault(project, entry, &examples));
+        let found = of_rules.chain(examples.iter().filter_map(Example::fault));
+        faults.extend(found.map(|fault| format!("{}: {fault}", path.display())));
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn no_kind_has_two_rules() {
+    let mut seen = BTreeSet::new();
+    for (_, entry) in entries() {
+        for kind in &entry.kinds {
+            assert!(seen.insert((&entry.group, kind)), "{kind} of {}", entry.group);
+        }
+    }
+}
+
+#[test]
+fn the_docs_list_every_project() {
+    let docs = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/verdicts.md")).unwrap();
+    let missing: Vec<_> =
+        PROJECTS.iter().map(|it| &it.project).filter(|name| !docs.contains(*name)).collect();
+    assert!(missing.is_empty(), "docs/verdicts.md lacks {missing:?}");
+}
