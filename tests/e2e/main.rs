@@ -11,6 +11,7 @@ mod harness;
 mod install;
 mod model;
 mod node;
+mod operators;
 mod orchestrators;
 mod plugin;
 mod releases;

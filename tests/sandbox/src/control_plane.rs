@@ -103,6 +103,11 @@ impl Sandbox {
         Installation::create(self, kustomization)
     }
 
+    /// Starts another program, which cannot outlive the sandbox. It logs to `NAME.log` in its folder.
+    pub fn run(&self, name: &str, command: Command) -> Result<Process> {
+        self.workspace.start(name, command)
+    }
+
     /// A client with every right.
     pub fn admin(&self) -> &Client {
         &self.admin

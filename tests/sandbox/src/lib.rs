@@ -22,6 +22,8 @@ pub use authority::{Authority, Certificate};
 pub use client::{Client, Reply, Request, Watch};
 pub use control_plane::Sandbox;
 pub use installation::{Installation, wait_until_served};
+pub use port::Port;
+pub use process::Process;
 pub use replica::{Replica, ReplicaOptions};
 pub use tools::Tool;
 

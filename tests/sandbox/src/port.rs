@@ -7,13 +7,16 @@ use anyhow::{Context, Result};
 /// Below the range from which the kernel picks ports for outgoing connections.
 const RANGE: std::ops::Range<u16> = 20000..30000;
 
-pub(crate) struct Port {
+/// A port of 127.0.0.1 that no other sandbox takes while this is held.
+pub struct Port {
+    /// The port.
     pub number: u16,
     /// Holding the UDP port of the same number keeps other sandboxes off the TCP one.
     _claim: UdpSocket,
 }
 
 impl Port {
+    /// Finds a free one.
     pub fn reserve() -> Result<Self> {
         let claim = |number| {
             let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, number)).ok()?;
@@ -23,7 +26,7 @@ impl Port {
         (0..1000).find_map(|_| claim(rand::random_range(RANGE))).context("found no free port on 127.0.0.1")
     }
 
-    pub fn url(&self, scheme: &str) -> String {
+    pub(crate) fn url(&self, scheme: &str) -> String {
         format!("{scheme}://127.0.0.1:{}", self.number)
     }
 }

@@ -58,7 +58,8 @@ impl Drop for Workspace {
     }
 }
 
-pub(crate) struct Process {
+/// A program in a sandbox's process group. Dropping this ends it.
+pub struct Process {
     name: String,
     log: PathBuf,
     command: Command,
@@ -66,34 +67,41 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub fn id(&self) -> u32 {
+    pub(crate) fn id(&self) -> u32 {
         self.child.id()
     }
 
-    pub fn is_running(&mut self) -> bool {
+    pub(crate) fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }
 
     /// Fails with the end of the log if the process has ended.
-    pub fn check(&mut self) -> Result<()> {
+    pub(crate) fn check(&mut self) -> Result<()> {
         match self.child.try_wait()? {
             Some(status) => bail!("{} ended with {status}:\n{}", self.name, tail(&self.log)),
             None => Ok(()),
         }
     }
 
-    pub fn signal(&mut self, signal: Signal) {
+    pub(crate) fn signal(&mut self, signal: Signal) {
         // The id of a child that has been reaped may be someone else's by now.
         if self.is_running() {
             let _ = rustix::process::kill_process(Pid::from_child(&self.child), signal);
         }
     }
 
+    /// The end of its log.
+    pub fn last_lines(&self) -> String {
+        tail(&self.log)
+    }
+
+    /// Ends it abruptly.
     pub fn kill(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
 
+    /// Kills it if it runs, and starts it again.
     pub fn restart(&mut self) -> Result<()> {
         self.kill();
         self.child = self.command.spawn().with_context(|| format!("cannot restart {}", self.name))?;

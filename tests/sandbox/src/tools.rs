@@ -13,6 +13,8 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::{Context, Result, bail, ensure};
 
 const DEFAULT_KUBERNETES: &str = "1.34";
+/// Exact, since tests rely on its words and on the kinds that it watches.
+const TRAEFIK: &str = "3.7.1";
 
 /// A program that the sandbox or the tests run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,6 +31,8 @@ pub enum Tool {
     Kubectl,
     /// `helm`
     Helm,
+    /// `traefik`
+    Traefik,
 }
 
 impl Tool {
@@ -40,6 +44,7 @@ impl Tool {
             Self::Scheduler => "kube-scheduler",
             Self::Kubectl => "kubectl",
             Self::Helm => "helm",
+            Self::Traefik => "traefik",
         }
     }
 
@@ -63,6 +68,7 @@ impl Tool {
         match self {
             Self::Etcd => Package::Etcd,
             Self::Helm => Package::Helm,
+            Self::Traefik => Package::Traefik,
             _ => Package::Kubernetes,
         }
     }
@@ -74,6 +80,7 @@ enum Package {
     Kubernetes,
     Etcd,
     Helm,
+    Traefik,
 }
 
 impl Package {
@@ -82,6 +89,7 @@ impl Package {
             Self::Kubernetes => &[Tool::ApiServer, Tool::ControllerManager, Tool::Scheduler, Tool::Kubectl],
             Self::Etcd => &[Tool::Etcd],
             Self::Helm => &[Tool::Helm],
+            Self::Traefik => &[Tool::Traefik],
         }
     }
 }
@@ -127,6 +135,10 @@ impl Finder {
             let said = Command::new(&first).arg("--version").output().ok()?.stdout;
             is_version(&String::from_utf8_lossy(&said), wanted).then_some(())?;
         }
+        if package == Package::Traefik {
+            let said = Command::new(&first).arg("version").output().ok()?.stdout;
+            String::from_utf8_lossy(&said).split_whitespace().any(|word| word == TRAEFIK).then_some(())?;
+        }
         // The kubectl beside kube-apiserver fits it better than one earlier on `PATH`.
         let locate = |tool: &Tool| {
             Some(first.with_file_name(tool.name()))
@@ -149,6 +161,7 @@ impl Finder {
             Package::Kubernetes => format!("kubernetes-{version}"),
             Package::Etcd => "etcd".into(),
             Package::Helm => "helm".into(),
+            Package::Traefik => format!("traefik-{TRAEFIK}"),
         };
         let prefix = self.cache.join(&name);
         let has_programs =

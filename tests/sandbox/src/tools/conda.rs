@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Package;
+use super::{Package, TRAEFIK};
 
 /// Makes an environment at `prefix` with micromamba, mamba or conda, which take the same flags.
 pub(super) fn install(program: &Path, package: Package, kubernetes: &str, prefix: &Path) -> Result<()> {
@@ -17,6 +17,7 @@ pub(super) fn install(program: &Path, package: Package, kubernetes: &str, prefix
         }
         Package::Etcd => vec!["etcd".to_owned()],
         Package::Helm => vec!["kubernetes-helm".to_owned()],
+        Package::Traefik => vec![format!("traefik={TRAEFIK}")],
     };
     eprintln!("Installing {} from conda-forge into {}", specs.join(" and "), prefix.display());
     let spinner = ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {elapsed}")?);

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use super::{Package, parse_version};
+use super::{Package, TRAEFIK, parse_version};
 
 pub(super) const ETCD: &str = "v3.5.21";
 const HELM: &str = "v4.0.0";
@@ -19,6 +19,7 @@ pub(super) struct Sites {
     pub kubernetes: String,
     pub etcd: String,
     pub helm: String,
+    pub traefik: String,
     /// The system and the processor, as Go names them.
     pub platform: (&'static str, &'static str),
     pub proxy: Option<ureq::Proxy>,
@@ -36,6 +37,7 @@ impl Sites {
             kubernetes: "https://dl.k8s.io/release".into(),
             etcd: "https://github.com/etcd-io/etcd/releases/download".into(),
             helm: "https://get.helm.sh".into(),
+            traefik: "https://github.com/traefik/traefik/releases/download".into(),
             platform: (system, processor),
             proxy: ureq::Proxy::try_from_env(),
         }
@@ -65,6 +67,11 @@ impl Sites {
             Package::Helm => {
                 let url = format!("{}/helm-{HELM}-{system}-{processor}.tar.gz", self.helm);
                 extract(self.verified(&url, &format!("{url}.sha256sum"), bin)?, "helm", bin)
+            }
+            Package::Traefik => {
+                let stem = format!("{}/v{TRAEFIK}/traefik_v{TRAEFIK}", self.traefik);
+                let url = format!("{stem}_{system}_{processor}.tar.gz");
+                extract(self.verified(&url, &format!("{stem}_checksums.txt"), bin)?, "traefik", bin)
             }
         }
     }

@@ -65,7 +65,14 @@ fn finder(home: &TempDir, files: Files) -> Finder {
         path: std::env::join_paths(["first", "second"].map(|dir| home.path().join(dir))).unwrap(),
         cache: home.path().join("cache"),
         kubernetes: None,
-        sites: Sites { kubernetes: url.clone(), etcd: url.clone(), helm: url, platform, proxy: None },
+        sites: Sites {
+            kubernetes: url.clone(),
+            etcd: url.clone(),
+            helm: url.clone(),
+            traefik: url,
+            platform,
+            proxy: None,
+        },
     }
 }
 
