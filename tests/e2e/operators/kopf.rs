@@ -44,3 +44,12 @@ fn a_site_is_created_updated_refused_repaired_and_deleted() {
     ns.succeeds(&deletion);
     assert!(ns.find("Site", "docs").is_none() && ns.find("ConfigMap", "docs").is_none());
 }
+
+/// kopf keeps the error of a handler that it will try again in an annotation, and leaves the status alone.
+#[test]
+fn an_update_that_kopf_keeps_retrying_does_not_succeed() {
+    let (_ns, operator) = start();
+    let site = site(&json!({"index.html": "Hello"}));
+    operator.realizes(json!({"apply": site}));
+    operator.refuses(site.spec(json!({"theme": "dark"})), &["the theme dark does not exist"]);
+}
