@@ -9,7 +9,7 @@ use json_patch::jsonptr::Pointer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Record;
+use super::{Intent, Record};
 use crate::{
     api::{Change, Phase, Recreate, SupersededBy},
     change::{self, Action, Digests, Scope, target_key},
@@ -74,7 +74,7 @@ pub enum Ruling {
         by: String,
         is_writing: bool,
     },
-    /// The target has changed, perhaps by this older Operation, whose record has yet to tell.
+    /// This older Operation has to settle its write first.
     Wait(String),
     Superseded {
         why: String,
@@ -174,6 +174,10 @@ impl Record {
                 }
             };
         }
+        // No precondition makes a create miss once the target is absent again.
+        if let Some(rival) = older.iter().find(|it| due.scope.deletes && it.is_creating()) {
+            return Ruling::Wait(self.name_for(rival.record));
+        }
         let undone = self.rollback_of.as_ref().filter(|_| !self.is_automatic_rollback());
         if let Some((what, rival)) = undone.and_then(|undone| vouched(undone.accepted).next()) {
             let by = self.name_for(rival.record);
@@ -263,6 +267,10 @@ fn claims_on<'a>(record: &'a Record, target: &str) -> impl Iterator<Item = Sent<
 impl<'a> Sent<'a> {
     fn is_writing(&self) -> bool {
         self.record.steps.get(self.index).is_some_and(|step| step.intent.is_some())
+    }
+
+    fn is_creating(&self) -> bool {
+        self.record.steps.get(self.index).is_some_and(|step| step.intent == Some(Intent::Create))
     }
 
     fn has_succeeded(&self) -> bool {

@@ -13,6 +13,9 @@ const MAX_MESSAGE_CHARS: usize = 600;
 /// The reason of the blocker that asks for an `until`.
 pub(super) const UNRECOGNIZED: &str = "NoReadyStatus";
 
+/// The way out of a state that may last for ever by design.
+pub(super) const NOT_TO_WAIT: &str = "to go on without waiting, pass --until Accepted";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Outcome {
     #[default]
@@ -105,6 +108,11 @@ impl Assessment {
 
     pub(super) fn succeeded(evidence: Evidence, message: impl Into<String>) -> Self {
         Self { outcome: Outcome::Succeeded(evidence), ..Self::running(message) }
+    }
+
+    /// For a wait on a controller that the cluster may not have.
+    pub(super) fn awaiting(what: &str) -> Self {
+        Self::running(format!("waiting for {what}; {NOT_TO_WAIT}"))
     }
 
     /// For a kind with nothing to wait for.

@@ -68,10 +68,15 @@ impl Baseline {
         Self { generation: object.generation(), is_saved: true, ..Self::default() }
     }
 
-    /// Whether `status` is still the one that the write returned.
-    pub(super) fn is_inherited(&self, status: &Value) -> bool {
-        self.inherited_status.as_ref().is_some_and(|it| *it == status_digest(status))
-            || self.inherited_words.as_ref().is_some_and(|it| *it == words_digest(status))
+    /// Whether the object's status is still the one that the write returned.
+    pub(super) fn has_same_status(&self, object: &Value) -> bool {
+        self.inherited_status.as_ref().is_some_and(|it| *it == status_digest(&object["status"]))
+    }
+
+    /// The same, but for its counters.
+    pub(super) fn has_same_words(&self, object: &Value) -> bool {
+        self.has_same_status(object)
+            || self.inherited_words.as_ref().is_some_and(|it| *it == words_digest(object))
     }
 
     pub(super) fn changed_anything(&self) -> bool {
@@ -109,21 +114,23 @@ pub(super) fn status_digest(status: &Value) -> String {
 }
 
 /// Nor is a counter that ticks. A number counts only if its name says that it follows the spec.
-pub(super) fn words_digest(status: &Value) -> String {
+pub(super) fn words_digest(object: &Value) -> String {
     const FOLLOW_THE_SPEC: [&str; 8] =
         ["generation", "revision", "version", "replica", "ready", "available", "member", "instance"];
-    fn drop_counters(value: &mut Value) {
+    fn drop_counters(value: &mut Value, spec: &Value) {
         match value {
-            Value::Array(items) => items.iter_mut().for_each(drop_counters),
+            Value::Array(items) => items.iter_mut().for_each(|item| drop_counters(item, spec)),
             Value::Object(map) => map.retain(|name, value| {
-                drop_counters(value);
-                !value.is_number() || FOLLOW_THE_SPEC.iter().any(|word| name.to_lowercase().contains(word))
+                drop_counters(value, spec);
+                !value.is_number()
+                    || spec[name].is_number()
+                    || FOLLOW_THE_SPEC.iter().any(|word| name.to_lowercase().contains(word))
             }),
             _ => {}
         }
     }
-    let mut status = status.clone();
-    drop_counters(&mut status);
+    let mut status = object["status"].clone();
+    drop_counters(&mut status, &object["spec"]);
     status_digest(&status)
 }
 

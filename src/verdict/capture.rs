@@ -26,7 +26,7 @@ impl Baseline {
         let has_counters = Kind::of(GroupKind::of(after)) == Kind::Custom;
         Self {
             generation,
-            inherited_words: (is_inherited && has_counters).then(|| words_digest(status)),
+            inherited_words: (is_inherited && has_counters).then(|| words_digest(after)),
             is_void: false,
             inherited_status: is_inherited.then(|| status_digest(status)),
             effect,

@@ -72,7 +72,7 @@ impl Case<'_> {
     /// Goes by the oldest of the generations that the deciding parts of the status name.
     pub(super) fn freshness(&self, generations: impl IntoIterator<Item = Option<i64>>) -> Freshness {
         let baseline = self.baseline;
-        let inherited = baseline.is_inherited(&self.object["status"]);
+        let inherited = baseline.has_same_words(self.object);
         let unnamed = if inherited { Freshness::Inherited } else { Freshness::Rewritten };
         let Some(ours) = baseline.generation else { return unnamed };
         // A generation that the object never had is a hash, or came from a backup.
@@ -116,6 +116,8 @@ impl Case<'_> {
         let left = wait.checked_sub(self.watched_for).filter(|left| !left.is_zero());
         match said.outcome {
             Outcome::Running => said,
+            // A rule may take a count for a failure.
+            Outcome::Failed(_) if !self.baseline.has_same_status(self.object) => said,
             Outcome::Failed(_) if self.baseline.changed_anything() => {
                 Assessment::blocked("EarlierFailure", format!("from before this change: {}", said.message))
             }

@@ -5,6 +5,7 @@
 
 mod conditions;
 mod fields;
+mod kopf;
 mod signs;
 mod words;
 
@@ -19,10 +20,13 @@ use crate::{
     k8s::{ObjectExt, is_empty},
 };
 
-const ADVICE: &str = "if it never will, set until to the milestone Accepted, a condition or a CEL expression, \
+const ADVICE: &str = "if it never will, pass --until Accepted, --until condition=TYPE or --until-current CEL, \
                       or add a ReadinessRule for the kind";
 
 pub(super) fn assess(case: &Case) -> Assessment {
+    if let Some(waiting) = kopf::unhandled(case.object) {
+        return waiting;
+    }
     let status = &case.object["status"];
     let mut signs = Signs { runs_once: words::names_a_task(case.object["kind"].text()), ..Signs::default() };
     if is_empty(status) && case.baseline.no_status_subresource && !signs.runs_once {

@@ -9,7 +9,7 @@ use crate::{
     api::Reason,
     k8s::{Condition, ObjectExt, english},
     verdict::{
-        assessment::{Assessment, Blocker, Outcome},
+        assessment::{Assessment, Blocker, NOT_TO_WAIT, Outcome},
         baseline::Origin,
         blockers,
         case::Case,
@@ -45,8 +45,10 @@ fn observed(case: &Case) -> Assessment {
     let needs_rollout = counts.updated < counts.total || (counts.total == 0 && set.is_none());
     if case.object["spec"]["paused"] == true && needs_rollout {
         assessment.message = format!("paused with {}", assessment.message);
-        let advice =
-            format!("the rollout is paused; run kubectl rollout resume deployment/{}", case.object.name());
+        let advice = format!(
+            "the rollout is paused; run kubectl rollout resume deployment/{}, or {NOT_TO_WAIT}",
+            case.object.name()
+        );
         assessment.blockers.push(Blocker::new("Paused", advice));
     }
     let is_saved_alone = case.baseline.is_saved && !case.related.contains_key(&Related::ReplicaSet);

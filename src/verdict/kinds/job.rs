@@ -6,7 +6,7 @@ use crate::{
     api::Evidence,
     k8s::{GroupKind, ObjectExt, explained, is_empty},
     verdict::{
-        assessment::{Assessment, Blocker, share},
+        assessment::{Assessment, Blocker, NOT_TO_WAIT, share},
         blockers,
         case::Case,
         kind::Kind,
@@ -29,7 +29,10 @@ pub fn assess(case: &Case) -> Assessment {
         return Assessment::succeeded(Evidence::Status, "complete");
     }
     if job["spec"]["suspend"] == true {
-        let suspended = Assessment::blocked("Suspended", "it is suspended; set spec.suspend to false");
+        let suspended = Assessment::blocked(
+            "Suspended",
+            format!("it is suspended; set spec.suspend to false, or {NOT_TO_WAIT}"),
+        );
         return Assessment { deadline_held: true, ..suspended };
     }
     let manager = job["spec"]["managedBy"].text();

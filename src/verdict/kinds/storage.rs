@@ -49,7 +49,7 @@ fn bound(case: &Case) -> Assessment {
 
 fn pending(case: &Case) -> Assessment {
     let claim = case.object;
-    let waiting = Assessment::running("waiting for a volume")
+    let waiting = Assessment::awaiting("a volume")
         .with(blockers::latest_event(case, claim, |_| true).map(blockers::of_event));
     let Some(name) = class_name(claim) else { return waiting };
     let Some(classes) = case.find(Related::StorageClass, &Key::Name(name.into())) else { return waiting };

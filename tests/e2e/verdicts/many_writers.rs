@@ -90,7 +90,14 @@ fn record(mut watch: Watch) -> Vec<Value> {
 
 fn check_verdict(Write { pointer, value, .. }: &Write, status: &Value, states: &[Value]) {
     let generation = status["targets"][0]["generation"].as_i64();
-    assert!(generation.is_some(), "{status:#}");
+    if generation.is_none() {
+        // A newer Operation got in between its submit and its write.
+        assert!(status["error"]["supersededBy"]["operation"].is_string(), "{status:#}");
+        return assert!(
+            value.is_number() || states.iter().all(|it| it.pointer(pointer) != Some(value)),
+            "{status:#}"
+        );
+    }
     let since: Vec<_> =
         states.iter().filter(|it| it["metadata"]["generation"].as_i64() >= generation).collect();
     let holds = |state: &&&Value| state.pointer(pointer) == Some(value);

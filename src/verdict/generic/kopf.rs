@@ -1,0 +1,27 @@
+//! Operators written with kopf keep their books in annotations, and leave the status alone while a handler retries.
+
+use serde_json::Value;
+
+use crate::{
+    k8s::{ObjectExt, is_empty},
+    verdict::assessment::{Assessment, Blocker},
+};
+
+/// An operator may choose its own prefix.
+const HANDLED: &str = "/last-handled-configuration";
+
+/// `None` unless the annotations show that the present spec has yet to be handled.
+pub fn unhandled(object: &Value) -> Option<Assessment> {
+    let annotations = object["metadata"]["annotations"].as_object()?;
+    let parse = |text: &Value| serde_json::from_str::<Value>(text.text()).ok();
+    let handled =
+        annotations.iter().filter(|(key, _)| key.ends_with(HANDLED)).filter_map(|(_, it)| parse(it));
+    let is_same = |a: &Value, b: &Value| a == b || is_empty(a) && is_empty(b);
+    let is_behind = handled.into_iter().any(|it| !is_same(&it["spec"], &object["spec"]));
+    let handlers = annotations.values().filter(|it| it.text().contains("\"retries\"")).filter_map(parse);
+    let errors = handlers
+        .filter(|it| it["success"] == false && it["purpose"].is_string() && !it["message"].text().is_empty());
+    let errors = Vec::from_iter(errors.map(|it| Blocker::new("HandlerFailed", it["message"].text())));
+    (is_behind || !errors.is_empty())
+        .then(|| Assessment::running("waiting for its operator to handle this spec").with(errors))
+}
