@@ -1,5 +1,7 @@
 //! The fields that make up a change. While they hold, a later generation is still this change.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -18,7 +20,7 @@ use crate::{
 pub struct Footprint {
     /// Each path with a digest of its value, or of its absence.
     fields: Vec<(Path, String)>,
-    /// By position, the digests of the plain spellings that differ. Only a custom object has any.
+    /// By position, the digests of other spellings of a value. Only a custom object has any.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     plain: Vec<(usize, String)>,
     /// It asked for pods, so a scale to zero must not pass for a finished rollout.
@@ -74,10 +76,14 @@ impl Footprint {
                 .map(|(mark, path)| (path, mark)),
         );
         let differing = |(position, (path, exact)): (usize, &(Path, String))| {
-            Some((position, plain_mark(path.find(&content), object, key).filter(|it| it != exact)?))
+            let value = path.find(&content);
+            let marks =
+                [value, value.map(spelling::without_zeros).as_ref()].map(|it| plain_mark(it, object, key));
+            let marks = BTreeSet::from_iter(marks.into_iter().flatten().filter(|it| it != exact));
+            marks.into_iter().map(move |mark| (position, mark))
         };
         Self {
-            plain: fields.iter().enumerate().filter_map(differing).collect(),
+            plain: fields.iter().enumerate().flat_map(differing).collect(),
             fields,
             wants_replicas,
             is_keyed,
@@ -98,9 +104,9 @@ impl Footprint {
     pub fn changed_in(&self, object: &Value, key: &Key) -> Option<&Path> {
         let (content, key) = (content::content(object), key.only_if(self.is_keyed));
         let has_changed = |(position, (path, exact)): &(usize, &(Path, String))| {
-            let plain = || self.plain.iter().find(|(at, _)| at == position).map_or(exact, |(_, it)| it);
+            let is_known = |mark: String| mark == *exact || self.plain.contains(&(*position, mark));
             let value = path.find(&content);
-            mark(value, object, key) != *exact && plain_mark(value, object, key).as_ref() != Some(plain())
+            mark(value, object, key) != *exact && !plain_mark(value, object, key).is_some_and(is_known)
         };
         self.fields.iter().enumerate().find(has_changed).map(|(_, (path, _))| path)
     }

@@ -20,6 +20,18 @@ pub fn plain(value: &Value) -> Value {
     }
 }
 
+/// As a controller written in Go leaves it, when it writes the object back: without `false` and 0.
+pub fn without_zeros(value: &Value) -> Value {
+    match value {
+        Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), without_zeros(value))).collect(),
+        Value::Array(items) => {
+            items.iter().map(|it| if it.is_object() { without_zeros(it) } else { it.clone() }).collect()
+        }
+        _ if *value == false || *value == 0 => Value::Null,
+        _ => value.clone(),
+    }
+}
+
 fn amount(text: &str) -> Option<Value> {
     // 5m is both a duration and a quantity, so a whole number of minutes is read as that quantity.
     let text = match duration(text).filter(|_| !text.contains(char::is_uppercase)) {

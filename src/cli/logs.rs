@@ -25,6 +25,7 @@ pub struct Logs {
     /// The latest read made while the pods were still there, and the last that found lines.
     reading: Option<JoinHandle<Vec<String>>>,
     saved: Vec<String>,
+    succeeded: u32,
     began: Instant,
     next_read: Instant,
 }
@@ -32,11 +33,22 @@ pub struct Logs {
 impl Logs {
     pub fn new(client: &Client) -> Self {
         let now = Instant::now();
-        Self { kube: client.kube.clone(), reading: None, saved: Vec::new(), began: now, next_read: now }
+        Self {
+            kube: client.kube.clone(),
+            reading: None,
+            saved: Vec::new(),
+            succeeded: 0,
+            began: now,
+            next_read: now,
+        }
     }
 
     /// A rollback, or a Job that gives up, removes the failing pods before the verdict is given.
     pub fn save_early(&mut self, operation: &Operation) {
+        // What a target printed on its way to success explains no failure.
+        if std::mem::replace(&mut self.succeeded, operation.status.progress.done) != self.succeeded {
+            (self.reading, self.saved) = (None, Vec::new());
+        }
         let is_job = |it: &TargetStatus| it.kind == "Job" && it.phase == Phase::Running;
         let may_lose_pods =
             operation.spec.on_failure == OnFailure::Rollback || operation.status.targets.iter().any(is_job);

@@ -69,7 +69,7 @@ pub struct Vitals {
     pub generation: Option<i64>,
     /// Those of this revision's live pods; `None` until the pods and their events are known.
     pub containers: Option<Vec<Container>>,
-    /// Zero unless a container on probation has a liveness probe.
+    /// Zero unless a container has a liveness probe and no readiness probe.
     pub time_to_restart: Duration,
     /// For each pod, its UID, and the time and cause of its latest failed probe.
     pub failed_probes: Vec<(String, String, Blocker)>,

@@ -116,8 +116,12 @@ impl Case<'_> {
         let left = wait.checked_sub(self.watched_for).filter(|left| !left.is_zero());
         match said.outcome {
             Outcome::Running => said,
-            // A rule may take a count for a failure.
-            Outcome::Failed(_) if !self.baseline.has_same_status(self.object) => said,
+            // An expression may take a count for a failure. The generic rule goes by `Stalled` alone.
+            Outcome::Failed(_)
+                if !self.baseline.has_same_status(self.object) && self.object.holds("Stalled").is_none() =>
+            {
+                said
+            }
             Outcome::Failed(_) if self.baseline.changed_anything() => {
                 Assessment::blocked("EarlierFailure", format!("from before this change: {}", said.message))
             }

@@ -30,13 +30,16 @@ pub struct Probation {
 
 #[derive(Debug, Default)]
 struct Trial {
+    /// The generation at which a custom object was last known to be ready.
     generation: Option<i64>,
-    /// The restart count of each container that has been ready.
+    /// The restart count of each container that is ready.
     restarts: BTreeMap<String, i64>,
     /// When each pod's liveness probe had last failed, at the latest look.
     failed_probes: BTreeMap<String, String>,
-    /// A probe that has failed since the first look, and until when it could bring a restart.
-    alarm: Option<(Blocker, Duration)>,
+    /// Until when the latest of those failures could bring a restart.
+    doubt_until: Duration,
+    /// The latest failure since the first look, and how many there have been. Earlier ones may be long past.
+    alarm: Option<(Blocker, usize)>,
 }
 
 impl Probation {
@@ -64,31 +67,39 @@ impl Probation {
         {
             return failure;
         }
-        self.trial.iter_mut().for_each(|trial| trial.note(now, &vitals));
+        if let Some(restart) = self.trial.as_mut().and_then(|trial| trial.note(now, &vitals)) {
+            // A liveness probe restarts a container without its ever being seen unready.
+            (self.succeeding_since, self.crashes) = (None, vec![restart]);
+        }
         if !assessment.has_succeeded() {
             return self.note_setback(assessment);
         }
-        if assessment.must_last.max(stable_for).is_zero() {
+        let needs_vitals = !stable_for.is_zero() || !vitals.time_to_restart.is_zero();
+        if assessment.must_last.is_zero() && !needs_vitals {
             return assessment;
         }
-        let needs_vitals = !stable_for.is_zero() || !vitals.time_to_restart.is_zero();
         if needs_vitals && vitals.containers.is_none() {
             self.interrupt();
             return Assessment { outcome: Outcome::Running, fraction: self.fraction, ..assessment };
         }
         if needs_vitals {
             let trial = self.trial.get_or_insert_with(|| Trial::begin(now, &vitals));
-            trial.generation = vitals.generation;
+            // Its operator may have yet to begin, and turning unready for that is no fault.
+            let is_confirmed = assessment.outcome != Outcome::Succeeded(Evidence::Unconfirmed);
+            trial.generation = is_confirmed.then(|| vitals.generation.unwrap_or_default());
         }
         let since = *self.succeeding_since.get_or_insert(now);
-        let for_start = match (assessment.must_last.is_zero(), self.crashes.is_empty()) {
-            (true, _) => Duration::ZERO,
-            (_, true) => since.saturating_sub(unblocked_since).min(MAX_FOR_SLOW_START),
-            (_, false) => AFTER_CRASH,
-        };
-        let alarm = self.trial.as_ref().and_then(|it| it.alarm.as_ref()).filter(|(_, until)| now < *until);
+        let for_start =
+            match (assessment.must_last.max(vitals.time_to_restart).is_zero(), self.crashes.is_empty()) {
+                (true, _) => Duration::ZERO,
+                (_, true) if assessment.must_last.is_zero() => Duration::ZERO,
+                (_, true) => since.saturating_sub(unblocked_since).min(MAX_FOR_SLOW_START),
+                (_, false) => AFTER_CRASH,
+            };
+        let doubted = self.trial.as_ref().filter(|trial| now < trial.doubt_until);
+        let alarm = doubted.and_then(|trial| trial.alarm.as_ref());
         let end = since + assessment.must_last.max(for_start).max(stable_for);
-        let left = alarm.map_or(end, |(_, until)| end.max(*until)).saturating_sub(now);
+        let left = doubted.map_or(end, |trial| end.max(trial.doubt_until)).saturating_sub(now);
         if left.is_zero() {
             return assessment;
         }
@@ -107,7 +118,11 @@ impl Probation {
                 .cloned()
                 .collect(),
             // A probe that fails for ever would hold it for ever.
-            deadline_held: alarm.is_none(),
+            deadline_held: self
+                .trial
+                .as_ref()
+                .and_then(|trial| trial.alarm.as_ref())
+                .is_none_or(|(_, count)| *count < 2),
             recheck_after: Some(left),
             ..assessment
         }
@@ -137,17 +152,22 @@ impl Trial {
         Box::new(Self { alarm: None, ..trial })
     }
 
-    fn note(&mut self, now: Duration, vitals: &Vitals) {
-        let Some(containers) = &vitals.containers else { return };
+    /// Returns the trouble of a container that has restarted since the last look.
+    fn note(&mut self, now: Duration, vitals: &Vitals) -> Option<Blocker> {
+        let containers = vitals.containers.as_ref()?;
+        let restarted = containers
+            .iter()
+            .find(|it| self.restarts.get(&it.id).is_some_and(|before| it.restarts > *before));
         let ready = containers.iter().filter(|it| it.is_ready);
         self.restarts = ready.map(|it| (it.id.clone(), it.restarts)).collect();
-        for (pod, time, probe) in &vitals.failed_probes {
-            if self.failed_probes.get(pod) != Some(time) {
-                self.alarm = Some((probe.clone(), now + vitals.time_to_restart));
-            }
+        let mut probes = vitals.failed_probes.iter();
+        if let Some((.., probe)) = probes.find(|(pod, time, _)| self.failed_probes.get(pod) != Some(time)) {
+            let count = self.alarm.as_ref().map_or(0, |(_, count)| *count);
+            (self.alarm, self.doubt_until) = (Some((probe.clone(), count + 1)), now + vitals.time_to_restart);
         }
         self.failed_probes =
             vitals.failed_probes.iter().map(|(pod, time, _)| (pod.clone(), time.clone())).collect();
+        restarted?.trouble.clone()
     }
 
     /// The failure, if what was ready no longer is. A pod that goes, or a new generation, only delays success.
@@ -158,7 +178,8 @@ impl Trial {
             ..assessment.clone()
         };
         if vitals.is_custom {
-            let has_lapsed = assessment.outcome == Outcome::Running && vitals.generation == self.generation;
+            let has_lapsed = assessment.outcome == Outcome::Running
+                && Some(vitals.generation.unwrap_or_default()) == self.generation;
             return has_lapsed.then(|| unstable(format!("it did not stay ready: {}", assessment.message)));
         }
         let fallen = vitals.containers.iter().flatten().find(|it| {

@@ -237,7 +237,7 @@ fn drop_pod_noise(pod: &mut Value) {
     retain("/spec/volumes", |volume| volume.as_object().is_some_and(|volume| volume.len() > 1));
     retain("/status/conditions", |condition| {
         let is_read = match condition["type"].text() {
-            "Ready" | "PodReadyToStartContainers" => true,
+            "Ready" | "PodReadyToStartContainers" | "DisruptionTarget" => true,
             name => name == "PodScheduled" && condition["status"] != "True",
         };
         if let Some(condition) = condition.as_object_mut() {

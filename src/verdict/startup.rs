@@ -28,15 +28,16 @@ pub(super) fn length(case: &Case) -> Duration {
         Some([delay, period, timeout, _]) => (delay + period + timeout).clamp(PROBATION, MAX_FOR_LIVENESS),
         None => PROBATION,
     };
-    let needed = on_probation(case).map(needed).max().unwrap_or_default();
+    let needed =
+        unprobed(case).filter(|_| case.baseline.starts_containers).map(needed).max().unwrap_or_default();
     needed.saturating_sub(Duration::from_secs(case.object["spec"]["minReadySeconds"].count().unsigned_abs()))
 }
 
-/// How long after its first failure a liveness probe would have restarted a container that is on probation.
+/// How long after its first failure a liveness probe would have restarted a container that has no readiness probe.
 pub(super) fn time_to_restart(case: &Case) -> Duration {
     let grace =
         pod_spec(case.object).map_or(0, |pod| pod["terminationGracePeriodSeconds"].count().clamp(0, 3600));
-    let times = on_probation(case).filter_map(liveness).map(|[.., timeout, all_tries]| all_tries + timeout);
+    let times = unprobed(case).filter_map(liveness).map(|[.., timeout, all_tries]| all_tries + timeout);
     times.max().map_or(Duration::ZERO, |it| it + Duration::from_secs(grace.unsigned_abs()) + PROBATION)
 }
 
@@ -46,9 +47,9 @@ pub(super) fn needs(case: &Case) -> Vec<(Related, Key)> {
     pods::sampled(&pods).map(|pod| (Related::Event, Key::uid(pod))).collect()
 }
 
-fn on_probation<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Value> {
-    let pod =
-        pod_spec(case.object).filter(|_| case.baseline.starts_containers && kinds::wanted_pods(case) > 0);
+/// The containers that have no readiness probe.
+fn unprobed<'a>(case: &Case<'a>) -> impl Iterator<Item = &'a Value> {
+    let pod = pod_spec(case.object).filter(|_| kinds::wanted_pods(case) > 0);
     pod.into_iter().flat_map(pods::lasting_containers).filter(|it| it["readinessProbe"].is_null())
 }
 

@@ -30,14 +30,21 @@ impl Vitals {
         };
         Self {
             is_final: kind == Kind::Job || kind == Kind::Pod && pods::runs_once(case.object),
-            is_custom: kind == Kind::Custom,
+            is_custom: matches!(
+                kind,
+                Kind::Custom | Kind::GatewayClass | Kind::Gateway | Kind::Route | Kind::GatewayPolicy
+            ),
             generation: case.object.generation(),
             failed_probes: pods::sampled(known)
                 .filter(|_| !time_to_restart.is_zero())
                 .filter_map(failed_probe)
                 .collect(),
             containers: pods.is_some().then(|| {
-                known.iter().filter(|pod| pods::is_live(pod)).flat_map(|pod| containers(pod, kind)).collect()
+                known
+                    .iter()
+                    .filter(|pod| pods::is_live(pod) && pod.holds("DisruptionTarget").is_none())
+                    .flat_map(|pod| containers(pod, kind))
+                    .collect()
             }),
             time_to_restart,
         }

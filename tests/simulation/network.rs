@@ -72,6 +72,7 @@ impl Transport for Network {
         let request =
             Request::new(request.method().as_str(), &request.uri().to_string(), header("content-type"), body);
         world().promises.borrow_mut().check_sending(&mut sender, &request);
+        world().promises.borrow_mut().note_saving(sender.process, &request);
         // It is a task of the world, so it arrives even if its sender dies meanwhile.
         let (answer, answered) = oneshot::channel();
         world().spawn(async move { drop(answer.send(exchange(sender, request).await)) });
@@ -127,7 +128,7 @@ fn watch(process: Process, route: Route, request: &Request) -> Response {
         Some(missed) => missed.for_each(|change| _ = watcher.offer(change)),
         None => {
             let expired = Reply::failure(410, "Expired", "too old resource version", json!({}));
-            lines.unbounded_send(line("ERROR", &expired.body)).unwrap();
+            lines.unbounded_send((line("ERROR", &expired.body), None)).unwrap();
             watcher.changes.close_channel();
         }
     }
@@ -136,7 +137,7 @@ fn watch(process: Process, route: Route, request: &Request) -> Response {
         while let Some(change) = pending.next().await {
             travel().await;
             if is_cut_off(process) || meets_fault() && within(0..3) == 0 {
-                return drop(lines.unbounded_send(Err(no_answer())));
+                return drop(lines.unbounded_send((Err(no_answer()), None)));
             }
             let kind = if change.is_removal {
                 "DELETED"
@@ -145,10 +146,17 @@ fn watch(process: Process, route: Route, request: &Request) -> Response {
             } else {
                 "MODIFIED"
             };
-            if lines.unbounded_send(line(kind, &change.after)).is_err() {
+            if lines.unbounded_send((line(kind, &change.after), Some((change.key, change.version)))).is_err()
+            {
                 return;
             }
         }
+    });
+    let body = body.map(move |(line, change)| {
+        change.into_iter().for_each(|(key, version)| {
+            super::world().promises.borrow_mut().note_heard(process, key, version)
+        });
+        line
     });
     http::Response::new(StreamBody::new(body).boxed_unsync())
 }

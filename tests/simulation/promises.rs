@@ -63,6 +63,10 @@ pub struct Promises {
     started_at: BTreeMap<(String, usize), u64>,
     intended_at: BTreeMap<(String, usize), u64>,
     written_at: BTreeMap<(String, usize), [u64; 2]>,
+    /// When each process has read each version of a target from a watch.
+    heard: BTreeMap<(Process, Key), Vec<(Duration, u64)>>,
+    /// By the record's name: since when a process has been trying to store it.
+    saving_since: BTreeMap<(Process, String), Duration>,
     /// The name of each process's Lease, and when it was last renewed.
     leases: BTreeMap<Process, (String, Duration)>,
 }
@@ -147,6 +151,18 @@ impl Promises {
         }
     }
 
+    pub fn note_heard(&mut self, process: Process, key: Key, version: u64) {
+        if key.1 == NAMESPACE {
+            self.heard.entry((process, key)).or_default().push((world().executor.time(), version));
+        }
+    }
+
+    pub fn note_saving(&mut self, process: Process, request: &Request) {
+        if let Some((_, name)) = request.path.split_once("/records/").filter(|_| request.method != "GET") {
+            self.saving_since.entry((process, name.into())).or_insert(world().executor.time());
+        }
+    }
+
     pub fn note_lost_answer(&mut self, sender: &Sender, request: &Request) {
         if !sender.user.is_empty() && request.method != "GET" && !request.is_dry_run() {
             world().log(
@@ -209,6 +225,11 @@ impl Promises {
             self.stored_by.insert((process, name), record.clone());
         }
         self.check_status(before.as_deref(), &record);
+        if let Some((before, decided)) =
+            before.zip(self.saving_since.remove(&(process, change.key.2.clone())))
+        {
+            self.check_success_stands(process, decided, &before, &record);
+        }
     }
 
     /// Once the faults are over and there has been time enough.

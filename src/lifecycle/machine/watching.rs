@@ -263,6 +263,7 @@ impl Machine<'_> {
     }
 
     fn cannot_watch(&mut self, index: usize, watching: &mut Watching, why: &str) {
+        watching.probation.interrupt();
         let blocker = Blocker::new("WatchFailing", format!("it cannot be watched: {why}"));
         watching.clock.block(self.now.steady, self.now.wall, index, vec![blocker]);
         self.state.saving.raise(Urgency::Progress);
@@ -276,7 +277,6 @@ impl Machine<'_> {
         };
         let object = packed.and_then(Packed::unpack);
         if packed.is_some() && object.is_none() {
-            watching.probation.interrupt();
             self.cannot_watch(index, watching, &format!("it {TOO_DEEP}"));
             return Ok(());
         }

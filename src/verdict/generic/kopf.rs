@@ -17,11 +17,12 @@ pub fn unhandled(object: &Value) -> Option<Assessment> {
     let handled =
         annotations.iter().filter(|(key, _)| key.ends_with(HANDLED)).filter_map(|(_, it)| parse(it));
     let is_same = |a: &Value, b: &Value| a == b || is_empty(a) && is_empty(b);
-    let is_behind = handled.into_iter().any(|it| !is_same(&it["spec"], &object["spec"]));
+    // One under a prefix that is no longer used stays behind for ever.
+    let is_behind = handled.map(|it| is_same(&it["spec"], &object["spec"])).max() == Some(false);
     let handlers = annotations.values().filter(|it| it.text().contains("\"retries\"")).filter_map(parse);
     let errors = handlers
         .filter(|it| it["success"] == false && it["purpose"].is_string() && !it["message"].text().is_empty());
     let errors = Vec::from_iter(errors.map(|it| Blocker::new("HandlerFailed", it["message"].text())));
     (is_behind || !errors.is_empty())
-        .then(|| Assessment::running("waiting for its operator to handle this spec").with(errors))
+        .then(|| Assessment::awaiting("its operator to handle this spec").with(errors))
 }

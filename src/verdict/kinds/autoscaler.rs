@@ -57,10 +57,10 @@ fn below_minimum(case: &Case) -> Option<Assessment> {
 }
 
 fn key_of_pods(case: &Case) -> Option<Key> {
-    let (spec, is_written) = (&case.object["spec"], case.baseline.changed_anything());
+    let spec = &case.object["spec"];
     let name = spec["scaleTargetRef"]["name"].text().into();
     match spec["scaleTargetRef"]["kind"].text() {
-        _ if !is_written || spec["minReplicas"].count() < 2 => None,
+        _ if case.baseline.is_saved || spec["minReplicas"].count() < 2 => None,
         "Deployment" => Some(Key::Deployment(name)),
         "StatefulSet" => Some(Key::StatefulSet(name)),
         _ => None,

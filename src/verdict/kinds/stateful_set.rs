@@ -110,7 +110,9 @@ fn waits_for_deletion(set: &Value, all: &[&Value], counts: &Counts) -> Option<Bl
 
 pub fn on_delete(outdated: &[&Value]) -> Blocker {
     let advice = |pods: &str| {
-        format!("its update strategy is OnDelete; to go on, delete {pods}, or pass --until Accepted")
+        format!(
+            "its update strategy is OnDelete; pass --until Accepted not to wait, or to go on, delete {pods}"
+        )
     };
     match outdated.first() {
         Some(first) => Blocker::new("OnDelete", advice(&name_some(outdated))).on(Related::Pod, first),

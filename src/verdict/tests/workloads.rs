@@ -105,7 +105,7 @@ fn a_liveness_probe_must_have_had_its_turn_and_a_failure_extends_probation() {
     let quiet = ready.among(Related::Event, &[]);
     assert_eq!(first_success(&[(0, &ready)]), None);
     assert_eq!(first_success(&[(0, &quiet)]), Some(4));
-    assert_eq!(first_success(&[(0, &failed("01"))]), Some(4));
+    assert_eq!(first_success(&[(0, &failed("01"))]), Some(12));
     assert_eq!(first_success(&[(0, &quiet), (3, &failed("03")), (6, &failed("06"))]), Some(18));
 }
 

@@ -194,8 +194,11 @@ fn a_counter_that_ticks_confirms_nothing() {
 #[test]
 fn a_value_that_its_operator_spells_anew_is_no_later_write() {
     let ns = namespace();
-    let op = ns.send(gizmo(1).spec(json!({"every": "5m", "cpu": "0.5", "parts": [{"a": 1, "options": {}}]})));
-    ns.patch(KIND, "a", json!({"spec": {"every": "5m0s", "cpu": "500m", "parts": [{"a": 1}]}}));
+    let op = ns.send(
+        gizmo(1)
+            .spec(json!({"every": "5m", "cpu": "0.5", "loud": false, "parts": [{"a": 1, "options": {}}]})),
+    );
+    ns.patch(KIND, "a", json!({"spec": {"every": "5m0s", "loud": null, "cpu": "500m", "parts": [{"a": 1}]}}));
     ns.set_status(KIND, "a", condition("Ready", "True", 2));
     ns.succeeds(&op);
 }

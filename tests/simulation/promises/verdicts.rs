@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{Promises, State, story_of};
+use super::{Process, Promises, State, story_of};
 use crate::{
     api::{Phase, Reason},
     k8s::ObjectExt,
@@ -34,6 +34,36 @@ impl Promises {
 
     /// Whether the target has been as this change asks, by its controller's word on a spec that had it.
     pub(super) fn was_realized(&self, name: &str, index: usize) -> bool {
+        self.was_realized_from(name, index, 0)
+    }
+
+    /// A watch may lag, but a success must not rest on a state that its replica knew to be past.
+    /// The save of a verdict is sent at the moment when its last target succeeds.
+    pub(super) fn check_success_stands(
+        &mut self,
+        process: Process,
+        decided: Duration,
+        before: &Record,
+        record: &Record,
+    ) {
+        let open = Vec::from_iter(
+            (0..before.steps.len()).filter(|index| before.targets()[*index].phase != Phase::Succeeded),
+        );
+        let (name, &[index]) = (record.operation.name(), &open[..]) else { return };
+        let was_watched =
+            before.targets()[index].phase == Phase::Running && before.targets()[index].kind != "Job";
+        if record.operation.status.phase != Phase::Succeeded || record.rollback_of.is_some() || !was_watched {
+            return;
+        }
+        let heard = self.heard.get(&(process, self.stories[name].story.steps[index].target.clone()));
+        let known =
+            heard.into_iter().flatten().filter(|(at, _)| *at < decided).map(|(_, version)| *version).max();
+        self.require(self.was_realized_from(name, index, known.unwrap_or(0)), name, || {
+            format!("change {index} Succeeded on a state that was known to be past")
+        });
+    }
+
+    fn was_realized_from(&self, name: &str, index: usize, version: u64) -> bool {
         let ((states, first), progress) = (self.states_since_submit(name, index), &self.stories[name]);
         let (step, steps) = (&progress.story.steps[index], &progress.story.steps);
         if step.verb == Verb::Delete {
@@ -53,7 +83,11 @@ impl Promises {
             let is_realized = is_held
                 && realized_generation(&change.after)
                     .is_some_and(|it| it == i64::MAX || holding.contains(&it));
-            if position >= first && is_realized && (!change.after.is_terminating() || change.key.0 == "Job") {
+            if position >= first
+                && change.version >= version
+                && is_realized
+                && (!change.after.is_terminating() || change.key.0 == "Job")
+            {
                 return true;
             }
         }
