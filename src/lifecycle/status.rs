@@ -26,6 +26,18 @@ pub fn clip(text: &str) -> String {
     }
 }
 
+/// Each target has its first before any has a second, and many with one reason do not hide another.
+fn most_telling<'a>(blockers: impl Iterator<Item = &'a Blocker>) -> Vec<Blocker> {
+    let (mut of_target, mut of_reason) = (HashMap::new(), HashMap::new());
+    let mut ranked = Vec::from_iter(blockers.map(|it| {
+        let rank = *of_target.entry(it.target_index).and_modify(|count| *count += 1).or_insert(0);
+        let repeats = *of_reason.entry((rank, &it.reason)).and_modify(|count| *count += 1).or_insert(0);
+        ((rank, repeats), it)
+    }));
+    ranked.sort_by_key(|(order, _)| *order);
+    ranked.into_iter().take(MOST_BLOCKERS).map(|(_, it)| it.clone()).collect()
+}
+
 pub fn error(reason: Reason, message: &str, target_index: Option<usize>) -> OperationError {
     let code = match reason {
         Reason::Cancelled => 1,
@@ -132,14 +144,7 @@ impl Record {
             return;
         }
         let status = &mut self.operation.status;
-        // Each target has its first before any has a second.
-        let mut seen = HashMap::<usize, usize>::new();
-        let mut ranked = Vec::from_iter(
-            blockers
-                .map(|it| (*seen.entry(it.target_index).and_modify(|count| *count += 1).or_default(), it)),
-        );
-        ranked.sort_by_key(|(rank, _)| *rank);
-        status.blockers = ranked.into_iter().take(MOST_BLOCKERS).map(|(_, it)| it.clone()).collect();
+        status.blockers = most_telling(blockers);
         let (done, total) =
             (status.targets.iter().filter(|it| it.phase == Phase::Succeeded).count(), status.targets.len());
         let percent = ((done as f32 + partial) * 100.0 / total.max(1) as f32) as u8;

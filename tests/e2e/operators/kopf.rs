@@ -24,16 +24,17 @@ fn a_site_is_created_updated_refused_repaired_and_deleted() {
     let (ns, mut operator) = start();
     let one = json!({"index.html": "Hello"});
     let two = json!({"index.html": "Hello", "about.html": "Us"});
-    let publishes = |operator: &Operator, pages: &Value| {
-        assert_eq!(operator.realizes(json!({"apply": site(pages)}))["evidence"], "Status");
+    let publishes = |operator: &Operator, pages: &Value, evidence: &str| {
+        assert_eq!(operator.realizes(json!({"apply": site(pages)}))["evidence"], evidence);
         assert_eq!(&ns.get("ConfigMap", "docs")["data"], pages);
     };
-    publishes(&operator, &one);
-    publishes(&operator, &two);
+    publishes(&operator, &one, "Status");
+    // Only a count changes in the status, and a count may tick for any reason.
+    publishes(&operator, &two, "Unconfirmed");
 
     operator.refuses(site(&json!({"about.html": "Them"})), &["a site needs an index.html"]);
     assert_eq!(ns.get("ConfigMap", "docs")["data"], two);
-    publishes(&operator, &one);
+    publishes(&operator, &one, "Status");
 
     // While the operator is down, nothing removes its finalizer.
     operator.process.kill();
