@@ -54,7 +54,7 @@ pub use self::{
     refusal::{explain, redacted},
     scope::Scope,
     target::{Found, Target, Writer},
-    undo::{Impact, Undo, stuck_pod},
+    undo::{Impact, Undo, own_part, stuck_pod},
     unstored::unstored,
 };
 use crate::{
@@ -163,6 +163,15 @@ impl Action {
             let mut successor = manifest.parse();
             ignored::carry_over(&mut successor, ignored, old, manager);
             *manifest = Json::of(&successor);
+        }
+    }
+
+    /// The field manager that its write names, where the Operation's is `field_manager`.
+    fn manager<'a>(&self, field_manager: &'a str) -> &'a str {
+        match self {
+            Self::Apply { .. } => field_manager,
+            Self::Undo { .. } => ROLLBACK_MANAGER,
+            _ => PATCH_MANAGER,
         }
     }
 

@@ -62,6 +62,16 @@ pub fn saved(object: &Value) -> Value {
         .collect()
 }
 
+/// The managedFields of `found`, less what anyone but `manager` has come to own since `before`.
+pub fn without_others_gains(before: &Value, found: &Value, manager: &str) -> Value {
+    let (before, mut owners) = (managed_fields::of(before), managed_fields::of(found));
+    for owner in owners.iter_mut().filter(|owner| owner.manager() != manager) {
+        let former = before.iter().find(|it| it.is(owner));
+        owner.fields.retain(|field| former.is_some_and(|it| it.fields.contains(field)));
+    }
+    write(owners)
+}
+
 /// New managedFields in which `manager` owns what a client-side apply owned, if one did. Without
 /// this, fields that the manifest drops would stay. The last-applied annotation is among them and
 /// so goes with the next apply: kept, it would be rewritten to hold our preconditions.

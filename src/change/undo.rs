@@ -1,5 +1,6 @@
 //! What a write did, and the change that takes it back.
 
+mod own_part;
 mod restore;
 mod stuck_pod;
 
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::{
+    own_part::own_part,
     restore::{Conflicts, restore},
     stuck_pod::stuck_pod,
 };
@@ -55,15 +57,7 @@ pub struct Impact {
 }
 
 impl Impact {
-    /// With `recovered`, `after` was found after a crash and may hold other people's changes too.
-    pub fn new(
-        action: &Action,
-        before: Option<&Value>,
-        after: &Value,
-        recovered: bool,
-        most_paths: usize,
-        key: &Key,
-    ) -> Self {
+    pub fn new(action: &Action, before: Option<&Value>, after: &Value, most_paths: usize, key: &Key) -> Self {
         let sent = sent_paths(action, before, after);
         let Some(before) = before else {
             let changed_fields = shown(&sent);
@@ -77,14 +71,7 @@ impl Impact {
                 footprint,
             };
         };
-        let mut changes = content::diff(before, after);
-        if recovered {
-            changes.retain(|change| {
-                let values = change.before.as_ref().zip(change.after.as_ref());
-                let repinned = values.is_some_and(|(old, new)| crate::pin::differs_only_in_copies(old, new));
-                repinned || change.after.is_none() || sent.iter().any(|path| path.overlaps(&change.path))
-            });
-        }
+        let changes = content::diff(before, after);
         let paths: Vec<_> =
             changes.iter().map(|it| it.path.clone()).filter(|path| !is_last_applied(path)).collect();
         if paths.is_empty() {

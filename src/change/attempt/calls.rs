@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    change::{Action, PATCH_MANAGER, ROLLBACK_MANAGER, Target, Work, Writer, kind_of, request},
+    change::{Action, Target, Work, Writer, kind_of, request},
     k8s::{Call, Format, ObjectExt, Refusal, is_built_in},
 };
 
@@ -59,11 +59,7 @@ pub struct Context<'a> {
 
 impl Context<'_> {
     pub(super) fn manager(&self) -> &str {
-        match self.action {
-            Action::Apply { .. } => &self.writer.field_manager,
-            Action::Undo { .. } => ROLLBACK_MANAGER,
-            _ => PATCH_MANAGER,
-        }
+        self.action.manager(&self.writer.field_manager)
     }
 
     pub(super) fn read(&self) -> Next {

@@ -197,8 +197,7 @@ impl Machine<'_> {
         let refusal = match result {
             Ok(Done::Written { after: None, .. }) if is_in_first_stage => action.misses(&target.status),
             Ok(Done::Written { before, after: Some(after), .. }) if action.writes() && !action.deletes() => {
-                trial.changed_fields =
-                    Impact::new(action, before.as_ref(), &after, false, 0, &key).changed_fields;
+                trial.changed_fields = Impact::new(action, before.as_ref(), &after, 0, &key).changed_fields;
                 // Admission may treat a workload differently once its config is written, a dry run does
                 // not show the takeover of client-side ownership, and warnings come from the real write.
                 target.is_up_to_date = matches!(action, Action::Apply { .. })

@@ -113,8 +113,11 @@ impl Machine<'_> {
             }
             (_, Some(after)) if !action.deletes() => {
                 let most_paths = (FOOTPRINT_BUDGET / self.state.changes.len()).min(200);
+                let manager = self.writer(index).field_manager;
+                let own_part = recovered.then(|| change::own_part(&action, before.as_ref(), after, &manager));
+                let written = own_part.as_ref().unwrap_or(after);
                 let Impact { changed_fields, footprint, undo } =
-                    Impact::new(&action, before.as_ref(), after, recovered, most_paths, self.key_of(index));
+                    Impact::new(&action, before.as_ref(), written, most_paths, self.key_of(index));
                 self.note_undo(index, undo);
                 if follows.is_some() {
                     self.extend_earlier(before.as_ref(), after);
