@@ -24,6 +24,8 @@ pub struct Context<'a> {
     pub key: &'a Key,
     pub related: &'a RelatedObjects,
     pub watched_for: Duration,
+    /// This replica has seen every generation from this one on.
+    pub seen_since: i64,
 }
 
 #[derive(Debug)]
@@ -75,6 +77,16 @@ impl Record {
                 let Context { goal, rules, related, watched_for, .. } = *context;
                 let mut assessment =
                     verdict::assess(&Case { object, baseline, related, watched_for }, goal, rules);
+                let observed_generation = assessment.observed_generation;
+                if let Some(observed) =
+                    observed_generation.filter(|it| baseline.may_be_for_another(*it, context.seen_since))
+                {
+                    let latest = object.generation().unwrap_or_default();
+                    let message = format!(
+                        "waiting for its controller to observe generation {latest}; its status is for {observed}"
+                    );
+                    assessment = Assessment { message, observed_generation, ..Assessment::default() };
+                }
                 let has_own_deadline = self.operation.spec.progress_deadline_seconds.is_some();
                 if has_own_deadline && assessment.outcome == Outcome::Failed(Reason::ProgressDeadlineExceeded)
                 {

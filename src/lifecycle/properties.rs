@@ -124,6 +124,43 @@ fn only_a_controller_that_has_reported_before_is_waited_for() {
     }
 }
 
+#[test]
+fn a_status_for_a_generation_that_was_never_seen_is_no_evidence() {
+    let widget = |generation: i64, observed: i64| {
+        let status =
+            json!({"observedGeneration": observed, "conditions": [{"type": "Ready", "status": "True"}]});
+        json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"uid": "ours", "generation": generation}, "spec": {"size": 1}, "status": status})
+    };
+    let (goal, rules, related) = (&Goal::default(), &Rules::default(), &RelatedObjects::new());
+    // Someone else's spec was generation 1 after ours, and ours came back as the next.
+    for (observed, seen_since, succeeds) in [(1, 2, false), (2, 2, true), (1, 0, true), (0, 2, true)] {
+        let seen_since = OUR_GENERATION + seen_since;
+        let context = Context {
+            key: &Default::default(),
+            deleted: false,
+            previous: None,
+            expect: None,
+            goal,
+            rules,
+            related,
+            watched_for: Duration::ZERO,
+            seen_since,
+        };
+        let (mut record, now) = (
+            record(&widget(OUR_GENERATION, 1), "Keep"),
+            widget(OUR_GENERATION + 2, OUR_GENERATION + observed),
+        );
+        let Judged::Assessed(assessment) = record.judge(0, Some(&now), &context) else {
+            panic!("it is settled")
+        };
+        assert_eq!(
+            matches!(assessment.outcome, crate::verdict::Outcome::Succeeded(_)),
+            succeeds,
+            "{observed}"
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -136,7 +173,7 @@ proptest! {
             let (before, watched_for) = (record.operation.status.clone(), Duration::from_secs(second));
             happen(event, &mut object, &mut record);
             let deleted = matches!(event, Event::Deleted);
-            let context = Context { key: &Default::default(), deleted, previous: None, expect: None, goal, rules, related, watched_for };
+            let context = Context { key: &Default::default(), deleted, previous: None, expect: None, goal, rules, related, watched_for, seen_since: 0 };
             if let Judged::Assessed(assessment) = record.judge(0, Some(&object), &context) {
                 clock.note(watched_for, &assessment, None);
                 record.take(0, &assessment, "");

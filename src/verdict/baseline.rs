@@ -79,6 +79,15 @@ impl Baseline {
             || self.inherited_words.as_ref().is_some_and(|it| *it == words_digest(object))
     }
 
+    /// Whether a status for the generation `observed` may describe someone else's spec that came and went, when
+    /// every generation from `seen_since` on is known to have held this change.
+    #[cfg(feature = "server")]
+    pub fn may_be_for_another(&self, observed: i64, seen_since: i64) -> bool {
+        // There a status is for the generation before the one that its own write made.
+        let seen_since = seen_since.saturating_sub(self.no_status_subresource.into());
+        self.generation.is_some_and(|ours| ours < observed && observed < seen_since)
+    }
+
     pub(super) fn changed_anything(&self) -> bool {
         self.effect != Effect::Nothing
     }

@@ -46,6 +46,8 @@ pub struct Watching {
     version: u64,
     /// The latest generation that was still this change.
     generation: Option<i64>,
+    /// The first generation after the last gap in what it has seen.
+    seen_since: i64,
     /// States that have been seen and have yet to be judged.
     queue: VecDeque<Seen>,
     /// The kinds of related object that its blockers come from.
@@ -109,6 +111,7 @@ impl Machine<'_> {
             object: None,
             version: self.record.steps[index].version,
             generation: self.record.targets()[index].generation,
+            seen_since: 0,
             queue: VecDeque::new(),
             sources: Vec::new(),
             since: self.now.steady,
@@ -409,8 +412,14 @@ impl Machine<'_> {
         let is_awaited = matches!(self.record.steps[index].aim.as_deref(), Some(Aim::Awaited { .. }));
         let previous = watching.object.as_ref().filter(|_| is_awaited).and_then(Packed::unpack);
         let (expect, now) = (watching.expect.as_ref().map(Json::parse), self.now.steady);
+        if let Some((last, next)) = watching.generation.zip(object.and_then(ObjectExt::generation))
+            && next > last.saturating_add(1)
+        {
+            watching.seen_since = next;
+        }
         loop {
             let context = Context {
+                seen_since: watching.seen_since,
                 deleted,
                 previous: previous.as_ref(),
                 expect: expect.as_ref(),
