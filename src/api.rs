@@ -5,15 +5,20 @@
 
 mod change;
 mod operation;
+mod release;
 mod rule;
 mod status;
 
 pub use change::{Change, Delete, Milestone, Patch, PatchType, PropagationPolicy, Recreate, Track, Until};
 pub use operation::{OnFailure, Operation, OperationList, OperationSpec, RollbackOptions};
+pub use release::{
+    IfBusy, Release, ReleaseList, ReleaseObject, ReleaseOptions, ReleaseRevision, ReleaseStatus,
+    RevisionAction,
+};
 pub use rule::ReadinessRuleSpec;
 pub use status::{
-    Blocker, Evidence, ObjectName, OperationError, OperationStatus, Phase, Progress, Reason, RollbackStatus,
-    SupersededBy, TargetProgress, TargetStatus,
+    Blocker, Evidence, Forecast, ObjectName, OperationError, OperationStatus, Phase, Progress, Reason,
+    RollbackStatus, SupersededBy, TargetProgress, TargetStatus,
 };
 
 /// The API group.
@@ -26,6 +31,10 @@ pub const API_VERSION: &str = "kube-operations.dev/v1";
 pub const KIND: &str = "Operation";
 /// The resource name in URLs and RBAC rules.
 pub const PLURAL: &str = "operations";
+/// The `kind` of a release.
+pub const RELEASE_KIND: &str = "Release";
+/// The resource name of releases.
+pub const RELEASES: &str = "releases";
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

@@ -6,7 +6,7 @@
 //! [`Footprint`], by which a later write is noticed, and the [`Undo`] that takes it back.
 //!
 //! `recreate`, `keep` and `ignored` see to it that nothing is lost in passing. A write's [`Scope`], remembered
-//! as [`Digests`], lets Operations on one target keep their order.
+//! as [`Digests`], lets Operations on one target keep their order, and its [`Tenure`] keeps releases apart.
 
 mod attempt;
 mod content;
@@ -29,6 +29,7 @@ mod request;
 mod scope;
 mod spelling;
 mod target;
+mod tenure;
 mod undo;
 mod unstored;
 mod way_out;
@@ -43,17 +44,18 @@ pub use self::{
     expect::first_mismatch,
     filled_in::author,
     footprint::{Footprint, is_scaling_field},
-    hooks::Occasion,
+    hooks::{Occasion, is_hook},
     manifests::Manifests,
     order::{earlier_on_same_target, has_redefined, last_wave_while_deleting, wave, waves_needed_for},
     ownership::manager_of,
-    plan::{Plan, check_count, random_name, with_defaults},
+    plan::{Plan, check_count, is_well_formed, random_name, with_defaults},
     preflight::Bundle,
     recovery::Precondition,
     recreate::Work,
     refusal::{explain, redacted},
     scope::Scope,
     target::{Found, Target, Writer},
+    tenure::{HELM_MANAGER, IfHeld, Prune, Tenure, held_by, helm_release},
     undo::{Impact, Undo, own_part, stuck_pod},
     unstored::unstored,
 };
@@ -88,6 +90,8 @@ pub enum Action {
     },
     Delete {
         policy: Option<PropagationPolicy>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        prune: Option<Box<Prune>>,
     },
     Track {
         generation: Option<i64>,
@@ -172,6 +176,19 @@ impl Action {
             Self::Apply { .. } => field_manager,
             Self::Undo { .. } => ROLLBACK_MANAGER,
             _ => PATCH_MANAGER,
+        }
+    }
+
+    pub fn prunes(&self) -> bool {
+        matches!(self, Self::Delete { prune: Some(_), .. })
+    }
+
+    /// Whether it deletes in passing, and so must not take volumes along.
+    fn spares_data(&self) -> bool {
+        match self {
+            Self::Undo { delete_data, .. } => !delete_data,
+            Self::Delete { prune: Some(prune), .. } => !prune.delete_data,
+            _ => false,
         }
     }
 

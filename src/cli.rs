@@ -2,10 +2,12 @@
 
 mod apply;
 mod changes;
+mod chart;
 mod check;
 mod completion;
 mod connection;
 mod describe;
+mod diff;
 mod files;
 mod follow;
 mod handles;
@@ -16,9 +18,11 @@ mod live;
 mod logs;
 mod options;
 mod output;
+mod releases;
 mod report;
 mod submit;
 mod text;
+mod waves;
 
 use std::process::ExitCode;
 
@@ -53,6 +57,9 @@ struct Cli {
 enum Command {
     /// Apply manifests, and wait for the verdict
     Apply(apply::Args),
+    /// Show what an apply would create, change, recreate and prune
+    #[command(after_help = diff::EXIT_CODES)]
+    Diff(apply::Args),
     /// Patch objects, and wait for the verdict
     Patch(changes::PatchArgs),
     /// Set the number of replicas, and wait for the verdict
@@ -61,7 +68,7 @@ enum Command {
     SetImage(changes::SetImageArgs),
     /// Replace a workload's pods, and wait for the verdict
     Restart(changes::RestartArgs),
-    /// Delete objects, and wait until they are gone
+    /// Delete objects or a release, and wait until they are gone
     Delete(changes::DeleteArgs),
     /// Wait for a verdict on objects that another tool writes
     Track(changes::TrackArgs),
@@ -74,8 +81,10 @@ enum Command {
     Describe(handles::ShowArgs),
     /// End a Running Operation; what it wrote stays
     Cancel(handles::ShowArgs),
-    /// Undo an Operation, and wait for the verdict
+    /// Undo an Operation or go back to a revision, and wait for the verdict
     Rollback(handles::RollbackArgs),
+    /// List the revisions of a release
+    History(releases::HistoryArgs),
     /// Judge saved objects, with no cluster
     Check(check::Args),
     /// Install or upgrade the server
@@ -135,6 +144,8 @@ fn run(Cli { command, connection }: Cli) -> Result<ExitCode> {
     let connection = &connection;
     match command {
         Command::Apply(args) => block_on(apply::run(args, connection)),
+        Command::Diff(args) => block_on(diff::run(args, connection)),
+        Command::History(args) => block_on(releases::history(args, connection)),
         Command::Patch(args) => block_on(changes::patch(args, connection)),
         Command::Scale(args) => block_on(changes::scale(args, connection)),
         Command::SetImage(args) => block_on(changes::set_image(args, connection)),
@@ -174,7 +185,7 @@ fn hint(error: &client::Error) -> Option<&'static str> {
             if status.code == 404 && status.details.as_ref().is_some_and(|it| it.kind == "namespaces") =>
         {
             Some(
-                "An Operation needs a namespace that exists. Create it first, or leave out -n and name it in the manifests.",
+                "An Operation needs a namespace that exists. Create it first, or with --create-namespace, or leave out -n and name it in the manifests.",
             )
         }
         client::Error::Api(status) if status.code == 503 => {

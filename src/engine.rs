@@ -10,12 +10,14 @@
 //!
 //! `submit`, `amend` and `rollback` serve requests, after `admission`. The `supervisor` adopts what
 //! has no driver, by what `replicas` knows of the others. `retention` removes what has expired.
+//! `releases` plans revisions and keeps the ledgers.
 
 mod admission;
 mod amend;
 mod driver;
 mod find;
 mod metrics;
+mod releases;
 mod replicas;
 mod retention;
 mod rollback;
@@ -84,6 +86,8 @@ pub struct Engine {
     drivers: Mutex<HashMap<String, Arc<Mailbox>>>,
     running: TaskTracker,
     waking: driver::Waking,
+    /// Unpacking one of Helm's records can take a hundred times its size, so they take turns.
+    reading_helm: tokio::sync::Mutex<()>,
     is_stopping: AtomicBool,
 }
 
@@ -118,6 +122,7 @@ impl Engine {
             drivers: Mutex::default(),
             running: TaskTracker::new(),
             waking: driver::Waking::default(),
+            reading_helm: tokio::sync::Mutex::default(),
             is_stopping: AtomicBool::new(false),
             cluster,
             access,

@@ -24,6 +24,8 @@ mod packed;
 mod refusal;
 #[cfg(feature = "server")]
 mod resource;
+#[cfg(feature = "server")]
+mod served;
 
 #[cfg(feature = "judge")]
 pub use self::object::*;
@@ -35,4 +37,5 @@ pub use self::{
     packed::{Packed, Packer},
     refusal::{ADVICE, Class, Conflict, Denied, Gone, Refusal, Retry},
     resource::{Attributes, Resource, api_root, is_built_in},
+    served::Served,
 };

@@ -27,6 +27,8 @@ mod manifest;
 #[cfg(feature = "server")]
 mod pin;
 #[cfg(feature = "server")]
+mod release;
+#[cfg(feature = "server")]
 mod runtime;
 #[cfg(feature = "server")]
 mod server;

@@ -6,7 +6,7 @@
 //!
 //! `status`, `judge` and `clock` move a record and its targets on. `cancel` and [`rollback`] hold what
 //! any replica may do to a record, whoever drives it. `permit` and [`lease`] say when a replica may write,
-//! and `order` when other writers keep it from doing so.
+//! and `order` when other writers keep it from doing so. `revision` is what a record does as part of a release.
 
 mod cancel;
 mod clock;
@@ -20,6 +20,7 @@ mod permit;
 mod properties;
 mod proposal;
 mod record;
+mod revision;
 pub mod rollback;
 mod status;
 
@@ -31,6 +32,7 @@ pub use self::{
     order::{Due, Place, Ruling},
     permit::Permit,
     proposal::{Proposal, STORE_FULL, without_last_applied},
-    record::{Aim, Intent, NEWEST_FORMAT, Record, RollbackOf, Stamp, Step},
+    record::{Aim, Intent, NEWEST_FORMAT, RELEASE_FORMAT, Record, RollbackOf, Stamp, Step},
+    revision::{Older, Turn},
     status::{clip, error, rpc_code},
 };

@@ -1,4 +1,4 @@
-//! Keeps Operations in the cluster's own etcd, as private custom resources in the server's namespace.
+//! Keeps Operations and releases in the cluster's own etcd, as private custom resources in the server's namespace.
 //!
 //! What `save` has returned for survives any crash, and every write is compare-and-swap. Each
 //! replica mirrors all records by one watch, and an Operation's resourceVersion is its record's, so
@@ -13,6 +13,7 @@ mod feed;
 mod key;
 mod read;
 mod shelf;
+mod stored;
 
 use std::sync::{Arc, atomic::AtomicU64};
 
@@ -26,6 +27,7 @@ pub use self::{
     entry::{Entry, Selectable},
     feed::{Event, Feed},
     read::Freshness,
+    stored::Stored,
 };
 use crate::{
     cluster::{Cluster, ListWatch, Update, Watch},
@@ -84,7 +86,7 @@ impl Store {
         let source = ListWatch::new(&self.cluster, Call::get(&self.collection));
         Watch::new(after.into_iter().fold(source, ListWatch::after), |raw, is_listed| {
             let decoded = codec::decode(raw.get().as_bytes());
-            if let (codec::Decoded::Operation(entry), true) = (&decoded, is_listed) {
+            if let (codec::Decoded::Entry(entry), true) = (&decoded, is_listed) {
                 entry.forget_json();
             }
             Some(decoded)

@@ -20,6 +20,7 @@ const ROWS: &[&[&str]] = &[
     &["manifest"],
     &["verdict"],
     &["change"],
+    &["release"],
     &["lifecycle"],
     &["cluster", "client"],
     &["store", "tracker"],
@@ -29,7 +30,7 @@ const ROWS: &[&[&str]] = &[
 ];
 
 const PURE: &[&str] =
-    &["api", "backoff", "digest", "k8s", "pin", "manifest", "verdict", "change", "lifecycle"];
+    &["api", "backoff", "digest", "k8s", "pin", "manifest", "verdict", "change", "release", "lifecycle"];
 
 /// What would bring I/O, a clock or chance into a pure module.
 const IMPURE: &[&str] = &[

@@ -18,7 +18,7 @@ spec:
     storage: true
     schema:
       openAPIV3Schema:
-        description: The server's private storage for one Operation. Read Operations instead, and never edit a Record.
+        description: The server's private storage for one Operation or release. Read those instead, and never edit a Record.
         type: object
         # A newer release's fields must survive under this release's schema.
         x-kubernetes-preserve-unknown-fields: true

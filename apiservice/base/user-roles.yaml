@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
 - apiGroups: [kube-operations.dev]
-  resources: [operations]
+  resources: [operations, releases]
   verbs: [get, list, watch]
 - apiGroups: [kube-operations.dev]
   resources: [operations/wait, operations/longrunning]
@@ -28,6 +28,9 @@ rules:
 - apiGroups: [kube-operations.dev]
   resources: [operations]
   verbs: [create, update, patch, delete, deletecollection]
+- apiGroups: [kube-operations.dev]
+  resources: [releases]
+  verbs: [delete, deletecollection]
 - apiGroups: [kube-operations.dev]
   resources: [operations/cancel, operations/rollback]
   verbs: [create]

@@ -11,6 +11,7 @@ mod release;
 mod report;
 mod requests;
 mod restart;
+mod revisions;
 mod tenants;
 mod verdicts;
 mod waiting;
@@ -30,6 +31,8 @@ enum Measure {
     Rate,
     /// Many objects in one Operation
     Release,
+    /// The revisions of a release, beside Helm
+    Revisions,
     /// Many Running Operations: memory, silence, time to a verdict, and a restart
     Waiting,
     /// Operations in many namespaces
@@ -101,6 +104,7 @@ async fn run(measure: Measure, lab: &Lab, options: &Options, report: &mut Report
         Measure::Change => change::measure(lab, options.samples, report).await,
         Measure::Rate => rate::measure(lab, options.turns, report).await,
         Measure::Release => release::measure(lab, options.objects, options.rounds, report).await,
+        Measure::Revisions => revisions::measure(lab, options.objects, options.rounds, report).await,
         Measure::Waiting => waiting::measure(lab, options.waiting, report).await,
         Measure::Namespaces => neighbours::namespaces(lab, options.namespaces, report).await,
         Measure::Tenants => tenants::measure(lab, report).await,

@@ -39,6 +39,9 @@ pub struct Change {
     /// How long this target must stay ready. The default is spec.stableSeconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stable_seconds: Option<u32>,
+    /// Marks the delete of an object that has left its release. Only the server can set it.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub pruned: bool,
 }
 
 impl Change {

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use serde::{Deserialize, Serialize};
 
-use super::{API_VERSION, Change, KIND, OperationStatus, is_default, or_default};
+use super::{API_VERSION, Change, KIND, OperationStatus, ReleaseOptions, is_default, or_default};
 
 /// A set of changes to the cluster, and the verdict on them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +76,9 @@ pub struct OperationSpec {
     /// The changes, each with one of apply, patch, delete and track.
     #[serde(default, deserialize_with = "or_default")]
     pub changes: Vec<Change>,
+    /// Makes it a revision of a release, which prunes what has left the changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub release: Option<ReleaseOptions>,
     /// The field manager of applied manifests. The default is kubectl.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub field_manager: Option<String>,

@@ -28,6 +28,9 @@ pub struct OperationStatus {
     /// Who submitted it.
     #[serde(default)]
     pub requester: String,
+    /// Its number in its release, once its turn has come.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u32>,
     /// When it was accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
@@ -130,6 +133,32 @@ pub struct TargetStatus {
     /// On success, what it rests on: Generation, Status, Unconfirmed or Write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
+    /// In a dry run, what would become of the target: Created, Changed, Recreated, Deleted, Unchanged
+    /// or Unchecked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub forecast: Option<Forecast>,
+}
+
+/// What a dry run says would become of a target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub enum Forecast {
+    /// It does not exist yet.
+    Created,
+    /// Some of its fields would change.
+    Changed,
+    /// It would be deleted and created anew.
+    Recreated,
+    /// It would be deleted.
+    Deleted,
+    /// It would stay as it is, or stay absent.
+    Unchanged,
+    /// It depends on an earlier change, so no dry run can tell.
+    Unchecked,
+    /// A value from a later release.
+    #[serde(untagged)]
+    Other(String),
 }
 
 /// How far one target has come. Unlike the Operation's percent, it can fall.

@@ -13,6 +13,8 @@ pub const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 pub enum Occasion {
     Install,
     Upgrade,
+    Rollback,
+    Removal,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +33,10 @@ pub struct Hook {
     pub is_deleted_first: bool,
     pub is_deleted_on_success: bool,
     pub is_deleted_on_failure: bool,
+}
+
+pub fn is_hook(manifest: &Value) -> bool {
+    Hook::of(manifest).is_some()
 }
 
 impl Hook {
@@ -70,17 +76,25 @@ impl Hook {
     }
 
     pub fn moments(&self, occasion: Occasion) -> Vec<Moment> {
-        let moment = |event: &String| match (&**event, occasion) {
-            ("presync", _) | ("preinstall", Occasion::Install) | ("preupgrade", Occasion::Upgrade) => {
-                Some(Moment::Before)
-            }
-            ("sync", _) => Some(Moment::During),
-            ("postsync", _) | ("postinstall", Occasion::Install) | ("postupgrade", Occasion::Upgrade) => {
-                Some(Moment::After)
-            }
-            _ => None,
+        let applies = matches!(occasion, Occasion::Install | Occasion::Upgrade);
+        let word = match occasion {
+            Occasion::Install => "install",
+            Occasion::Upgrade => "upgrade",
+            Occasion::Rollback => "rollback",
+            Occasion::Removal => "delete",
+        };
+        let is_due = |rest: &str| rest == word || applies && rest == "sync";
+        let moment = |event: &String| match (event.strip_prefix("pre"), event.strip_prefix("post")) {
+            (Some(rest), _) => is_due(rest).then_some(Moment::Before),
+            (_, Some(rest)) => is_due(rest).then_some(Moment::After),
+            _ => (applies && event == "sync").then_some(Moment::During),
         };
         std::collections::BTreeSet::from_iter(self.events.iter().filter_map(moment)).into_iter().collect()
+    }
+
+    /// Whether a release keeps it for a way back or for its removal.
+    pub fn is_for_later(&self) -> bool {
+        [Occasion::Rollback, Occasion::Removal].into_iter().any(|it| !self.moments(it).is_empty())
     }
 
     pub fn depends_on_occasion(&self) -> bool {

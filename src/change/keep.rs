@@ -5,12 +5,13 @@ use serde_json::Value;
 use super::{Digests, content::content, filled_in::author, footprint::is_scaling_field};
 use crate::{
     digest::Key,
-    k8s::{ObjectExt, fields},
+    k8s::{ObjectExt, fields, managed_fields::holders},
 };
 
 pub const KEEP: &str = "kube-operations.dev/keep";
-pub const TAKES_VOLUMES: &str =
-    "its deletion would take volumes along; roll back with deleteData to delete it";
+pub const TAKES_VOLUMES: &str = "its deletion would take volumes along";
+const RESTARTED_AT: [&str; 5] =
+    ["spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"];
 
 /// The annotation or label by which someone asks that it be kept.
 pub fn mark(object: &Value) -> Option<&'static str> {
@@ -44,20 +45,28 @@ pub fn is_owned_by(object: &Value, uid: &str) -> bool {
     object["metadata"]["ownerReferences"].items().iter().any(|owner| owner["uid"] == uid)
 }
 
-/// Why undoing the create of an object must not delete it, unless forced. `created` holds the fields that
-/// it began with; where an earlier release did not note them, those that `manager` owns stand in.
+/// Why an object must not be deleted in passing. `created` holds the fields that it began with; where those
+/// are not known, the ones that `manager` owns stand in.
 pub fn reason(object: &Value, created: Option<&Digests>, manager: &str, key: &Key) -> Option<String> {
     let (content, was_there) = (content(object), created.map(|created| created.matcher(key)));
     let added = |path: fields::Path| {
-        let is_old = was_there.as_ref().is_some_and(|was_there| was_there(&path, &content) == Some(true));
-        let is_content = !is_old && !path.starts_with("metadata") && !is_scaling_field(&path);
+        let is_old = match &was_there {
+            Some(was_there) => was_there(&path, &content) == Some(true),
+            None => holders(object, &path).any(|(entry, _)| entry["manager"] == manager),
+        };
+        let is_content =
+            !is_old && !path.starts_with("metadata") && !is_scaling_field(&path) && !path.is(&RESTARTED_AT);
         let by =
             is_content.then(|| author(object, &path))?.filter(|by| created.is_some() || *by != manager)?;
         Some(format!("field manager {by:?} has put {path} in it"))
     };
     let marked = mark(object).map(|mark| format!("it has the mark {mark}"));
-    let why = marked.or_else(|| fields::all_leaves(&content).into_iter().find_map(added))?;
-    Some(format!("{why}; roll back with force to delete it"))
+    marked.or_else(|| fields::all_leaves(&content).into_iter().find_map(added))
+}
+
+/// Adds the way out to a reason of a rollback's.
+pub fn unless(option: &str, why: &str) -> String {
+    format!("{why}; roll back with {option} to delete it")
 }
 
 #[cfg(test)]

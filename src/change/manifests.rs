@@ -60,9 +60,27 @@ impl Manifests {
         Ok(Self { items: items.collect::<Result<_, _>>()?, warnings, digest })
     }
 
+    /// Hooks, to be laid around changes that have been read before. Those keep their positions.
+    pub fn around(changes: Vec<Change>, hooks: Vec<Value>, random: fn() -> u64) -> Result<Self, Refusal> {
+        let ordinary = changes.into_iter().map(|change| Item {
+            target: change.apply.as_ref().map(target_of).unwrap_or_default(),
+            hook: None,
+            has_own_stage: false,
+            has_own_recreate: true,
+            change,
+        });
+        let items = ordinary.chain(Self::read(hooks, random)?.items).collect();
+        Ok(Self { items, warnings: Vec::new(), digest: None })
+    }
+
+    /// Whether an install runs other hooks than an upgrade.
+    pub fn depends_on_occasion(&self) -> bool {
+        self.items.iter().filter_map(|item| item.hook.as_ref()).any(Hook::depends_on_occasion)
+    }
+
     /// It is an upgrade if one of these exists and is namespaced. There are none if the occasion makes no difference.
     pub fn witnesses(&self) -> Vec<TargetStatus> {
-        let matters = self.items.iter().filter_map(|item| item.hook.as_ref()).any(Hook::depends_on_occasion);
+        let matters = self.depends_on_occasion();
         self.items
             .iter()
             .filter(|item| matters && item.hook.is_none())
@@ -70,8 +88,18 @@ impl Manifests {
             .collect()
     }
 
+    /// The changes that are no hooks, and the warnings. A release lays out its hooks when it knows the occasion.
+    pub fn without_hooks(self) -> (Vec<Change>, Vec<String>) {
+        (self.items.into_iter().filter(|it| it.hook.is_none()).map(|it| it.change).collect(), self.warnings)
+    }
+
     /// One `apply` for each time that a manifest is due, then the deletes of hooks; and the warnings.
     pub fn changes(self, occasion: Occasion) -> (Vec<Change>, Vec<String>) {
+        self.lay_out(occasion, false)
+    }
+
+    /// With `is_release`, the hooks of other occasions are kept, so leaving them out is no news.
+    pub fn lay_out(self, occasion: Occasion, is_release: bool) -> (Vec<Change>, Vec<String>) {
         let Self { items, mut warnings, .. } = self;
         let (mut changes, mut hooks, mut foundations, mut spent) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
@@ -87,6 +115,8 @@ impl Manifests {
             let mut moments = hook.moments(occasion);
             if moments.is_empty() {
                 let why = match occasion {
+                    Occasion::Rollback | Occasion::Removal => continue,
+                    _ if is_release && (hook.depends_on_occasion() || hook.is_for_later()) => continue,
                     _ if !hook.depends_on_occasion() => "",
                     Occasion::Install => ", and this is an install",
                     Occasion::Upgrade => ", and this is an upgrade",
@@ -154,16 +184,7 @@ impl Item {
         {
             manifest["metadata"]["name"] = random_name(prefix, random()).into();
         }
-        let target = TargetStatus {
-            api_version: manifest["apiVersion"].text().into(),
-            kind: manifest["kind"].text().into(),
-            namespace: manifest["metadata"]["namespace"]
-                .as_str()
-                .filter(|it| !it.is_empty())
-                .map(String::from),
-            name: manifest.name().into(),
-            ..TargetStatus::default()
-        };
+        let target = target_of(&manifest);
         let shown = super::display_name(&target);
         let invalid = |key: &str, why: &str| {
             Refusal::invalid(
@@ -210,6 +231,16 @@ impl Item {
         }
         change.apply = Some(manifest);
         Ok(Self { change, target, hook, has_own_stage: stage.is_some(), has_own_recreate })
+    }
+}
+
+fn target_of(manifest: &Value) -> TargetStatus {
+    TargetStatus {
+        api_version: manifest["apiVersion"].text().into(),
+        kind: manifest["kind"].text().into(),
+        namespace: manifest["metadata"]["namespace"].as_str().filter(|it| !it.is_empty()).map(String::from),
+        name: manifest.name().into(),
+        ..TargetStatus::default()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Action, PATCH_MANAGER, ROLLBACK_MANAGER, Undo};
+use super::{Action, PATCH_MANAGER, ROLLBACK_MANAGER, Undo, Writer};
 use crate::k8s::{
     LAST_APPLIED, ObjectExt, Refusal, english,
     fields::{self, Path, Segment},
@@ -72,13 +72,21 @@ pub fn without_others_gains(before: &Value, found: &Value, manager: &str) -> Val
     write(owners)
 }
 
-/// New managedFields in which `manager` owns what a client-side apply owned, if one did. Without
-/// this, fields that the manifest drops would stay. The last-applied annotation is among them and
-/// so goes with the next apply: kept, it would be rewritten to hold our preconditions.
-pub fn take_over_client_side(object: &Value, manager: &str) -> Option<Value> {
-    object["metadata"]["annotations"].get(LAST_APPLIED)?;
+fn is_taken_over(owner: &Owner, writer: &Writer) -> bool {
+    is_client_side(owner)
+        || Some(owner.manager()) == writer.predecessor() && owner.text("subresource").is_empty()
+}
+
+/// New managedFields in which the writer owns what a client-side apply or its predecessor owned, if there
+/// was one. Without this, fields that the manifest drops would stay. The last-applied annotation is among
+/// them and so goes with the next apply: kept, it would be rewritten to hold our preconditions.
+pub fn take_over(object: &Value, writer: &Writer) -> Option<Value> {
+    if object["metadata"]["annotations"].get(LAST_APPLIED).is_none() && writer.predecessor().is_none() {
+        return None;
+    }
     let (old, mut owners): (Vec<_>, Vec<_>) =
-        managed_fields::of(object).into_iter().partition(is_client_side);
+        managed_fields::of(object).into_iter().partition(|owner| is_taken_over(owner, writer));
+    let manager = &*writer.field_manager;
     let mut heir = old.first()?.clone();
     heir.entry.extend([("manager".into(), manager.into()), ("operation".into(), APPLY.into())]);
     heir.fields.extend(old.into_iter().flat_map(|owner| owner.fields));
@@ -87,10 +95,10 @@ pub fn take_over_client_side(object: &Value, manager: &str) -> Option<Value> {
 }
 
 /// Whether every conflict of a refused apply is with a manager that an apply may take fields from.
-pub fn may_force(refusal: &Refusal, object: &Value) -> bool {
+pub fn may_force(refusal: &Refusal, object: &Value, writer: &Writer) -> bool {
     let owners = managed_fields::of(object);
-    let client_side = owners.iter().filter(|owner| is_client_side(owner)).map(|owner| owner.manager());
-    let yielding: Vec<_> = client_side.chain([PATCH_MANAGER, ROLLBACK_MANAGER]).collect();
+    let former = owners.iter().filter(|owner| is_taken_over(owner, writer)).map(|owner| owner.manager());
+    let yielding: Vec<_> = former.chain([PATCH_MANAGER, ROLLBACK_MANAGER]).collect();
     let yields = |cause: &str| yielding.iter().any(|manager| english::is_conflict_with(cause, manager));
     !refusal.causes().is_empty()
         && refusal.causes().iter().all(|cause| cause.message.as_deref().is_some_and(yields))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Action, kind_of};
 use crate::{
-    api::{Change, GROUP, KIND, OperationSpec, PatchType, Phase, Recreate, TargetStatus},
+    api::{Change, GROUP, OperationSpec, PatchType, Phase, Recreate, TargetStatus},
     k8s::{GroupKind, Json, LAST_APPLIED, Refusal, fields::Path},
     verdict::Goal,
 };
@@ -16,6 +16,7 @@ const MOST_IGNORED_BYTES: usize = 256 << 10;
 const DEFAULT_TIMEOUT_SECONDS: u32 = 86_400;
 
 /// The three lists run in step.
+#[derive(Clone)]
 pub struct Plan {
     /// Redacted.
     pub spec: OperationSpec,
@@ -99,7 +100,10 @@ fn check_options(spec: &OperationSpec, most_timeout_seconds: u32) -> Result<(), 
             "only the server sets it; POST to the Operation's rollback subresource",
         );
     }
-    if spec.changes.is_empty() {
+    if spec.changes.iter().any(|change| change.pruned) {
+        return invalid("changes", "only the server marks a change as pruned");
+    }
+    if spec.changes.is_empty() && spec.release.is_none() {
         return invalid("changes", "at least one change is required");
     }
     check_count(spec.changes.iter().map(|it| &*it.ignore_fields))?;
@@ -191,7 +195,7 @@ fn split(
             if !change.until.as_ref().is_none_or(is_fit) {
                 return fault("until", "a delete waits until its target is gone, or only until Accepted");
             }
-            (target, Action::Delete { policy: delete.propagation_policy })
+            (target, Action::Delete { policy: delete.propagation_policy, prune: None })
         }
         (None, None, None, Some(track)) => {
             let target =
@@ -212,8 +216,8 @@ fn split(
         }
         _ => return fault("", "must have exactly one of apply, patch, delete and track"),
     };
-    if action.writes() && kind_of(&target) == (GroupKind { group: GROUP, kind: KIND }) {
-        return fault("", "an Operation cannot write another Operation");
+    if action.writes() && kind_of(&target).group == GROUP {
+        return fault("", "an Operation cannot write another Operation, or a Release");
     }
     if let Err(error) = Goal::compile(change.until.as_ref(), kind_of(&target)) {
         return fault(format!("until.{}", error.field).trim_end_matches('.'), error.message);
@@ -227,6 +231,11 @@ pub fn redacted_manifest(target: &TargetStatus, namespace: Option<&str>) -> Valu
         metadata["namespace"] = namespace.into();
     }
     json!({"apiVersion": target.api_version, "kind": target.kind, "metadata": metadata})
+}
+
+/// Whether a target that no request has brought can go into a path.
+pub fn is_well_formed(TargetStatus { api_version, kind, namespace, name, .. }: &TargetStatus) -> bool {
+    checked_target(api_version, kind, namespace.as_deref().unwrap_or_default(), name).is_ok()
 }
 
 fn checked_target(api_version: &str, kind: &str, namespace: &str, name: &str) -> Result<TargetStatus, Fault> {

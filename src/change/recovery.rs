@@ -113,11 +113,12 @@ pub fn examine(action: &Action, before: Option<&Value>, now: Option<&Value>) -> 
     }
 }
 
-/// Our own takeover of client-side ownership moves the version of a kind with no generation.
+/// Our own takeover from a client-side apply or from Helm moves the version of a kind with no generation.
 fn is_unchanged(before: &Value, now: &Value) -> bool {
-    let was_client_side = before["metadata"]["annotations"].get(crate::k8s::LAST_APPLIED).is_some();
+    let is_taken_over = before["metadata"]["annotations"].get(crate::k8s::LAST_APPLIED).is_some()
+        || before["metadata"]["managedFields"].items().iter().any(|it| it["manager"] == super::HELM_MANAGER);
     Precondition::of(before) == Precondition::of(now)
-        || was_client_side
+        || is_taken_over
             && now.generation().is_none()
             && before.uid() == now.uid()
             && !now.is_terminating()

@@ -31,7 +31,7 @@ pub enum Request {
     Replace(Value),
     /// The target has to go before it can be created.
     AwaitDeletion,
-    /// The target is not deleted after all, for this reason.
+    /// The target is left as it is after all, for this reason.
     Keep(String),
 }
 
@@ -54,6 +54,11 @@ pub fn decide(
     target: &Target,
     current: Option<&Value>,
 ) -> Result<(Request, Vec<String>), Refusal> {
+    if let (Action::Apply { .. }, Some(live), Some((tenure, if_held))) = (action, current, &writer.tenure)
+        && let Some(why) = tenure.reason_to_leave(live, *if_held)?
+    {
+        return Ok((Request::Keep(why), Vec::new()));
+    }
     let request = match (action, current) {
         (Action::Apply { recreate, .. }, Some(current))
             if *recreate != Recreate::Never && current.is_terminating() =>
@@ -98,6 +103,10 @@ pub fn decide(
             };
             Request::Patch { format, scale: *scale, body }
         }
+        (Action::Delete { prune: Some(_), .. }, None) => Request::Nothing,
+        (Action::Delete { prune: Some(prune), .. }, Some(current)) => {
+            prune.reason_to_keep(current).map_or(Request::Delete, Request::Keep)
+        }
         (Action::Delete { .. }, _) => Request::Delete,
         (Action::Track { .. }, _) => Request::Nothing,
         (Action::Undo { undo, force, is_alone, delete_data, makes_room }, _) => {
@@ -108,8 +117,9 @@ pub fn decide(
                     let reason = || {
                         keep::reason(current, created.as_ref(), &writer.field_manager, &writer.key)
                             .filter(|_| !force)
+                            .map(|why| keep::unless("force", &why))
                     };
-                    takes_volumes.then(|| keep::TAKES_VOLUMES.into()).or_else(reason)
+                    takes_volumes.then(|| keep::unless("deleteData", keep::TAKES_VOLUMES)).or_else(reason)
                 }
                 _ => None,
             };
@@ -278,7 +288,7 @@ fn keep_owners(object: &mut Value, is_alive: impl Fn(&str) -> bool) {
 pub fn propagation(action: &Action, target: &TargetStatus, object: Option<&Value>) -> PropagationPolicy {
     let kind = kind_of(target);
     match (action, kind.group, kind.kind) {
-        (Action::Delete { policy: Some(policy) }, ..) => *policy,
+        (Action::Delete { policy: Some(policy), .. }, ..) => *policy,
         (Action::Apply { .. } | Action::Undo { makes_room: true, .. }, ..)
             if object.is_some_and(keep::takes_its_claims) =>
         {

@@ -3,14 +3,15 @@
 use serde_json::Value;
 
 use super::{
-    Action, ownership,
+    Action, HELM_MANAGER, IfHeld, Tenure, ownership,
     request::{self, Request},
 };
 use crate::{
     api::TargetStatus,
     digest::Key,
     k8s::{
-        Class, Identity, Json, Refusal, Reply, Resource, Retry, is_built_in, json::TOO_DEEP, path_segment,
+        Class, Identity, Json, LAST_APPLIED, Refusal, Reply, Resource, Retry, is_built_in, json::TOO_DEEP,
+        path_segment,
     },
 };
 
@@ -23,6 +24,26 @@ pub struct Writer {
     pub key: Key,
     /// A Job that is to be recreated has had its time to start a container.
     pub has_waited_for_start: bool,
+    /// For an apply of a revision.
+    pub tenure: Option<(Tenure, IfHeld)>,
+}
+
+impl Writer {
+    /// The field manager whose fields an apply takes over, as it does those of a client-side apply.
+    pub fn predecessor(&self) -> Option<&'static str> {
+        let adopts = matches!(self.tenure, Some((_, IfHeld::Adopt)));
+        (adopts && self.field_manager != HELM_MANAGER).then_some(HELM_MANAGER)
+    }
+
+    pub fn only_creates(&self) -> bool {
+        self.tenure.as_ref().is_some_and(|(tenure, _)| tenure.is_create_only)
+    }
+
+    /// Whether its apply begins by taking over fields, which no dry run shows.
+    pub fn takes_over(&self, object: &Value) -> bool {
+        object["metadata"]["annotations"].get(LAST_APPLIED).is_some()
+            || ownership::take_over(object, self).is_some()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -55,6 +76,8 @@ impl Found {
         let unserved = Refusal::of_change(404, "NotFound", message);
         match self {
             Self::Served(target) => Ok(Some(target)),
+            // A prune has been looked for in every version.
+            _ if action.prunes() => Ok(None),
             Self::NoSuchGroup if is_custom && action.deletes() => Ok(None),
             _ if is_custom && !action.deletes() => Err(unserved.classed(Class::Retry(Retry::NotServed))),
             _ => Err(unserved),
@@ -65,10 +88,17 @@ impl Found {
 impl Target {
     /// Where `resource` serves it. Its object has yet to be read.
     pub fn at(resource: Resource, mut status: TargetStatus) -> Self {
+        status.api_version.clone_from(&resource.api_version);
         status.namespace = status.namespace.filter(|_| resource.namespaced);
         let collection = resource.collection(status.namespace.as_deref().unwrap_or_default());
         status.link = Some(format!("{collection}/{}", path_segment(&status.name)));
         Self { resource, status, object: None, is_up_to_date: false, living_owners: Vec::new() }
+    }
+
+    /// Notes where it was found.
+    pub fn locate(&self, status: &mut TargetStatus) {
+        let TargetStatus { api_version, namespace, link, .. } = self.status.clone();
+        (status.api_version, status.namespace, status.link) = (api_version, namespace, link);
     }
 
     pub fn path(&self) -> &str {

@@ -2,22 +2,28 @@
 
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Exit;
+use super::chart::Chart;
 use super::connection::Connection;
 use super::files::{Manifest, Sources};
 use super::options::{Submitting, Success};
+use super::releases::IfBusy;
 use super::submit::{self, Body, Submission};
-use crate::api::{API_VERSION, GROUP, KIND};
+use super::{Exit, output};
+use crate::api::{API_VERSION, GROUP, KIND, ReleaseOptions};
+use crate::client::{Call, Client, checked};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     sources: Sources,
+    /// Create the namespace if it does not exist
+    #[arg(long)]
+    create_namespace: bool,
     /// The manager of the applied fields [default: kubectl]
     #[arg(long, value_name = "NAME")]
-    field_manager: Option<String>,
+    pub field_manager: Option<String>,
     /// Take fields that another manager owns
     #[arg(long)]
     force_conflicts: bool,
@@ -26,14 +32,35 @@ pub struct Args {
     recreate: Option<Recreate>,
     /// A field that keeps its live value in every object, such as /spec/replicas; can be repeated
     #[arg(long, value_name = "POINTER", value_parser = parse_pointer)]
-    ignore_field: Vec<String>,
+    pub ignore_field: Vec<String>,
     /// Every apply is server-side. This lets a kubectl command line work unchanged.
     #[arg(long = "server-side", hide = true)]
     _server_side: bool,
     #[command(flatten)]
+    revision: Revision,
+    #[command(flatten)]
+    chart: Chart,
+    #[command(flatten)]
     success: Success,
     #[command(flatten)]
-    submitting: Submitting,
+    pub submitting: Submitting,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Release")]
+struct Revision {
+    /// Make it a revision of this release, which prunes what has left the manifests
+    #[arg(long, value_name = "NAME")]
+    release: Option<String>,
+    /// Take over objects that Helm or another release holds
+    #[arg(long, requires = "release")]
+    adopt: bool,
+    /// Allow an empty input, and pruning more than three objects and more than half
+    #[arg(long, requires = "release")]
+    allow_large_prune: bool,
+    /// What to do while an older revision runs [default: supersede]
+    #[arg(long, value_name = "POLICY", ignore_case = true, requires = "release")]
+    if_busy: Option<IfBusy>,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -45,59 +72,114 @@ enum Recreate {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
-    let manifests = args.sources.read()?;
+    let prepare =
+        async |connection: &Connection| prepare(&args, connection, args.submitting.is_dry_run()).await;
+    submit::run(&args.submitting, connection, prepare).await
+}
+
+/// With `is_dry_run` it creates no namespace and no CRD.
+pub async fn prepare(args: &Args, connection: &Connection, is_dry_run: bool) -> Result<Submission> {
+    let Revision { release, adopt, allow_large_prune, if_busy } = &args.revision;
+    let release = release.as_ref().map(|name| ReleaseOptions {
+        adopt: *adopt,
+        allow_large_prune: *allow_large_prune,
+        ..IfBusy::options(*if_busy, name)
+    });
+    let chart = release.as_ref().filter(|_| args.chart.is_given());
+    let mut manifests = match (chart, &release) {
+        (Some(_), _) => Vec::new(),
+        // The server knows what an empty input would prune.
+        (None, Some(_)) => args.sources.read_any()?,
+        (None, None) => args.sources.read()?,
+    };
     let client = submit::client_for(&manifests, connection)?;
     submit::check_namespaces(&manifests, &client, connection).await?;
+    if args.create_namespace && !is_dry_run {
+        create_namespace(&client).await?;
+    }
+    if let Some(release) = chart {
+        manifests = args.chart.render(release, &client, connection, is_dry_run).await?;
+    }
     let mut submission = match <[Manifest; 1]>::try_from(manifests) {
-        Ok([only]) if is_operation(&only) => whole_operation(only, &args)?,
-        Ok(only) => plain_manifests(only.into(), &args)?,
-        Err(manifests) => plain_manifests(manifests, &args)?,
+        Ok([only]) if is_operation(&only) && chart.is_none() => whole_operation(only, args, client)?,
+        Ok(only) => plain_manifests(only.into(), args, client).await?,
+        Err(manifests) => plain_manifests(manifests, args, client).await?,
     };
-    submission.spec_fields.extend(args.field_manager.map(|name| ("fieldManager", name.into())));
-    submission.spec_fields.extend(args.force_conflicts.then_some(("forceConflicts", true.into())));
-    submission.run(&args.submitting, &client, connection).await
+    let fields = &mut submission.spec_fields;
+    fields.extend(args.field_manager.as_deref().map(|name| ("fieldManager", name.into())));
+    fields.extend(args.force_conflicts.then_some(("forceConflicts", true.into())));
+    if chart.is_some() && args.submitting.name.is_some() {
+        let flags = format!("{:?}", (args.recreate, &args.success));
+        fields.push(("sourceDigest", args.chart.digest(&flags)?.into()));
+    }
+    Ok(Submission { release, ..submission })
+}
+
+async fn create_namespace(client: &Client) -> Result<()> {
+    let name = checked(client.namespace())?;
+    // Whoever may only work in a namespace can still read it.
+    if client.send::<Value>(&Call::get(format!("/api/v1/namespaces/{name}"))).await.is_ok() {
+        return Ok(());
+    }
+    let call = Call::post("/api/v1/namespaces".into(), &json!({"metadata": {"name": name}}))?;
+    match client.send::<Value>(&call).await {
+        Ok(_) => output::note(&format!("namespace/{name} created")),
+        Err(error) if error.code() == Some(409) => {}
+        Err(error) => return Err(error).context("cannot create the namespace"),
+    }
+    Ok(())
 }
 
 fn is_operation(manifest: &Manifest) -> bool {
     manifest.text("/kind") == Some(KIND) && manifest.text("/apiVersion") == Some(API_VERSION)
 }
 
-fn whole_operation(manifest: Manifest, args: &Args) -> Result<Submission> {
+fn whole_operation(manifest: Manifest, args: &Args, client: Client) -> Result<Submission> {
     ensure!(
-        args.success.until().is_none() && args.recreate.is_none() && args.ignore_field.is_empty(),
+        !args.success.is_given() && args.recreate.is_none() && args.ignore_field.is_empty(),
         "{} is an Operation: set until, recreate and ignoreFields in its changes, not with flags",
         manifest.origin
     );
-    Ok(Submission {
-        prefix: manifest.text("/metadata/generateName").unwrap_or("apply-").into(),
-        name: manifest.text("/metadata/name").map(Into::into),
-        body: Body::Operation(manifest.object),
-        spec_fields: Vec::new(),
-        origins: Vec::new(),
-    })
+    let prefix = manifest.text("/metadata/generateName").unwrap_or("apply-").into();
+    let name = manifest.text("/metadata/name").map(Into::into);
+    Ok(Submission { name, ..Submission::new(client, Body::Operation(manifest.object), prefix) })
 }
 
-fn plain_manifests(manifests: Vec<Manifest>, args: &Args) -> Result<Submission> {
+async fn plain_manifests(mut manifests: Vec<Manifest>, args: &Args, client: Client) -> Result<Submission> {
+    let release = args.revision.release.as_deref();
+    // As among the changes of a revision.
+    manifests.sort_by_key(|manifest| release.is_some() && manifest.is_hook());
     let workload = manifests
         .iter()
         .find(|it| matches!(it.text("/kind"), Some("Deployment" | "StatefulSet" | "DaemonSet")));
     let main = workload.or(manifests.first()).and_then(|manifest| manifest.text("/metadata/name"));
-    let prefix = submit::prefix("apply", main.unwrap_or_default());
-    let until = args.success.until().map(|until| serde_json::to_string(&until)).transpose()?;
+    let prefix = submit::prefix("apply", release.or(main).unwrap_or_default());
+    let names = manifests
+        .iter()
+        .map(|it| ["/apiVersion", "/kind", "/metadata/name"].map(|at| it.text(at).unwrap_or_default()));
+    let goals = args.success.of_each(&Vec::from_iter(names), &client).await?;
+    let until = args.success.until().map(|until| json!(until).to_string());
     let recreate = args.recreate.map(|when| format!("{when:?}"));
     let (mut objects, mut origins) = (Vec::new(), Vec::new());
-    for Manifest { mut object, origin } in manifests {
+    for (manifest, goal) in manifests.into_iter().zip(goals) {
+        let is_in_place = release.is_none() || !manifest.is_hook();
+        let Manifest { mut object, origin } = manifest;
+        if let Some(goal) = goal {
+            let path = ["metadata", "annotations", &format!("{GROUP}/until")];
+            submit::set(&mut object, &path, json!(goal).to_string().into())
+                .with_context(|| origin.clone())?;
+        }
         for (option, value) in [("until", &until), ("recreate", &recreate)] {
             if let Some(value) = value {
                 annotate(&mut object, &format!("{GROUP}/{option}"), value).with_context(|| origin.clone())?;
             }
         }
         objects.push(object);
-        origins.push(origin);
+        origins.extend(is_in_place.then_some(origin));
     }
     let spec_fields =
         args.ignore_field.iter().map(|pointer| ("ignoreField", pointer.as_str().into())).collect();
-    Ok(Submission { body: Body::Manifests(objects), prefix, name: None, spec_fields, origins })
+    Ok(Submission { spec_fields, origins, ..Submission::new(client, Body::Manifests(objects), prefix) })
 }
 
 /// A manifest's own annotation wins over a flag, which is for all of them.

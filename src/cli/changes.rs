@@ -12,8 +12,9 @@ use serde_json::{Value, json};
 
 use super::connection::Connection;
 use super::options::{Submitting, Success};
-use super::{Exit, files};
-use crate::api::{Change, Delete, Patch, PatchType, PropagationPolicy, Track};
+use super::releases::{self, IfBusy};
+use super::{Exit, files, submit};
+use crate::api::{Change, Delete, Patch, PatchType, PropagationPolicy, ReleaseOptions, Track};
 use crate::manifest;
 use targets::{Target, Targets};
 
@@ -58,9 +59,13 @@ pub async fn patch(args: PatchArgs, connection: &Connection) -> Result<Exit> {
         PatchFormat::Merge => PatchType::Merge,
         PatchFormat::Json => PatchType::Json,
     };
-    let found = args.targets.to_write(connection).await?;
-    let changes = found.map(|target| patch_of(target, patch_type, args.subresource.as_deref(), body.clone()));
-    found.submit("patch", changes, args.success.until(), &args.submitting).await
+    let prepare = async |connection: &Connection| {
+        let found = args.targets.to_write(connection).await?;
+        let changes =
+            found.map(|target| patch_of(target, patch_type, args.subresource.as_deref(), body.clone()));
+        found.submission("patch", changes, Some(&args.success)).await
+    };
+    submit::run(&args.submitting, connection, prepare).await
 }
 
 #[derive(clap::Args)]
@@ -77,10 +82,13 @@ pub struct ScaleArgs {
 }
 
 pub async fn scale(args: ScaleArgs, connection: &Connection) -> Result<Exit> {
-    let found = args.targets.to_write(connection).await?;
-    let body = json!({"spec": {"replicas": args.replicas}});
-    let changes = found.map(|target| patch_of(target, PatchType::Merge, Some("scale"), body.clone()));
-    found.submit("scale", changes, args.success.until(), &args.submitting).await
+    let prepare = async |connection: &Connection| {
+        let found = args.targets.to_write(connection).await?;
+        let body = json!({"spec": {"replicas": args.replicas}});
+        let changes = found.map(|target| patch_of(target, PatchType::Merge, Some("scale"), body.clone()));
+        found.submission("scale", changes, Some(&args.success)).await
+    };
+    submit::run(&args.submitting, connection, prepare).await
 }
 
 #[derive(clap::Args)]
@@ -98,14 +106,18 @@ pub struct SetImageArgs {
 
 pub async fn set_image(mut args: SetImageArgs, connection: &Connection) -> Result<Exit> {
     let wanted = images::take_from(&mut args.targets.words)?;
-    let found = args.targets.to_write(connection).await?;
-    let mut objects = Vec::new();
-    for target in &found.targets {
-        objects.push(found.read(target).await?);
-    }
-    let patches = found.targets.iter().zip(images::patches(&objects, &wanted)?);
-    let changes = patches.map(|(target, body)| patch_of(target, PatchType::Strategic, None, body)).collect();
-    found.submit("set-image", changes, args.success.until(), &args.submitting).await
+    let prepare = async |connection: &Connection| {
+        let found = args.targets.to_write(connection).await?;
+        let mut objects = Vec::new();
+        for target in &found.targets {
+            objects.push(found.read(target).await?);
+        }
+        let patches = found.targets.iter().zip(images::patches(&objects, &wanted)?);
+        let changes =
+            patches.map(|(target, body)| patch_of(target, PatchType::Strategic, None, body)).collect();
+        found.submission("set-image", changes, Some(&args.success)).await
+    };
+    submit::run(&args.submitting, connection, prepare).await
 }
 
 #[derive(clap::Args)]
@@ -119,18 +131,22 @@ pub struct RestartArgs {
 }
 
 pub async fn restart(args: RestartArgs, connection: &Connection) -> Result<Exit> {
-    let found = args.targets.to_write(connection).await?;
-    for Target { api_version, kind, name, .. } in &found.targets {
-        ensure!(
-            api_version == "apps/v1" && matches!(kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet"),
-            "cannot restart {kind} {name}: only a Deployment, StatefulSet or DaemonSet replaces its pods"
-        );
-    }
-    // With whole seconds, a second restart could change nothing and succeed at once.
-    let annotations = json!({"kubectl.kubernetes.io/restartedAt": format!("{:.3}", Timestamp::now())});
-    let body = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
-    let changes = found.map(|target| patch_of(target, PatchType::Strategic, None, body.clone()));
-    found.submit("restart", changes, args.success.until(), &args.submitting).await
+    let prepare = async |connection: &Connection| {
+        let found = args.targets.to_write(connection).await?;
+        for Target { api_version, kind, name, .. } in &found.targets {
+            ensure!(
+                api_version == "apps/v1"
+                    && matches!(kind.as_str(), "Deployment" | "StatefulSet" | "DaemonSet"),
+                "cannot restart {kind} {name}: only a Deployment, StatefulSet or DaemonSet replaces its pods"
+            );
+        }
+        // With whole seconds, a second restart could change nothing and succeed at once.
+        let annotations = json!({"kubectl.kubernetes.io/restartedAt": format!("{:.3}", Timestamp::now())});
+        let body = json!({"spec": {"template": {"metadata": {"annotations": annotations}}}});
+        let changes = found.map(|target| patch_of(target, PatchType::Strategic, None, body.clone()));
+        found.submission("restart", changes, Some(&args.success)).await
+    };
+    submit::run(&args.submitting, connection, prepare).await
 }
 
 #[derive(clap::Args)]
@@ -140,6 +156,15 @@ pub struct DeleteArgs {
     /// What happens to dependents [default: foreground for kinds that own pods, else background]
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     cascade: Option<Cascade>,
+    /// Delete this release instead: its objects, less what pruning would keep, and then its history
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["words", "filename", "kustomize", "cascade"])]
+    release: Option<String>,
+    /// Also delete the release's Namespaces, CRDs and volumes
+    #[arg(long, requires = "release", conflicts_with_all = ["words", "filename", "kustomize"])]
+    delete_data: bool,
+    /// What to do while an older revision runs [default: supersede]
+    #[arg(long, value_name = "POLICY", ignore_case = true, requires = "release")]
+    if_busy: Option<IfBusy>,
     /// Deleting what is absent always succeeds. This lets a kubectl command line work unchanged.
     #[arg(long = "ignore-not-found", hide = true)]
     _ignore_not_found: bool,
@@ -155,20 +180,31 @@ enum Cascade {
 }
 
 pub async fn delete(args: DeleteArgs, connection: &Connection) -> Result<Exit> {
+    if let Some(name) = &args.release {
+        let options = ReleaseOptions {
+            remove: true,
+            delete_data: args.delete_data,
+            ..IfBusy::options(args.if_busy, name)
+        };
+        return releases::revise("delete", options, false, &args.submitting, connection).await;
+    }
     let propagation_policy = args.cascade.map(|cascade| match cascade {
         Cascade::Foreground => PropagationPolicy::Foreground,
         Cascade::Background => PropagationPolicy::Background,
         Cascade::Orphan => PropagationPolicy::Orphan,
     });
-    let found = args.targets.to_write(connection).await?;
-    let changes = found.map(|target| {
-        let Target { api_version, kind, namespace, name } = target.clone();
-        Change {
-            delete: Some(Delete { api_version, kind, namespace, name, propagation_policy }),
-            ..Change::default()
-        }
-    });
-    found.submit("delete", changes, None, &args.submitting).await
+    let prepare = async |connection: &Connection| {
+        let found = args.targets.to_write(connection).await?;
+        let changes = found.map(|target| {
+            let Target { api_version, kind, namespace, name } = target.clone();
+            Change {
+                delete: Some(Delete { api_version, kind, namespace, name, propagation_policy }),
+                ..Change::default()
+            }
+        });
+        found.submission("delete", changes, None).await
+    };
+    submit::run(&args.submitting, connection, prepare).await
 }
 
 #[derive(clap::Args)]
@@ -190,14 +226,23 @@ pub struct TrackArgs {
 pub async fn track(args: TrackArgs, connection: &Connection) -> Result<Exit> {
     let expect =
         args.expect.map(|text| manifest::parse_one(text.as_bytes())).transpose().context("--expect")?;
-    let found = args.targets.to_read(connection).await?;
-    let changes = found.map(|target| {
-        let Target { api_version, kind, namespace, name } = target.clone();
-        let track =
-            Track { api_version, kind, namespace, name, generation: args.generation, expect: expect.clone() };
-        Change { track: Some(track), ..Change::default() }
-    });
-    found.submit("track", changes, args.success.until(), &args.submitting).await
+    let prepare = async |connection: &Connection| {
+        let found = args.targets.to_read(connection).await?;
+        let changes = found.map(|target| {
+            let Target { api_version, kind, namespace, name } = target.clone();
+            let track = Track {
+                api_version,
+                kind,
+                namespace,
+                name,
+                generation: args.generation,
+                expect: expect.clone(),
+            };
+            Change { track: Some(track), ..Change::default() }
+        });
+        found.submission("track", changes, Some(&args.success)).await
+    };
+    submit::run(&args.submitting, connection, prepare).await
 }
 
 fn patch_of(target: &Target, patch_type: PatchType, subresource: Option<&str>, body: Value) -> Change {

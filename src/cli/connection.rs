@@ -14,7 +14,7 @@ use super::options::parse_duration;
 use super::{output, text};
 use crate::client::Client;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
     /// The namespace of the Operation, and of targets that name none
@@ -105,6 +105,46 @@ impl Connection {
             told.call_once(|| output::note(&format!("{}; trying again", output::causes(error))));
         });
         Ok(client)
+    }
+
+    /// The same flags, for the cluster of another context.
+    pub fn in_context(&self, context: &str) -> Result<Self> {
+        let chosen = [&self.context, &self.cluster, &self.server];
+        ensure!(
+            chosen.iter().all(|it| it.is_none()),
+            "--wave names the clusters: leave out --context, --cluster and --server"
+        );
+        let connection = Self { context: Some(context.into()), ..self.clone() };
+        connection.select(self.read_kubeconfig()?.unwrap_or_default())?;
+        Ok(connection)
+    }
+
+    /// Has Helm talk to the same cluster as the same user.
+    pub fn configure_helm(&self, helm: &mut std::process::Command) -> Result<()> {
+        let unknown = [&self.cluster, &self.user, &self.as_uid, &self.client_certificate, &self.client_key];
+        ensure!(
+            unknown.iter().all(|it| it.is_none()),
+            "Helm has no --cluster, --user, --as-uid or --client-certificate: with --chart, put them in a context"
+        );
+        helm.envs(self.kubeconfig.iter().map(|path| ("KUBECONFIG", path)));
+        // In the environment, a token does not show in the list of processes.
+        for (name, value) in [
+            ("HELM_KUBECONTEXT", self.context.clone()),
+            ("HELM_KUBEAPISERVER", self.server.clone()),
+            ("HELM_KUBETOKEN", self.token.clone()),
+            ("HELM_KUBEASUSER", self.as_user.clone()),
+            ("HELM_KUBECAFILE", self.certificate_authority.clone()),
+            ("HELM_KUBETLS_SERVER_NAME", self.tls_server_name.clone()),
+            ("HELM_KUBEINSECURE_SKIP_TLS_VERIFY", self.insecure_skip_tls_verify.map(|it| it.to_string())),
+            ("HELM_KUBEASGROUPS", None),
+        ] {
+            match value {
+                Some(value) => helm.env(name, value),
+                None => helm.env_remove(name),
+            };
+        }
+        helm.args(self.as_group.iter().map(|group| format!("--kube-as-group={group}")));
+        Ok(())
     }
 
     /// The namespace that was asked for. As in kubectl, an empty one counts as none.

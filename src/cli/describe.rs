@@ -48,6 +48,8 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
         ("Name", Some(operation.name().into())),
         ("Namespace", Some(operation.namespace().into())),
         ("Requester", Some(status.requester.clone())),
+        ("Release", spec.release.as_ref().map(|release| release.name.clone())),
+        ("Revision", status.revision.map(|number| number.to_string())),
         ("Rollback of", spec.rollback_of.clone()),
         ("Phase", Some(status.phase.to_string())),
         ("Reason", status.error.as_ref().map(|error| error.reason.to_string())),
@@ -75,6 +77,7 @@ fn row(label: String, target: &TargetStatus, change: &Change) -> Vec<String> {
     let verb = match change {
         Change { apply: Some(_), .. } => "apply",
         Change { patch: Some(_), .. } => "patch",
+        Change { pruned: true, .. } => "prune",
         Change { delete: Some(_), .. } => "delete",
         _ => "track",
     };

@@ -1,5 +1,7 @@
 //! Manifests from files, folders, standard input and kustomizations.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -22,6 +24,7 @@ pub struct Sources {
     recursive: bool,
 }
 
+#[derive(Clone)]
 pub struct Manifest {
     pub object: Value,
     /// The file, document and line.
@@ -32,6 +35,11 @@ impl Manifest {
     /// The text at a JSON pointer, unless it is missing or empty.
     pub fn text(&self, pointer: &str) -> Option<&str> {
         self.object.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty())
+    }
+
+    pub fn is_hook(&self) -> bool {
+        let annotations = &self.object["metadata"]["annotations"];
+        ["helm.sh/hook", "argocd.argoproj.io/hook"].iter().any(|key| annotations[key].is_string())
     }
 
     pub fn namespace(&self) -> Option<&str> {
@@ -46,13 +54,17 @@ impl Sources {
 
     /// At least one manifest.
     pub fn read(&self) -> Result<Vec<Manifest>> {
-        ensure!(!self.is_empty(), "name the manifests with -f or -k");
-        let manifests = match &self.kustomize {
-            Some(folder) => parse(&kustomize(folder)?, &format!("the output of {}", folder.display()))?,
-            None => read(&self.filename, self.recursive)?,
-        };
+        let manifests = self.read_any()?;
         ensure!(!manifests.is_empty(), "the input holds no objects");
         Ok(manifests)
+    }
+
+    pub fn read_any(&self) -> Result<Vec<Manifest>> {
+        ensure!(!self.is_empty(), "name the manifests with -f or -k");
+        match &self.kustomize {
+            Some(folder) => parse(&kustomize(folder)?, &format!("the output of {}", folder.display())),
+            None => read(&self.filename, self.recursive),
+        }
     }
 }
 
@@ -71,19 +83,25 @@ pub fn read(paths: &[PathBuf], recursive: bool) -> Result<Vec<Manifest>> {
     Ok(manifests)
 }
 
+/// A pipe can be read only once, and each cluster of a wave asks for it, so each path is remembered.
 pub fn bytes(path: &Path) -> Result<Vec<u8>> {
-    if path == Path::new("-") {
-        let mut bytes = Vec::new();
-        io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+    thread_local!(static READ: RefCell<HashMap<PathBuf, Vec<u8>>> = RefCell::default());
+    if let Some(bytes) = READ.with_borrow(|read| read.get(path).cloned()) {
         return Ok(bytes);
     }
-    if path.starts_with("https:") || path.starts_with("http:") {
+    let mut bytes = Vec::new();
+    if path == Path::new("-") {
+        io::stdin().read_to_end(&mut bytes).context("cannot read standard input")?;
+    } else if path.starts_with("https:") || path.starts_with("http:") {
         bail!("-f takes no URL: download it, or pipe it in with -f -");
+    } else {
+        bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     }
-    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    READ.with_borrow_mut(|read| read.insert(path.into(), bytes.clone()));
+    Ok(bytes)
 }
 
-fn parse(bytes: &[u8], name: &str) -> Result<Vec<Manifest>> {
+pub fn parse(bytes: &[u8], name: &str) -> Result<Vec<Manifest>> {
     let objects = manifest::parse_located(bytes).with_context(|| name.to_owned())?;
     Ok(objects.into_iter().map(|(object, at)| Manifest { object, origin: format!("{name}: {at}") }).collect())
 }

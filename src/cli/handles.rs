@@ -2,14 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::connection::Connection;
 use super::follow::{self, Interrupt, Wait};
-use super::options::{Waiting, parse_duration};
+use super::options::{Submitting, parse_duration};
 use super::output::{self, Format};
+use super::releases::{self, IfBusy};
 use super::{Exit, describe, report, text};
-use crate::api::{GROUP, RollbackOptions};
+use crate::api::{GROUP, ReleaseOptions, RollbackOptions};
 
 #[derive(clap::Args)]
 pub struct WaitArgs {
@@ -83,23 +84,43 @@ pub async fn cancel(args: ShowArgs, connection: &Connection) -> Result<Exit> {
 #[derive(clap::Args)]
 pub struct RollbackArgs {
     /// The Operation to undo; if it is Running, it is cancelled first
-    #[arg(value_parser = parse_name)]
-    name: String,
+    #[arg(value_name = "NAME", value_parser = parse_name, required_unless_present = "release")]
+    operation: Option<String>,
     /// Restore fields even where a later write changed them
     #[arg(long)]
     force: bool,
-    /// Also delete the Namespaces, CRDs and volumes that it created
-    #[arg(long)]
+    /// Also delete the Namespaces, CRDs and volumes that the Operation created
+    #[arg(long, conflicts_with = "release")]
     delete_data: bool,
+    /// Take this release back to an earlier revision instead
+    #[arg(long, value_name = "NAME", conflicts_with = "operation")]
+    release: Option<String>,
+    /// The revision to go back to [default: the Succeeded one before the present one]
+    #[arg(long, value_name = "NUMBER", conflicts_with = "operation")]
+    to_revision: Option<u32>,
+    /// What to do while an older revision runs [default: supersede]
+    #[arg(long, value_name = "POLICY", ignore_case = true, conflicts_with = "operation")]
+    if_busy: Option<IfBusy>,
     #[command(flatten)]
-    waiting: Waiting,
+    submitting: Submitting,
 }
 
 pub async fn rollback(args: RollbackArgs, connection: &Connection) -> Result<Exit> {
+    if let Some(name) = &args.release {
+        let options = ReleaseOptions {
+            to_revision: Some(args.to_revision.unwrap_or(0)),
+            ..IfBusy::options(args.if_busy, name)
+        };
+        return releases::revise("rollback", options, args.force, &args.submitting, connection).await;
+    }
+    ensure!(
+        !args.submitting.has_options(),
+        "the flags of a new Operation, such as --name and --dry-run, need --release"
+    );
     let client = connection.open()?;
     let options = RollbackOptions { force: args.force, delete_data: args.delete_data };
-    let rollback = client.rollback(&args.name, &options).await?;
-    follow::submitted(&client, connection, rollback, &args.waiting, Interrupt::listen()?).await
+    let rollback = client.rollback(&args.operation.unwrap_or_default(), &options).await?;
+    follow::submitted(&client, connection, rollback, &args.submitting.waiting, Interrupt::listen()?).await
 }
 
 /// A bare name, or one with its type, as `-o name` prints it.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use kube::core::discovery::v2::APIGroupDiscoveryList;
 use tokio::sync::OnceCell;
 
-use crate::client::{Client, Error};
+use crate::client::{Client, Error, checked};
 
 /// apiVersion, kind, plural and short name of common namespaced kinds, which so need no discovery.
 const COMMON: [(&str, &str, &str, &str); 13] = [
@@ -35,6 +35,16 @@ pub struct Kind {
 impl Kind {
     pub fn group(&self) -> &str {
         group_of(&self.api_version)
+    }
+
+    /// The path of one object, in this version of the kind.
+    pub fn path(&self, api_version: &str, namespace: &str, name: &str) -> Result<String> {
+        let root = if self.group().is_empty() { "api" } else { "apis" };
+        let scope =
+            if self.namespaced { format!("/namespaces/{}", checked(namespace)?) } else { String::new() };
+        // A form has a plus for a space, and a path does not.
+        let name = String::from_iter(form_urlencoded::byte_serialize(name.as_bytes())).replace('+', "%20");
+        Ok(format!("/{root}/{api_version}{scope}/{}/{name}", self.plural))
     }
 
     /// `text` is `NAME`, `NAME.GROUP` or `NAME.VERSION.GROUP`. kubectl lets a group be cut short.

@@ -6,8 +6,10 @@ use clap::ValueEnum;
 use k8s_openapi::jiff::{Span, SpanRelativeTo};
 use serde_json::{Value, json};
 
+use super::kinds::{Kinds, group_of};
 use super::output::Format;
 use crate::api::{Milestone, Until};
+use crate::client::Client;
 
 trait HelpOrder {
     fn inherited_flags_last(self) -> Self;
@@ -50,6 +52,12 @@ pub struct Submitting {
     /// The Operation's name; the same command under the same name finds it and writes nothing
     #[arg(long)]
     pub name: Option<String>,
+    /// A label for the Operation; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
+    pub label: Vec<(String, String)>,
+    /// Clusters to change together; repeat it for each wave, which begins once the last has succeeded
+    #[arg(long, value_name = "CONTEXT,...", requires = "name", conflicts_with = "no_wait")]
+    pub wave: Vec<String>,
     /// Have the cluster check the changes, and store nothing
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "server")]
     dry_run: Option<DryRun>,
@@ -95,6 +103,11 @@ impl Submitting {
         self.dry_run == Some(DryRun::Server)
     }
 
+    /// Whether a flag is given that is about more than waiting.
+    pub fn has_options(&self) -> bool {
+        self.name.is_some() || !self.label.is_empty() || self.is_dry_run() || !self.spec_fields().is_empty()
+    }
+
     /// The spec's fields that flags set, under their JSON names.
     pub fn spec_fields(&self) -> Vec<(&'static str, Value)> {
         let fields = [
@@ -110,12 +123,15 @@ impl Submitting {
     }
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Success", inherited_flags_last())]
 pub struct Success {
     /// What counts as success: a milestone such as OldPodsGone, or condition=TYPE [default: Ready]
     #[arg(long, value_name = "GOAL", value_parser = parse_goal)]
     until: Option<Until>,
+    /// The same for one target, such as job/warm-up=Started; can be repeated
+    #[arg(long, value_name = "TYPE/NAME=GOAL", value_parser = parse_target_goal)]
+    until_for: Vec<(String, String, Until)>,
     /// A CEL expression that is true once a target is ready
     #[arg(long, value_name = "CEL", conflicts_with = "until")]
     until_current: Option<String>,
@@ -128,6 +144,38 @@ pub struct Success {
 }
 
 impl Success {
+    pub fn is_given(&self) -> bool {
+        self.until().is_some() || !self.until_for.is_empty()
+    }
+
+    /// What `--until-for` says of each of these targets, given as apiVersion, kind and name.
+    pub async fn of_each(
+        &self,
+        targets: &[[&str; 3]],
+        client: &Client,
+    ) -> anyhow::Result<Vec<Option<Until>>> {
+        let (kinds, mut goals) = (Kinds::new(client), vec![None; targets.len()]);
+        for (word, wanted, until) in &self.until_for {
+            // The manifests may bring the kind themselves.
+            let known = kinds.called(word).await.ok();
+            let is_meant = |[api_version, kind, name]: &[&str; 3]| {
+                let is_known =
+                    known.as_ref().is_some_and(|it| it.kind == *kind && it.group() == group_of(api_version));
+                name == wanted && (is_known || kind.eq_ignore_ascii_case(word))
+            };
+            anyhow::ensure!(
+                targets.iter().any(is_meant),
+                "--until-for names {word}/{wanted}, which is not among the targets"
+            );
+            targets
+                .iter()
+                .zip(&mut goals)
+                .filter(|(it, _)| is_meant(it))
+                .for_each(|(_, goal)| *goal = Some(until.clone()));
+        }
+        Ok(goals)
+    }
+
     pub fn until(&self) -> Option<Until> {
         let expressions = self.until_current.clone().map(|current| Until {
             current: Some(current),
@@ -137,6 +185,16 @@ impl Success {
         });
         self.until.clone().or(expressions)
     }
+}
+
+fn parse_label(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
+}
+
+fn parse_target_goal(text: &str) -> Result<(String, String, Until), String> {
+    let parts = text.split_once('=').and_then(|(target, goal)| Some((target.split_once('/')?, goal)));
+    let ((kind, name), goal) = parts.ok_or("expected TYPE/NAME=GOAL, such as deploy/web=OldPodsGone")?;
+    Ok((kind.into(), name.into(), parse_goal(goal)?))
 }
 
 fn parse_goal(text: &str) -> Result<Until, String> {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::text;
-use crate::api::{Blocker, Evidence, Operation, Phase, Reason, TargetStatus};
+use crate::api::{Blocker, Change, Evidence, Forecast, Operation, Phase, Reason, TargetStatus};
 
 /// Such as `deployment/web`, with the namespace where that is not the Operation's.
 pub fn label(operation: &Operation, target: &TargetStatus) -> String {
@@ -92,8 +92,11 @@ pub fn conclusion(operation: &Operation) -> Vec<String> {
     let status = &operation.status;
     let name = operation.name();
     let took = took(operation).map(|took| format!(" after {took}")).unwrap_or_default();
+    let revision = operation.spec.release.as_ref().zip(status.revision);
+    let revision =
+        revision.map(|(release, number)| format!(", as revision {number} of release {}", release.name));
     let mut lines = vec![match (status.phase, &status.error) {
-        (Phase::Succeeded, _) => format!("operation/{name} Succeeded{took}"),
+        (Phase::Succeeded, _) => format!("operation/{name} Succeeded{took}{}", revision.unwrap_or_default()),
         (Phase::Failed, Some(error)) => {
             format!("operation/{name} Failed{took}: {}: {}", error.reason, error.message)
         }
@@ -125,14 +128,33 @@ pub fn after_cancel(operation: &Operation) -> String {
     }
 }
 
+/// What a dry run says of one target.
+pub fn forecast(target: &TargetStatus, change: &Change) -> String {
+    match (&target.forecast, target.changed_fields.as_slice()) {
+        (Some(Forecast::Deleted), _) if change.pruned => "would be pruned".into(),
+        (None | Some(Forecast::Changed), fields @ [_, ..]) => format!("would change {}", fields.join(", ")),
+        _ => target.message.clone(),
+    }
+}
+
 /// Clean lines that say what would change.
 pub fn dry_run(operation: &Operation) -> Vec<String> {
-    let line = |target: &TargetStatus| match target.changed_fields.as_slice() {
-        [] => with_detail(label(operation, target), &target.message),
-        fields => format!("{}: would change {}", label(operation, target), fields.join(", ")),
+    let targets = &operation.status.targets;
+    let line = |(target, change)| with_detail(label(operation, target), &forecast(target, change));
+    let last = match targets.iter().filter(|it| it.forecast == Some(Forecast::Unchecked)).count() {
+        0 => "The cluster accepted the dry run, and stored nothing.".into(),
+        count => format!(
+            "The cluster accepted the dry run, and stored nothing. It could not check {count} of {} changes.",
+            targets.len()
+        ),
     };
-    let last = "The cluster accepted the dry run, and stored nothing.".into();
-    operation.status.targets.iter().map(line).chain([last]).map(|line| text::clean(&line)).collect()
+    targets
+        .iter()
+        .zip(&operation.spec.changes)
+        .map(line)
+        .chain([last])
+        .map(|line| text::clean(&line))
+        .collect()
 }
 
 #[cfg(test)]

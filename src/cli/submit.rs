@@ -8,10 +8,11 @@ use super::files::Manifest;
 use super::follow::{self, Interrupt};
 use super::kinds::Kinds;
 use super::options::Submitting;
-use super::{Exit, output, report};
-use crate::api::{Operation, Phase};
-use crate::client::{self, Call, Client, Error};
+use super::{Exit, output, report, waves};
+use crate::api::{Operation, Phase, ReleaseOptions};
+use crate::client::{self, Call, Client, Error, Submitted};
 
+#[derive(Clone)]
 pub enum Body {
     /// Left as JSON, so that the server sees and refuses a misspelt field.
     Operation(Value),
@@ -19,7 +20,9 @@ pub enum Body {
     Manifests(Vec<Value>),
 }
 
+/// A request that is ready to be sent to one cluster.
 pub struct Submission {
+    pub client: Client,
     pub body: Body,
     /// The start of the name, if the user gives none.
     pub prefix: String,
@@ -27,75 +30,115 @@ pub struct Submission {
     pub name: Option<String>,
     /// Fields of the spec, besides those that every command's flags set.
     pub spec_fields: Vec<(&'static str, Value)>,
+    pub release: Option<ReleaseOptions>,
     /// Where each change came from, if from a file.
     pub origins: Vec<String>,
 }
 
+/// Sends what `prepare` makes for the chosen cluster, or for each cluster of the waves, and waits.
+pub async fn run(
+    flags: &Submitting,
+    connection: &Connection,
+    prepare: impl AsyncFn(&Connection) -> Result<Submission>,
+) -> Result<Exit> {
+    match &flags.name {
+        Some(name) if !flags.wave.is_empty() => waves::run(name, flags, connection, prepare).await,
+        _ => prepare(connection).await?.run(flags, connection).await,
+    }
+}
+
 impl Submission {
-    pub async fn run(mut self, flags: &Submitting, client: &Client, connection: &Connection) -> Result<Exit> {
+    pub fn new(client: Client, body: Body, prefix: String) -> Self {
+        Self { client, body, prefix, name: None, spec_fields: Vec::new(), release: None, origins: Vec::new() }
+    }
+
+    async fn run(mut self, flags: &Submitting, connection: &Connection) -> Result<Exit> {
         let given_name = flags.name.clone().or(self.name.take());
         let name = given_name.clone().unwrap_or_else(|| client::generate_name(&self.prefix));
-        let origins = std::mem::take(&mut self.origins);
-        let call = self.into_call(client::checked(&name)?, flags, client)?;
-
-        let mut interrupt = Interrupt::listen()?;
+        let (client, mut interrupt) = (self.client.clone(), Interrupt::listen()?);
         let unanswered = || {
             let command = connection.command("wait", &name, client.namespace());
             output::note(&format!("It may be running. Find out with: {command}"));
             Ok(Exit::Running)
         };
         let submitted = tokio::select! {
-            submitted = client.create(&name, &call) => submitted,
+            submitted = self.send(&name, flags, flags.is_dry_run()) => submitted,
             () = interrupt.arrives() => return unanswered(),
         };
         let submitted = match submitted {
-            Ok(submitted) => submitted,
-            Err(Error::Unanswered { source, .. }) if flags.is_dry_run() => return Err((*source).into()),
-            Err(error @ Error::Unanswered { .. }) => {
-                output::error(&error.into());
+            Err(error) if is_unanswered(&error) => {
+                output::error(&error);
                 return unanswered();
             }
-            Err(error) => return Err(blame(error, &origins)),
+            submitted => submitted?,
         };
-        let existed = !submitted.created && given_name.is_some();
-        if existed {
-            let status = &submitted.operation.status;
-            let undone = status.rollback.as_ref().is_some_and(|rollback| rollback.name.is_some());
-            if undone && status.phase == Phase::Succeeded {
-                bail!("operation/{name} succeeded, but a rollback of it was started since; use a new --name");
-            }
-            output::note(&format!(
-                "operation/{name} already exists with these changes, so nothing was written again"
-            ));
+        if !submitted.created && given_name.is_some() {
+            output::note(&repeat_note(&submitted.operation)?);
         }
         if flags.is_dry_run() {
             return show_dry_run(&submitted.operation, flags);
         }
-        follow::submitted(client, connection, submitted.operation, &flags.waiting, interrupt).await
+        follow::submitted(&client, connection, submitted.operation, &flags.waiting, interrupt).await
     }
 
-    fn into_call(self, name: &str, flags: &Submitting, client: &Client) -> Result<Call> {
-        let fields = self.spec_fields.into_iter().chain(flags.spec_fields());
-        let call = match self.body {
+    pub async fn send(mut self, name: &str, flags: &Submitting, is_dry_run: bool) -> Result<Submitted> {
+        let (client, origins) = (self.client.clone(), std::mem::take(&mut self.origins));
+        let call = self.into_call(client::checked(name)?, flags)?;
+        match client.create(name, &if is_dry_run { call.query("dryRun", "All") } else { call }).await {
+            Err(Error::Unanswered { source, .. }) if is_dry_run => Err((*source).into()),
+            submitted => submitted.map_err(|error| blame(error, &origins)),
+        }
+    }
+
+    fn into_call(self, name: &str, flags: &Submitting) -> Result<Call> {
+        let (fields, collection) =
+            (self.spec_fields.into_iter().chain(flags.spec_fields()), self.client.collection()?);
+        Ok(match self.body {
             Body::Operation(mut operation) => {
                 set(&mut operation, &["metadata", "name"], name.into())?;
-                for (field, value) in fields {
+                for (key, value) in &flags.label {
+                    set(&mut operation, &["metadata", "labels", key], value.as_str().into())?;
+                }
+                for (field, value) in fields.chain(self.release.map(|it| ("release", json!(it)))) {
                     set(&mut operation, &["spec", field], value)?;
                 }
-                Call::post(client.collection()?, &operation)?.query("fieldValidation", "Strict")
+                Call::post(collection, &operation)?.query("fieldValidation", "Strict")
             }
             Body::Manifests(items) => {
                 let mut list = json!({"apiVersion": "v1", "kind": "List"});
                 set(&mut list, &["items"], items.into())?;
-                let call = Call::post(client.collection()?, &list)?.query("name", name);
-                fields.fold(call, |call, (field, value)| match value {
+                let call = Call::post(collection, &list)?.query("name", name);
+                let labels =
+                    flags.label.iter().map(|(key, value)| ("label", format!("{key}={value}").into()));
+                let release = self.release.into_iter().flat_map(|it| {
+                    [
+                        ("release", json!(it.name)),
+                        ("adopt", json!(it.adopt)),
+                        ("allowLargePrune", json!(it.allow_large_prune)),
+                        ("ifBusy", json!(it.if_busy)),
+                    ]
+                });
+                fields.chain(labels).chain(release).fold(call, |call, (field, value)| match value {
                     Value::String(text) => call.query(field, &text),
                     other => call.query(field, &other.to_string()),
                 })
             }
-        };
-        Ok(if flags.is_dry_run() { call.query("dryRun", "All") } else { call })
+        })
     }
+}
+
+pub fn is_unanswered(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::Unanswered { .. }))
+}
+
+/// What to say of a name that has found its Operation. A success that has been undone must not pass for one.
+pub fn repeat_note(operation: &Operation) -> Result<String> {
+    let (name, status) = (operation.name(), &operation.status);
+    let undone = status.rollback.as_ref().is_some_and(|rollback| rollback.name.is_some());
+    if undone && status.phase == Phase::Succeeded {
+        bail!("operation/{name} succeeded, but a rollback of it was started since; use a new --name");
+    }
+    Ok(format!("operation/{name} already exists with these changes, so nothing was written again"))
 }
 
 /// Sets a nested field, and makes the mappings on the way to it.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Cluster;
 use crate::{
-    k8s::{Call, Refusal, Resource, api_root, is_built_in, path_segment},
+    k8s::{Call, ObjectExt, Refusal, Resource, api_root, is_built_in, path_segment},
     runtime::Instant,
 };
 
@@ -64,6 +64,23 @@ impl Discovery {
     /// Drops what is known of a group and version, which may be gone or changed.
     pub fn forget(&self, api_version: &str) {
         self.known.lock().remove(api_version);
+    }
+
+    /// The same, but in any version of the group that serves the kind.
+    pub async fn resolve_in_group(
+        &self,
+        group: &str,
+        kind: &str,
+        since: Instant,
+    ) -> Result<Option<Resource>, Refusal> {
+        let served: Option<Value> =
+            self.cluster.find(Call::get(format!("/apis/{}", path_segment(group)))).await?;
+        for version in served.unwrap_or_default()["versions"].items() {
+            if let Some(resource) = self.resolve(version["groupVersion"].text(), kind, since).await? {
+                return Ok(Some(resource));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether any version of the group is served.

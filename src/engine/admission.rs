@@ -43,12 +43,12 @@ impl Engine {
         }
         let mut draft = Draft::new(record);
         compute(proposal.actions.len() > FEW_CHANGES, || {
-            let bodies = proposal.bodies(random() as u32);
-            draft.record.bodies.clone_from(&bodies.key);
-            draft.attach(&bodies)
+            let blobs = proposal.blobs(&mut draft.record, random() as u32);
+            blobs.iter().try_for_each(|blob| draft.attach(blob))
         })?;
         // Being full must not stand in the way of undoing a bad release.
-        let leeway = if draft.record.rollback_of.is_some() { 32 << 20 } else { 0 };
+        let frees = draft.record.release().is_some_and(|it| it.remove || it.to_revision.is_some());
+        let leeway = if draft.record.rollback_of.is_some() || frees { 32 << 20 } else { 0 };
         self.check_room(namespace, draft.blob_bytes(), leeway)?;
         Ok(draft)
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Engine;
 use crate::{
     api::{API_VERSION, KIND, Operation},
-    k8s::{Call, Class, Identity, Refusal, path_segment},
+    k8s::{Call, Class, Identity, Refusal, Served, path_segment},
     lifecycle::{Record, without_last_applied},
     runtime::{Instant, backoff, sleep, timeout, wall_time},
     store::{Draft, Entry, Scope},
@@ -28,6 +28,12 @@ impl Engine {
     pub async fn edit(&self, entry: &Entry, edit: Edit, by: &Identity) -> Result<Operation, Refusal> {
         let mut draft = Draft::open(entry)?;
         let result = match edit {
+            Edit::Remove if let Some(release) = &entry.release => {
+                // Its record is the only note of what it has applied, until its release has taken that in.
+                draft = self.end(entry, &format!("deleted by {}", by.username)).await?;
+                self.settle(&entry.namespace, release).await?;
+                self.store.remove(&draft).await
+            }
             Edit::Remove => self.store.remove(&draft).await,
             Edit::Metadata(metadata) => {
                 let size = |metadata: &ObjectMeta| json!(metadata).to_string().len();
@@ -119,7 +125,10 @@ impl Engine {
                 // Whatever comes next, an end of the history too, is reason to look again.
                 let _ = self
                     .store
-                    .events_after(draft.version(), Scope::One(namespace.clone(), name.clone()))
+                    .events_after(
+                        draft.version(),
+                        Scope::One(Served::Operations, namespace.clone(), name.clone()),
+                    )
                     .next()
                     .await;
             }

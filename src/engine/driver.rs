@@ -144,10 +144,14 @@ impl Driver {
             let mut next = None;
             let effects = compute(self.has_expressions, || lifecycle::step(record, state, event, now));
             self.account_for_memory(&draft.record);
+            // A revision is planned anew when its turn comes, before it watches anything.
+            if self.watches.len() != draft.record.steps.len() {
+                self.watches = draft.record.steps.iter().map(|_| Watches::default()).collect();
+            }
             for effect in effects {
                 match effect {
-                    Effect::Find { index, target, owners, since } => {
-                        self.find(&draft.record, index, *target, owners, Instant(since))
+                    Effect::Find { index, target, owners, in_any_version, since } => {
+                        self.find(&draft.record, index, *target, owners, in_any_version, Instant(since))
                     }
                     Effect::Call(index, call) => self.call(&draft.record, index, call, None),
                     Effect::Write(index, call, permit) => self.call(&draft.record, index, call, Some(permit)),

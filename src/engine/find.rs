@@ -7,7 +7,7 @@ use super::Engine;
 use crate::{
     api::TargetStatus,
     change::{Found, Occasion, Target, kind_of},
-    k8s::{Attributes, Call, Class, Identity, ObjectExt, Refusal, Retry, is_built_in},
+    k8s::{Attributes, Call, Class, Identity, ObjectExt, Refusal, Resource, Retry, is_built_in},
     runtime::Instant,
 };
 
@@ -27,6 +27,36 @@ impl Engine {
                 Found::NoSuchGroup
             });
         };
+        self.read_at(resource, status, requester).await
+    }
+
+    /// For an object that was written long ago, in a version that may no longer be served.
+    pub(super) async fn find_in_any_version(
+        &self,
+        status: TargetStatus,
+        requester: &Identity,
+        since: Instant,
+    ) -> Result<Found, Refusal> {
+        let (group, known) = (kind_of(&status).group, self.find(status.clone(), requester, since).await);
+        let is_unserved = match &known {
+            Ok(found) => matches!(found, Found::NoSuchKind),
+            Err(refusal) => refusal.class == Class::Retry(Retry::NotServed),
+        };
+        if !is_unserved || group.is_empty() {
+            return known;
+        }
+        match self.discovery.resolve_in_group(group, &status.kind, Instant::now()).await? {
+            Some(resource) => self.read_at(resource, status, requester).await,
+            None => Ok(Found::NoSuchKind),
+        }
+    }
+
+    async fn read_at(
+        &self,
+        resource: Resource,
+        status: TargetStatus,
+        requester: &Identity,
+    ) -> Result<Found, Refusal> {
         let mut target = Box::new(Target::at(resource, status));
         let call = Call::get(target.path());
         let call = if self.may_impersonate {

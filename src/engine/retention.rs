@@ -77,7 +77,11 @@ impl Engine {
         let undone = entry.rollback_of.as_ref().and_then(|it| {
             self.store.cached(&entry.namespace, &it.name).filter(|parent| parent.uid == it.uid)
         });
+        // So does its release.
+        let release =
+            entry.release.as_ref().and_then(|name| self.store.cached_release(&entry.namespace, name));
         if undone.is_none_or(|parent| parent.is_done())
+            && release.is_none_or(|it| it.open_revision.as_ref().is_none_or(|open| open.1 != entry.uid))
             && let Ok(draft) = Draft::open(&entry)
             && (draft.record.claims.is_empty() || !self.has_older_rival(&entry))
             && let Err(refusal) = self.store.remove(&draft).await

@@ -7,8 +7,9 @@ use crate::{
     api::{Operation, OperationSpec},
     change::{self, Action, Plan},
     digest,
-    k8s::{Identity, Refusal},
+    k8s::{Identity, Json, Refusal},
     lifecycle::{Answer, Proposal},
+    release,
     runtime::{Instant, backoff, compute, random, sleep, timeout_at, wall_time},
     shares::Share,
     store::{Draft, Entry},
@@ -24,6 +25,8 @@ pub struct Submission {
     pub warnings: Vec<String>,
     /// Stands for the changes, where those depend on the cluster as well as on the request.
     pub digest_as_sent: Option<String>,
+    /// For a revision: the hooks among its manifests, which are not in its changes yet.
+    pub hooks: Vec<Json>,
     /// Whatever accounts for the parsed request. It is dropped before the first call to the cluster.
     pub parsed: Box<dyn Send>,
 }
@@ -34,6 +37,11 @@ pub struct Submitted {
     pub created: bool,
 }
 
+pub(super) fn new_uid() -> String {
+    let bits = u128::from(random()) << 64 | u128::from(random());
+    uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string()
+}
+
 impl Engine {
     pub async fn submit(self: &Arc<Self>, submission: Submission) -> Result<Submitted, Refusal> {
         let Submission {
@@ -42,10 +50,12 @@ impl Engine {
             dry_run,
             warnings,
             digest_as_sent,
+            hooks,
             parsed,
         } = submission;
         let (mut spec, namespace) =
             (self.with_defaults(spec), metadata.namespace.clone().unwrap_or_default());
+        release::check_options(&spec)?;
         let is_heavy =
             spec.changes.len() > FEW_CHANGES || spec.changes.iter().any(|change| change.until.is_some());
         let (spec_digest, plan) = compute(is_heavy, || {
@@ -63,7 +73,7 @@ impl Engine {
         let plan = plan?;
         drop(parsed);
         let mut proposal = Proposal::new(metadata, plan, requester, dry_run);
-        proposal.spec_digest = Some(spec_digest);
+        (proposal.spec_digest, proposal.hooks) = (Some(spec_digest), hooks.into());
         warnings.iter().for_each(|warning| proposal.record.warn(warning));
         self.propose(proposal).await
     }
@@ -82,14 +92,9 @@ impl Engine {
     pub(super) async fn propose(self: &Arc<Self>, mut proposal: Proposal) -> Result<Submitted, Refusal> {
         let (received, spec) = (Instant::now(), &mut proposal.record.operation.spec);
         *spec = self.with_defaults(std::mem::take(spec));
-        let bits = u128::from(random()) << 64 | u128::from(random());
-        proposal.accept(
-            uuid::Builder::from_random_bytes(bits.to_be_bytes()).into_uuid().to_string(),
-            wall_time(),
-            self.store.version(),
-            &self.key,
-        );
-        let mut held = Some(self.hold(&proposal.record, proposal.actions.iter().map(Action::bytes).sum())?);
+        proposal.accept(new_uid(), wall_time(), self.store.version(), &self.key);
+        let bodies = proposal.actions.iter().map(Action::bytes).chain(proposal.hooks.iter().map(Json::bytes));
+        let mut held = Some(self.hold(&proposal.record, bodies.sum())?);
         let metadata = &proposal.record.operation.metadata;
         let prefix =
             metadata.generate_name.clone().filter(|_| metadata.name.as_deref().is_none_or(str::is_empty));
@@ -161,6 +166,11 @@ impl Engine {
         held: &mut Option<Share>,
         received: Instant,
     ) -> Result<Option<Operation>, Refusal> {
+        let planned = match proposal.record.revision {
+            Some(_) => Some(Box::pin(self.plan_revision(proposal)).await?),
+            None => None,
+        };
+        let proposal = planned.as_ref().unwrap_or(proposal);
         let draft = self.admit(proposal).await?;
         match Driver::submit(self, draft, proposal.actions.clone(), proposal.dry_run, held.take(), received)
             .await

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 
 use super::{Engine, driver::Driver};
 use crate::{
+    k8s::Served,
     runtime::spawn_vital,
     store::{Entry, Notice},
 };
@@ -24,8 +25,18 @@ impl Engine {
                         self.adopt_if_due(&entry.namespace, &entry.name);
                         self.report_rollback(entry, false);
                     }
+                    for release in self.store.cached_releases() {
+                        self.tend_release(&release.namespace, &release.name);
+                    }
                 }
                 Some(Notice { entry, deleted }) = notices.recv() => {
+                    if entry.served == Served::Releases {
+                        self.tend_release(&entry.namespace, &entry.name);
+                        continue;
+                    }
+                    if let Some(release) = entry.release.as_ref().filter(|_| deleted || entry.is_done()) {
+                        self.tend_release(&entry.namespace, release);
+                    }
                     if let Some(mailbox) = self.drivers.lock().get(&entry.uid) {
                         mailbox.mark_record();
                     }

@@ -121,7 +121,7 @@ impl Refusal {
 
     /// There is no Operation of this name.
     pub fn not_found(name: &str) -> Self {
-        Self::new(404, "NotFound", format!("{PLURAL}.{GROUP} {name:?} not found")).about(PLURAL, name)
+        super::Served::Operations.not_found(name)
     }
 
     /// Another Operation has this name.

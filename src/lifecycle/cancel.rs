@@ -8,7 +8,7 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Record, error};
-use crate::api::{OnFailure, OperationError, Reason};
+use crate::api::{OnFailure, OperationError, Reason, SupersededBy};
 
 impl Record {
     /// Returns whether anything changed.
@@ -40,13 +40,24 @@ impl Record {
     pub fn awaits_rollback(&self) -> bool {
         let is_undone =
             |failure: &OperationError| !matches!(failure.reason, Reason::Superseded | Reason::Cancelled);
-        self.operation.spec.on_failure == OnFailure::Rollback && self.failure.as_ref().is_some_and(is_undone)
+        self.operation.spec.on_failure == OnFailure::Rollback
+            && !self.awaits_turn()
+            && self.failure.as_ref().is_some_and(is_undone)
     }
 
     /// Does nothing if no cancel was asked for, or if it has failed already.
     pub(super) fn end_as_cancelled(&mut self) {
         if let Some(message) = self.cancel.clone() {
-            self.fail(error(Reason::Cancelled, &message, None));
+            match self.revision.as_ref().and_then(|it| it.superseded_by.clone()) {
+                Some(by) => self.end_as_superseded(by),
+                None => self.fail(error(Reason::Cancelled, &message, None)),
+            }
         }
+    }
+
+    pub(super) fn end_as_superseded(&mut self, by: String) {
+        let error = error(Reason::Superseded, &super::revision::superseded_by(&by), None);
+        let superseded_by = Some(SupersededBy { operation: Some(by), field_manager: None });
+        self.fail(OperationError { superseded_by, ..error });
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Permit, Proposal, Record};
+use super::{Older, Permit, Proposal, Record, Turn};
 use crate::{
     api::{Operation, TargetStatus},
     change::Found,
@@ -62,6 +62,7 @@ pub enum Event {
     Seen(usize, Box<View>),
     Neighbours(usize, Neighbours),
     Rivals(Result<Vec<Record>, Refusal>),
+    Turn(Result<Turn, Refusal>),
     /// The Operation that undoes this one, as found, submitted or cancelled.
     Rollback(Result<Option<Box<Operation>>, Refusal>),
 }
@@ -74,6 +75,8 @@ pub enum Effect {
         target: Box<TargetStatus>,
         /// Owner references, to be checked against the objects that they name.
         owners: Vec<serde_json::Value>,
+        /// Any version of the kind will do.
+        in_any_version: bool,
         since: Duration,
     },
     /// A read or a dry run.
@@ -121,6 +124,10 @@ pub enum Question {
         changes: Vec<usize>,
         catches_up: bool,
     },
+    /// Gives a revision the turn in its release, unless older ones have yet to end.
+    Turn,
+    /// Asks these older revisions to end. It is answered as `Woken`, or as a failed `Turn`.
+    Supersede(Vec<Older>),
     FindRollback(String),
     SubmitRollback(Box<Proposal>),
     CancelRollback {

@@ -3,7 +3,7 @@
 //! [`step`] takes an event, and then does all that has become possible. The [`Record`] is the half of
 //! its state that is stored, and [`State`] the half that a takeover works out again.
 //!
-//! Each [`Mode`] has its files: `checking`; for running, `stage`, `writes`, `turns`, `outcome`,
+//! Each [`Mode`] has its files: `checking`, with `forecast`; `queue`; for running, `stage`, `writes`, `turns`, `outcome`,
 //! `recreating`, `watching`, `deadlines` and `eviction`; `failing`, with `blame`; and `rolling_back`.
 //! `saving` serves them all.
 
@@ -12,7 +12,9 @@ mod checking;
 mod deadlines;
 mod eviction;
 mod failing;
+mod forecast;
 mod outcome;
+mod queue;
 mod recreating;
 mod repin;
 mod rolling_back;
@@ -58,7 +60,8 @@ struct Machine<'a> {
 impl Machine<'_> {
     fn take(&mut self, event: Event) {
         match event {
-            Event::Woken => {}
+            Event::Woken => self.ask_for_turn_again(),
+            Event::Turn(turn) => self.take_turn(turn),
             Event::Changed(changes) => self.state.changed.extend(changes),
             Event::Edited(stored) => self.take_edits(stored.as_deref()),
             Event::Stored => self.note_stored(),
@@ -94,6 +97,7 @@ impl Machine<'_> {
         }
         match self.state.mode {
             Mode::Checking(_) => self.check(),
+            Mode::Queued(_) => self.queue(),
             Mode::Running => self.run(),
             Mode::Failing { .. } => self.wind_down(),
             Mode::Withdrawing { .. } => self.withdraw(),
@@ -192,12 +196,19 @@ impl Machine<'_> {
             force_conflicts: spec.force_conflicts,
             key: self.key_of(index).clone(),
             has_waited_for_start: self.has_waited_for_start(index),
+            tenure: self.record.tenure(index),
         }
     }
 
     /// Has a change's target read, with the owners that it would come back to.
     fn find(&mut self, index: usize, target: TargetStatus, action: &Action, since: Duration) {
-        self.send(Effect::Find { index, target: Box::new(target), owners: action.former_owners(), since });
+        self.send(Effect::Find {
+            index,
+            target: Box::new(target),
+            owners: action.former_owners(),
+            in_any_version: action.prunes(),
+            since,
+        });
     }
 
     fn end_change(&mut self, index: usize) {

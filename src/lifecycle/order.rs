@@ -3,7 +3,7 @@
 //! With each intent an Operation stores a [`Claim`] to the fields that it sends. Before it writes, it reads the
 //! claims of its rivals from a cache that has caught up with that save. So of any two, one sees the other.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use json_patch::jsonptr::Pointer;
 use serde::{Deserialize, Serialize};
@@ -12,12 +12,13 @@ use serde_json::Value;
 use super::{Intent, Record};
 use crate::{
     api::{Change, Phase, Recreate, SupersededBy},
-    change::{self, Action, Digests, Scope, target_key},
+    change::{self, Action, Digests, IfHeld, Scope, target_key},
     digest::Key,
     k8s::{
         ObjectExt,
         fields::{self, Path},
     },
+    release::Role,
 };
 
 /// How many fields the claims of one Operation may hold between them, and its starting points too.
@@ -82,6 +83,8 @@ pub enum Ruling {
     },
     /// An automatic rollback leaves this target alone.
     Spare(String),
+    /// A revision of this other release is taking the target in.
+    Held(String),
 }
 
 /// One write that is due.
@@ -96,7 +99,7 @@ pub struct Due<'a> {
 
 impl Record {
     pub fn note_starting_point(&mut self, Due { index, action, object, scope, key }: &Due) {
-        if action.writes() && !action.undoes() && self.steps[*index].start.is_none() {
+        if action.writes() && !action.undoes() && !action.prunes() && self.steps[*index].start.is_none() {
             let present =
                 scope.paths.iter().filter(|path| path.find(&scope.current).is_some()).cloned().collect();
             let fields = Digests::new(present, &scope.current, self.most_fields(), key);
@@ -123,6 +126,29 @@ impl Record {
         self.claims.insert(*index, claim);
     }
 
+    /// By target: the values that its fields may have if no one but this Operation has written them.
+    pub fn starting_points(&self) -> BTreeMap<String, StartingPoint> {
+        let mut starts = BTreeMap::<_, StartingPoint>::new();
+        for (index, target) in
+            self.targets().iter().enumerate().filter(|(index, _)| self.role(*index) != Role::Prune)
+        {
+            let sent = match self.claims.get(&index) {
+                Some(Claim::Fields(fields)) => {
+                    Some(StartingPoint { uid: target.uid.clone(), fields: fields.clone() })
+                }
+                _ => None,
+            };
+            let key = target_key(target);
+            let all = [starts.remove(&key), self.steps[index].start.as_deref().cloned(), sent];
+            let join = |old: StartingPoint, new: StartingPoint| StartingPoint {
+                uid: new.uid.or(old.uid),
+                fields: old.fields.with(&new.fields),
+            };
+            starts.extend(all.into_iter().flatten().reduce(join).map(|start| (key, start)));
+        }
+        starts
+    }
+
     fn most_fields(&self) -> usize {
         (FIELD_BUDGET / self.steps.len().max(1)).min(1000)
     }
@@ -142,6 +168,9 @@ impl Record {
     pub fn rule(&self, due: &Due, rivals: &[Record]) -> Ruling {
         let target = &target_key(&self.targets()[due.index]);
         let claims = |record| claims_on(record, target);
+        if let Some(release) = self.other_holder(due, rivals.iter().flat_map(claims)) {
+            return Ruling::Held(release);
+        }
         let is_halfway = self.steps[due.index].is_cleared && due.object.is_none_or(ObjectExt::is_terminating);
         let vouched = |after: u64| {
             let newer =
@@ -169,7 +198,10 @@ impl Record {
         {
             return match older.iter().find(|it| it.is_writing()) {
                 Some(rival) => Ruling::Wait(self.name_for(rival.record)),
+                None if self.is_automatic_rollback() => Ruling::Spare(why),
                 None => {
+                    let why =
+                        format!("not {}, since {why}", if due.scope.deletes { "deleted" } else { "written" });
                     Ruling::Superseded { why, by: SupersededBy { operation: None, field_manager: manager } }
                 }
             };
@@ -190,6 +222,19 @@ impl Record {
         })
     }
 
+    /// An inventory learns of a revision's objects only when that ends. Until then its claims tell.
+    fn other_holder<'a>(&self, due: &Due, claims: impl Iterator<Item = Sent<'a>>) -> Option<String> {
+        let is_prune = match (self.role(due.index), self.tenure(due.index)?.1) {
+            (Role::Prune, _) => true,
+            (Role::Member | Role::Hook, IfHeld::Refuse | IfHeld::Leave) if !due.action.undoes() => false,
+            _ => return None,
+        };
+        let uid = due.object.map(ObjectExt::uid);
+        claims
+            .filter(|it| (is_prune || it.record.rank() < self.rank()) && it.record.takes_in(it.index, uid))
+            .find_map(|it| it.record.release_other_than(self))
+    }
+
     /// What someone has done since the submit that this write would undo, and under which field manager.
     /// What `excused` have sent does not count.
     fn outside_write(&self, due: &Due, excused: &[Sent]) -> Option<(String, Option<String>)> {
@@ -204,7 +249,7 @@ impl Record {
         let excuses: Vec<_> =
             excused.iter().filter_map(Sent::fields).map(|fields| fields.matcher(due.key)).collect();
         if due.scope.deletes {
-            let why = "not deleted, since it has been created anew since the submit";
+            let why = "it has been created anew since the submit";
             return (is_new && excuses.is_empty()).then(|| (why.into(), None));
         }
         let was_so = start.fields.matcher(due.key);
@@ -215,7 +260,7 @@ impl Record {
                 return None;
             }
             let manager = if is_absent { None } else { Some(change::author(object, path)?.into()) };
-            Some((format!("not written, since someone has changed {path} since the submit"), manager))
+            Some((format!("someone has changed {path} since the submit"), manager))
         })
     }
 

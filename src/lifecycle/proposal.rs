@@ -1,30 +1,36 @@
 //! The first record of an Operation, and what makes two requests the same one.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
     jiff::Timestamp,
 };
 
-use super::{Blob, Record, RollbackOf, Step};
+use super::{Blob, Record, RollbackOf, Step, order::StartingPoint};
 use crate::{
     api::OperationStatus,
     change::{Action, Plan, is_secret},
     digest::Key,
-    k8s::{Identity, LAST_APPLIED},
+    k8s::{Identity, Json, LAST_APPLIED},
+    release::{Content, Script},
 };
 
 /// The reason of the cause in a 429 for want of room, which waiting does not cure.
 pub const STORE_FULL: &str = "StoreFull";
 
 /// A checked Operation that is about to be stored.
+#[derive(Clone)]
 pub struct Proposal {
     pub record: Record,
     pub actions: Arc<[Action]>,
     pub dry_run: bool,
     /// The spec as submitted, unless it is a rollback, which is known by what it undoes.
     pub spec_digest: Option<String>,
+    /// For a revision: its hooks as they were submitted.
+    pub hooks: Arc<[Json]>,
+    /// For the way back from a failed revision: how that one left its targets.
+    pub starts: BTreeMap<String, StartingPoint>,
 }
 
 /// kubectl's last-applied annotation holds the bodies, which must never come back.
@@ -45,6 +51,13 @@ impl Proposal {
             self_link: None,
             ..without_last_applied(metadata)
         };
+        let plan = if plan.spec.release.is_some() {
+            let Script { plan, revision, .. } = Script::new(plan);
+            record.revision = Some(Box::new(revision));
+            plan
+        } else {
+            plan
+        };
         record.operation.spec = plan.spec;
         record.operation.status = OperationStatus {
             requester: requester.username.clone(),
@@ -52,14 +65,22 @@ impl Proposal {
             ..OperationStatus::default()
         };
         record.requester = requester;
-        Self { record, actions: plan.actions.into(), dry_run, spec_digest: None }
+        Self {
+            record,
+            actions: plan.actions.into(),
+            dry_run,
+            spec_digest: None,
+            hooks: Arc::default(),
+            starts: BTreeMap::new(),
+        }
     }
 
     /// Gives it its identity, once the server has taken it in.
     pub fn accept(&mut self, uid: String, now: Timestamp, store_version: u64, key: &Key) {
         let undone = self.record.rollback_of.as_ref().map_or(u64::MAX, |undone| undone.accepted);
-        self.record.place.submitted = store_version.min(undone).max(1);
-        self.record.is_keyed = self.record.targets().iter().any(is_secret);
+        let known = Some(self.record.place.submitted).filter(|it| *it > 0).unwrap_or(u64::MAX);
+        self.record.place.submitted = store_version.min(undone).min(known).max(1);
+        self.record.is_keyed = self.record.revision.is_some() || self.record.targets().iter().any(is_secret);
         let key = key.only_if(self.record.is_keyed);
         let (operation, now) =
             (&mut self.record.operation, Timestamp::from_second(now.as_second()).ok().map(Time));
@@ -69,13 +90,15 @@ impl Proposal {
             (Some(uid), now.clone(), now);
     }
 
-    pub fn bodies(&self, random: u32) -> Blob {
-        let mut changes = self.record.targets().iter().zip(&*self.actions);
-        Blob::new(
-            random,
-            &self.actions,
-            changes.any(|(target, action)| is_secret(target) && action.has_body()),
-        )
+    /// What its record needs beside it, and names.
+    pub fn blobs(&self, record: &mut Record, random: u32) -> Vec<Blob> {
+        let mut blobs = vec![record.name_bodies(&self.actions, random)];
+        if let Some(revision) = record.revision.as_mut().filter(|_| !self.hooks.is_empty()) {
+            let blob = Blob::new(!random, &self.hooks, Content::is_secret_among(&self.hooks));
+            revision.hooks = Some(blob.key.clone());
+            blobs.push(blob);
+        }
+        blobs
     }
 
     pub fn is_repeat_of(&self, stored: &Record, key: &Key) -> bool {
@@ -90,6 +113,15 @@ impl Proposal {
 }
 
 impl Record {
+    /// Makes these the actions that it names, and returns their blob.
+    pub(super) fn name_bodies(&mut self, actions: &[Action], random: u32) -> Blob {
+        let holds_secret =
+            self.targets().iter().zip(actions).any(|(target, action)| is_secret(target) && action.has_body());
+        let blob = Blob::new(random, &actions, holds_secret);
+        self.bodies.clone_from(&blob.key);
+        blob
+    }
+
     pub fn is_from(&self, requester: &Identity, spec_digest: &str, key: &Key) -> bool {
         self.requester.username == requester.username
             && self.spec_digest == salted(self.uid(), spec_digest, key.only_if(self.is_keyed))

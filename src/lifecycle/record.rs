@@ -10,11 +10,14 @@ use crate::{
     change::{Footprint, Precondition},
     k8s::{Identity, Refusal},
     pin::CopyRef,
+    release::Revision,
     verdict::Baseline,
 };
 
 /// This release reads every format up to this one.
-pub const NEWEST_FORMAT: u32 = 2;
+pub const NEWEST_FORMAT: u32 = 3;
+/// Of a release, and of each of its revisions.
+pub const RELEASE_FORMAT: u32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,9 +68,11 @@ pub struct Record {
     /// By change, from its first intent on.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub claims: BTreeMap<usize, Claim>,
-    /// It has a Secret among its targets, so `spec_digest` takes the key.
+    /// It has a Secret among its targets, or may come to, so `spec_digest` takes the key.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_keyed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Box<Revision>>,
 }
 
 /// Names one save by one driver. Edits by anyone else leave it, so a driver can tell them from a
@@ -184,6 +189,7 @@ impl Record {
             place: Place::default(),
             claims: BTreeMap::new(),
             is_keyed: false,
+            revision: None,
         }
     }
 
@@ -204,7 +210,9 @@ impl Record {
         let asks_for_proof = spec.stable_seconds.is_some()
             || spec.require_confirmed
             || spec.changes.iter().any(|it| it.stable_seconds.is_some());
-        if self.is_keyed || asks_for_proof || needs_care && !self.is_done() && !is_from_format_1 {
+        if self.revision.is_some() {
+            RELEASE_FORMAT
+        } else if self.is_keyed || asks_for_proof || needs_care && !self.is_done() && !is_from_format_1 {
             2
         } else {
             1
@@ -272,15 +280,20 @@ impl Record {
     pub fn blobs_in_use(&self) -> BTreeSet<&str> {
         let needs_bodies = (self.is_open() || self.has_write_in_flight())
             && (0..self.steps.len()).any(|index| self.needs_body(index));
-        let bodies = needs_bodies.then_some(&self.bodies);
+        let is_queued = self.awaits_turn() && self.is_open();
+        let hooks = self.revision.as_ref().and_then(|it| it.hooks.as_ref()).filter(|_| is_queued);
+        let bodies = (needs_bodies || is_queued).then_some(&self.bodies);
         let saved = self.steps.iter().filter_map(Step::saved);
-        saved.chain(bodies.into_iter().chain(&self.undo).map(String::as_str)).collect()
+        saved.chain(bodies.into_iter().chain(hooks).chain(&self.undo).map(String::as_str)).collect()
     }
 
     /// Takes in what others may edit while a driver has the record.
     pub fn take_edits_from(&mut self, stored: &Self) {
         self.operation.metadata.clone_from(&stored.operation.metadata);
         self.cancel.clone_from(&stored.cancel);
+        if let Some((revision, stored)) = self.revision.as_mut().zip(stored.revision.as_ref()) {
+            revision.superseded_by.clone_from(&stored.superseded_by);
+        }
         if let Some(rollback) = stored.operation.status.rollback.as_ref().filter(|it| it.name.is_some()) {
             (self.operation.status.rollback, self.rollback_attempt) =
                 (Some(rollback.clone()), stored.rollback_attempt);

@@ -2,14 +2,20 @@
 
 mod plan;
 
+use std::collections::HashSet;
+
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
 use super::{Proposal, Record, RollbackOf, error, parse_blob};
 use crate::{
-    api::{KIND, Operation, Phase, Reason, RollbackOptions, RollbackStatus},
-    change::{Undo, display_name, target_key},
+    api::{
+        KIND, Operation, OperationSpec, Phase, Reason, ReleaseOptions, RevisionAction, RollbackOptions,
+        RollbackStatus,
+    },
+    change::{Plan, Undo, display_name, target_key},
     digest,
     k8s::{Class, Conflict, Identity, Refusal},
+    release::Role,
 };
 
 /// The reason of the cause in a 422 for a rollback with no work to do.
@@ -53,18 +59,47 @@ impl Request<'_> {
             writes.extend(parse_blob::<Vec<(usize, Undo)>>(blob)?);
         }
         let (plan, warnings, has_kept) = plan::plan(undone, writes, self.options);
-        let unsettled =
-            undone.unsettled.iter().find_map(|index| undone.targets().get(*index)).map(|target| {
-                format!(
-                    "{} is not rolled back, since it is unknown whether it was written",
-                    display_name(target)
-                )
-            });
         if plan.actions.is_empty() {
             let why = warnings.first().map_or("it changed nothing that can be restored", String::as_str);
             let unknown = |message| Refusal::conflict(message).classed(Class::Conflict(Conflict::Owned));
-            return Err(unsettled.map_or_else(|| nothing_to_undo(undone, why), unknown));
+            return Err(unsettled(undone).map_or_else(|| nothing_to_undo(undone, why), unknown));
         }
+        let mut proposal = self.proposal(undone, plan, has_kept);
+        warnings.iter().for_each(|warning| proposal.record.warn(warning));
+        if let Some(revision) = &mut proposal.record.revision {
+            (revision.action, revision.source) = (RevisionAction::Undo, undone.operation.status.revision);
+            let was_held = |index: &usize| matches!(undone.role(*index), Role::Member | Role::Prune);
+            let held: HashSet<_> = (0..undone.steps.len())
+                .filter(was_held)
+                .map(|it| target_key(&undone.targets()[it]))
+                .collect();
+            let operation = &proposal.record.operation;
+            for ((part, change), target) in
+                revision.parts.iter_mut().zip(&operation.spec.changes).zip(&operation.status.targets)
+            {
+                // What comes back has a new UID.
+                if change.apply.is_some() && held.contains(&target_key(target)) {
+                    part.role = Role::Member;
+                }
+            }
+        }
+        Ok(proposal)
+    }
+
+    /// For a failed revision, the way back to revision `number`. Its changes have yet to be planned.
+    pub fn go_back(&self, undone: &Record, number: u32) -> Proposal {
+        let mut spec =
+            OperationSpec { force_conflicts: undone.operation.spec.force_conflicts, ..plan::spec(undone) };
+        spec.release.iter_mut().for_each(|options: &mut ReleaseOptions| options.to_revision = Some(number));
+        let mut proposal =
+            self.proposal(undone, Plan { spec, targets: Vec::new(), actions: Vec::new() }, false);
+        (proposal.starts, proposal.record.place.submitted) =
+            (undone.starting_points(), undone.place.submitted);
+        proposal
+    }
+
+    fn proposal(&self, undone: &Record, plan: Plan, has_kept: bool) -> Proposal {
+        let RollbackOptions { force, delete_data, .. } = *self.options;
         let (name, namespace) = (Some(name(undone, self.attempt)), Some(undone.operation.namespace().into()));
         let mut proposal = Proposal::new(
             ObjectMeta { name, namespace, ..ObjectMeta::default() },
@@ -86,10 +121,14 @@ impl Request<'_> {
         });
         record.place.accepted = if self.is_automatic { undone.place.accepted } else { 0 };
         record.copies.clone_from(&undone.copies);
-        record.shortfall = unsettled.map(|message| error(Reason::OutcomeUnknown, &message, None));
-        warnings.iter().for_each(|warning| record.warn(warning));
-        Ok(proposal)
+        record.shortfall = unsettled(undone).map(|message| error(Reason::OutcomeUnknown, &message, None));
+        proposal
     }
+}
+
+fn unsettled(undone: &Record) -> Option<String> {
+    let target = undone.unsettled.iter().find_map(|index| undone.targets().get(*index))?;
+    Some(format!("{} is not rolled back, since it is unknown whether it was written", display_name(target)))
 }
 
 /// Whether a dry run's refusal is reason enough not to cancel the Operation for that rollback. While a write is in

@@ -158,7 +158,7 @@ impl Record {
             return;
         }
         let now = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
-        if self.failure.is_none() && self.current_stage().is_none() {
+        if self.failure.is_none() && self.current_stage().is_none() && !self.awaits_turn() {
             self.failure = self.shortfall.take();
         }
         let is_rolling_back = self.awaits_rollback()
@@ -166,12 +166,14 @@ impl Record {
         let phase = match &self.failure {
             Some(_) if is_rolling_back || self.has_write_in_flight() => Phase::Running,
             Some(_) => Phase::Failed,
+            None if self.awaits_turn() => Phase::Running,
             None if self.targets().iter().all(|target| target.phase == Phase::Succeeded) => Phase::Succeeded,
             None => Phase::Running,
         };
         self.operation.status.message = match &self.failure {
             Some(failure) if is_rolling_back => format!("rolling back after: {}", failure.message),
             Some(failure) => failure.message.clone(),
+            None if self.awaits_turn() => "waiting for its turn in the release".into(),
             None => self.headline(),
         };
         if phase == Phase::Failed
@@ -229,6 +231,7 @@ impl Record {
                     if target.message.is_empty() { "not written yet" } else { &target.message }
                 )
             }
+            (None, []) => "there was nothing to change".into(),
             (None, all) => format!("all {} changes succeeded", all.len()),
         }
     }

@@ -2,11 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::api::{API_VERSION, GROUP, KIND, PLURAL, VERSION};
+use crate::api::{API_VERSION, GROUP, KIND, PLURAL, RELEASE_KIND, RELEASES, VERSION};
 
 use super::route::Action;
 
 const VERBS: [&str; 8] = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"];
+const RELEASE_VERBS: [&str; 5] = ["delete", "deletecollection", "get", "list", "watch"];
 
 /// `/apis/GROUP`
 pub fn group() -> Value {
@@ -31,6 +32,9 @@ pub fn resources() -> Value {
             "kind": KIND, "verbs": [action.verb()],
         })
     }));
+    resources.push(json!({
+        "name": RELEASES, "singularName": "release", "namespaced": true, "kind": RELEASE_KIND, "verbs": RELEASE_VERBS,
+    }));
     json!({"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": API_VERSION, "resources": resources})
 }
 
@@ -43,13 +47,17 @@ pub fn aggregated(version: &str) -> Value {
         "resource": PLURAL, "singularResource": "operation", "scope": "Namespaced", "responseKind": kind,
         "verbs": VERBS, "shortNames": ["op"], "subresources": subresources,
     });
+    let releases = json!({
+        "resource": RELEASES, "singularResource": "release", "scope": "Namespaced", "verbs": RELEASE_VERBS,
+        "responseKind": {"group": GROUP, "version": VERSION, "kind": RELEASE_KIND},
+    });
     json!({
         "kind": "APIGroupDiscoveryList",
         "apiVersion": format!("apidiscovery.k8s.io/{version}"),
         "metadata": {},
         "items": [{
             "metadata": {"name": GROUP},
-            "versions": [{"version": VERSION, "resources": [resource], "freshness": "Current"}],
+            "versions": [{"version": VERSION, "resources": [resource, releases], "freshness": "Current"}],
         }],
     })
 }

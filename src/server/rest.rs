@@ -6,6 +6,7 @@ mod decode;
 mod delete;
 mod describe;
 mod list;
+mod manifests;
 mod metadata;
 mod ownership;
 mod patch;
@@ -28,9 +29,9 @@ use super::{
     view::View,
 };
 use crate::{
-    api::{GROUP, Operation, PLURAL},
+    api::{GROUP, Operation},
     engine::Edit,
-    k8s::{Identity, Refusal},
+    k8s::{Identity, Refusal, Served},
     runtime::backoff,
     shares::Tenant,
     store::Entry,
@@ -44,6 +45,7 @@ type Answer = Result<Response, Refusal>;
 pub struct Request {
     pub server: Arc<Server>,
     pub identity: Identity,
+    pub served: Served,
     pub query: Query,
     pub headers: HeaderMap,
     /// Empty for a request across namespaces.
@@ -53,19 +55,19 @@ pub struct Request {
 pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
     let request = &request;
     // Before any write, so that a 406 means that nothing happened.
-    let is_list = matches!(route, Route::List(_) | Route::DeleteCollection(_));
-    let view = View::negotiate(request.header(ACCEPT), &request.query, is_list);
+    let is_list = matches!(route, Route::List(..) | Route::DeleteCollection(..));
+    let view = View::negotiate(request.served, request.header(ACCEPT), &request.query, is_list);
     // The writes are boxed, so that a read does not carry the size of their futures.
     match route {
         Route::Describe(description) => describe::describe(request, description),
-        Route::List(namespace) => list::list(request, namespace, view?).await,
-        Route::Watch(namespace) => watch::watch(request, namespace, view?).await,
+        Route::List(_, namespace) => list::list(request, namespace, view?).await,
+        Route::Watch(_, namespace) => watch::watch(request, namespace, view?).await,
         Route::Get(key) => Ok(entry_response(view?, &*request.find(&key).await?)),
         Route::Create(namespace) => Box::pin(create::create(request, &namespace, view?, body)).await,
         Route::Update(key) => Box::pin(update::put(request, &key, view?, body)).await,
         Route::Patch(key) => Box::pin(update::patch(request, &key, view?, body)).await,
         Route::Delete(key) => Box::pin(delete::one(request, &key, view?, body)).await,
-        Route::DeleteCollection(namespace) => {
+        Route::DeleteCollection(_, namespace) => {
             Box::pin(delete::collection(request, namespace, view?, body)).await
         }
         Route::Act(key, Action::Wait) => actions::wait(request, &key, view?).await,
@@ -115,8 +117,13 @@ impl Request {
     }
 
     async fn find(&self, key: &Key) -> Result<Arc<Entry>, Refusal> {
-        let entry = self.server.engine.store().get(&key.namespace, &key.name).await?;
-        entry.ok_or_else(|| Refusal::not_found(&key.name))
+        let engine = &self.server.engine;
+        let read = async || engine.store().read(key.served, &key.namespace, &key.name).await;
+        let mut entry = read().await?;
+        if key.served == Served::Releases && Box::pin(engine.settle_all(entry.as_slice())).await? {
+            entry = read().await?;
+        }
+        entry.filter(|it| it.visible).ok_or_else(|| key.served.not_found(&key.name))
     }
 
     /// Stores what `decide` makes of the latest state, and starts over if that was not the latest.
@@ -158,8 +165,9 @@ fn check_preconditions(entry: &Entry, uid: Option<&str>, version: Option<&str>) 
     } else {
         return Ok(());
     };
-    let message = format!("Operation cannot be fulfilled on {PLURAL}.{GROUP} {:?}: {why}", entry.name);
-    Err(Refusal::conflict(message).about(PLURAL, &entry.name))
+    let plural = entry.served.plural();
+    let message = format!("Operation cannot be fulfilled on {plural}.{GROUP} {:?}: {why}", entry.name);
+    Err(Refusal::conflict(message).about(plural, &entry.name))
 }
 
 fn unsupported_media_type(given: &str, accepted: &str) -> Refusal {

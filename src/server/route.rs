@@ -6,18 +6,18 @@ use percent_encoding::percent_decode_str;
 
 use super::{query::Query, syntax::names};
 use crate::{
-    api::{GROUP, PLURAL, VERSION},
-    k8s::Refusal,
+    api::{GROUP, PLURAL, RELEASES, VERSION},
+    k8s::{Refusal, Served},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Route {
     Describe(Description),
     /// In one namespace, or in all.
-    List(Option<String>),
-    Watch(Option<String>),
+    List(Served, Option<String>),
+    Watch(Served, Option<String>),
     Create(String),
-    DeleteCollection(String),
+    DeleteCollection(Served, String),
     Get(Key),
     Update(Key),
     Patch(Key),
@@ -38,6 +38,7 @@ pub enum Description {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Key {
+    pub served: Served,
     pub namespace: String,
     pub name: String,
 }
@@ -79,28 +80,38 @@ impl Route {
             ["openapi", "v2"] => Description::OpenApiV2,
             ["openapi", "v3"] => Description::OpenApiV3Index,
             ["openapi", "v3", "apis", GROUP, VERSION] => Description::OpenApiV3,
-            ["apis", GROUP, VERSION, PLURAL] => return Self::collection(method, None, query),
-            ["apis", GROUP, VERSION, "namespaces", namespace, PLURAL, ref rest @ ..] => {
-                return Self::namespaced(method, namespace, rest, query);
+            ["apis", GROUP, VERSION, plural] => {
+                return Self::collection(method, served(plural)?, None, query);
+            }
+            ["apis", GROUP, VERSION, "namespaces", namespace, plural, ref rest @ ..] => {
+                return Self::namespaced(method, served(plural)?, namespace, rest, query);
             }
             _ => return Err(no_such_route()),
         };
         if reads(method) { Ok(Self::Describe(description)) } else { Err(not_allowed(method)) }
     }
 
-    fn namespaced(method: &Method, namespace: &str, rest: &[&str], query: &Query) -> Result<Self, Refusal> {
+    fn namespaced(
+        method: &Method,
+        served: Served,
+        namespace: &str,
+        rest: &[&str],
+        query: &Query,
+    ) -> Result<Self, Refusal> {
         // Both go into paths on the API server, so nothing but a well-formed name gets further.
         names::subdomain(namespace)
             .map_err(|rule| Refusal::bad_request(format!("the namespace {namespace:?} {rule}")))?;
         let [name, subresource @ ..] = rest else {
-            return Self::collection(method, Some(namespace.into()), query);
+            return Self::collection(method, served, Some(namespace.into()), query);
         };
-        let key = Key { namespace: namespace.into(), name: name.to_string() };
+        let key = Key { served, namespace: namespace.into(), name: name.to_string() };
         match (subresource, method) {
             ([], _) if reads(method) => Ok(Self::Get(key)),
+            ([], &Method::DELETE) => Ok(Self::Delete(key)),
+            ([], _) if served == Served::Releases => Err(not_allowed(method)),
+            _ if served == Served::Releases => Err(no_such_route()),
             ([], &Method::PUT) => Ok(Self::Update(key)),
             ([], &Method::PATCH) => Ok(Self::Patch(key)),
-            ([], &Method::DELETE) => Ok(Self::Delete(key)),
             ([], _) => Err(not_allowed(method)),
             ([subresource], _) => {
                 let action = Action::ALL.into_iter().find(|action| action.name() == *subresource);
@@ -112,15 +123,30 @@ impl Route {
         }
     }
 
-    fn collection(method: &Method, namespace: Option<String>, query: &Query) -> Result<Self, Refusal> {
+    fn collection(
+        method: &Method,
+        served: Served,
+        namespace: Option<String>,
+        query: &Query,
+    ) -> Result<Self, Refusal> {
         match (method, namespace) {
             (_, namespace) if reads(method) && query.flag("watch") == Some(true) => {
-                Ok(Self::Watch(namespace))
+                Ok(Self::Watch(served, namespace))
             }
-            (_, namespace) if reads(method) => Ok(Self::List(namespace)),
-            (&Method::POST, Some(namespace)) => Ok(Self::Create(namespace)),
-            (&Method::DELETE, Some(namespace)) => Ok(Self::DeleteCollection(namespace)),
+            (_, namespace) if reads(method) => Ok(Self::List(served, namespace)),
+            (&Method::POST, Some(namespace)) if served == Served::Operations => Ok(Self::Create(namespace)),
+            (&Method::DELETE, Some(namespace)) => Ok(Self::DeleteCollection(served, namespace)),
             _ => Err(not_allowed(method)),
+        }
+    }
+
+    pub fn served(&self) -> Served {
+        match self {
+            Self::Describe(_) | Self::Create(_) => Served::Operations,
+            Self::List(served, _) | Self::Watch(served, _) | Self::DeleteCollection(served, _) => *served,
+            Self::Get(key) | Self::Update(key) | Self::Patch(key) | Self::Delete(key) | Self::Act(key, _) => {
+                key.served
+            }
         }
     }
 
@@ -128,10 +154,10 @@ impl Route {
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Describe(_) | Self::Get(_) => "get",
-            Self::List(_) => "list",
-            Self::Watch(_) => "watch",
+            Self::List(..) => "list",
+            Self::Watch(..) => "watch",
             Self::Create(_) => "create",
-            Self::DeleteCollection(_) => "deletecollection",
+            Self::DeleteCollection(..) => "deletecollection",
             Self::Update(_) => "update",
             Self::Patch(_) => "patch",
             Self::Delete(_) => "delete",
@@ -146,6 +172,14 @@ impl Route {
             Self::Act(_, action) => action.name(),
             other => other.verb(),
         }
+    }
+}
+
+fn served(plural: &str) -> Result<Served, Refusal> {
+    match plural {
+        PLURAL => Ok(Served::Operations),
+        RELEASES => Ok(Served::Releases),
+        _ => Err(no_such_route()),
     }
 }
 
@@ -184,6 +218,11 @@ mod tests {
             ("POST", "/namespaces/a/operations/b%2Fcancel", "", Ok("cancel")),
             ("GET", "/namespaces/a/operations/b/cancel", "", Err(405)),
             ("GET", "/namespaces/a/operations/b/status", "", Err(404)),
+            ("GET", "/releases", "watch", Ok("watch")),
+            ("DELETE", "/namespaces/a/releases/b", "", Ok("delete")),
+            ("POST", "/namespaces/a/releases", "", Err(405)),
+            ("PATCH", "/namespaces/a/releases/b", "", Err(405)),
+            ("POST", "/namespaces/a/releases/b/cancel", "", Err(404)),
             ("GET", "/namespaces/../operations", "", Err(400)),
             ("DELETE", "/watch/namespaces/a/operations/b", "", Err(404)),
         ];

@@ -26,7 +26,7 @@ use super::{
     syntax::fields::{Field, FieldSelector},
 };
 use crate::{
-    api::{GROUP, PLURAL, VERSION},
+    api::{GROUP, VERSION},
     k8s::{Attributes, Call, Identity, Refusal, json::MIB},
     snapshot,
 };
@@ -81,6 +81,7 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
         let request = rest::Request {
             server: server.clone(),
             identity,
+            served: route.served(),
             query,
             headers,
             namespace: attributes.namespace,
@@ -131,17 +132,17 @@ fn non_resource(path: &str) -> Attributes {
 fn attributes(route: &Route, path: &str, query: &Query) -> Attributes {
     let on = |namespace: &str, name: &str| Attributes {
         version: VERSION.into(),
-        ..Attributes::resource(route.verb(), GROUP, PLURAL, namespace, name)
+        ..Attributes::resource(route.verb(), GROUP, route.served().plural(), namespace, name)
     };
     match route {
         Route::Describe(_) => non_resource(path),
-        Route::List(namespace) | Route::Watch(namespace) => {
+        Route::List(_, namespace) | Route::Watch(_, namespace) => {
             // A right on one name covers a list or a watch that can only ever give that name.
             let fields =
                 FieldSelector::parse(query.text("fieldSelector").unwrap_or_default()).unwrap_or_default();
             on(namespace.as_deref().unwrap_or_default(), fields.requires(Field::Name).unwrap_or_default())
         }
-        Route::Create(namespace) | Route::DeleteCollection(namespace) => on(namespace, ""),
+        Route::Create(namespace) | Route::DeleteCollection(_, namespace) => on(namespace, ""),
         Route::Get(key) | Route::Update(key) | Route::Patch(key) | Route::Delete(key) => {
             on(&key.namespace, &key.name)
         }
@@ -185,8 +186,8 @@ impl Server {
         if self.access.allows(identity, attributes).await? {
             return Ok(());
         }
-        let Attributes { verb, subresource, namespace, path, .. } = attributes;
-        let resource = format!("{PLURAL}/{subresource}");
+        let Attributes { verb, resource, subresource, namespace, path, .. } = attributes;
+        let resource = format!("{resource}/{subresource}");
         let resource = format!("resource {:?} in API group {GROUP:?}", resource.trim_end_matches('/'));
         let what = match path {
             Some(path) => format!("path {path:?}"),

@@ -1,4 +1,4 @@
-//! The shapes in which Operations are sent: whole, as metadata alone, or as rows of a table.
+//! The shapes in which objects are sent: whole, as metadata alone, or as rows of a table.
 
 mod table;
 
@@ -13,12 +13,18 @@ use super::{
     syntax::accept::{Shape, negotiate},
 };
 use crate::{
-    api::{API_VERSION, KIND},
-    k8s::Refusal,
+    api::API_VERSION,
+    k8s::{Refusal, Served},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum View {
+pub struct View {
+    served: Served,
+    form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Form {
     Whole,
     /// In this version of `meta.k8s.io`.
     Metadata(&'static str),
@@ -27,7 +33,7 @@ pub enum View {
 
 /// What each row of a table carries besides its cells.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum RowObject {
+enum RowObject {
     None,
     Metadata,
     Whole,
@@ -38,72 +44,78 @@ pub fn not_acceptable() -> Refusal {
 }
 
 impl View {
-    pub fn negotiate(accept: &str, query: &Query, is_list: bool) -> Result<Self, Refusal> {
+    pub fn negotiate(served: Served, accept: &str, query: &Query, is_list: bool) -> Result<Self, Refusal> {
         let offered = |shape| match shape {
             Shape::Plain | Shape::Table(_) => true,
             Shape::Metadata(_) => !is_list,
             Shape::MetadataList(_) => is_list,
             Shape::Discovery(_) => false,
         };
-        Ok(match negotiate(accept, offered).ok_or_else(not_acceptable)? {
-            Shape::Metadata(version) | Shape::MetadataList(version) => Self::Metadata(version),
+        let form = match negotiate(accept, offered).ok_or_else(not_acceptable)? {
+            Shape::Metadata(version) | Shape::MetadataList(version) => Form::Metadata(version),
             Shape::Table(version) => match query.text("includeObject") {
-                Some("None") => Self::Table(version, RowObject::None),
-                Some("Metadata") | None => Self::Table(version, RowObject::Metadata),
-                Some("Object") => Self::Table(version, RowObject::Whole),
+                Some("None") => Form::Table(version, RowObject::None),
+                Some("Metadata") | None => Form::Table(version, RowObject::Metadata),
+                Some("Object") => Form::Table(version, RowObject::Whole),
                 Some(_) => {
                     return Err(Refusal::bad_request("includeObject must be None, Metadata or Object"));
                 }
             },
-            Shape::Plain | Shape::Discovery(_) => Self::Whole,
-        })
+            Shape::Plain | Shape::Discovery(_) => Form::Whole,
+        };
+        Ok(Self { served, form })
     }
 
-    /// An Operation's JSON as one element of a list.
-    pub fn item(self, operation: &Bytes) -> Bytes {
+    pub fn is_table(self) -> bool {
+        matches!(self.form, Form::Table(..))
+    }
+
+    /// An object's JSON as one element of a list.
+    pub fn item(self, object: &Bytes) -> Bytes {
         #[derive(Deserialize)]
         struct Borrowed<'a> {
             #[serde(borrow)]
             metadata: &'a RawValue,
         }
-        match self {
-            Self::Whole => operation.clone(),
-            Self::Metadata(version) => {
+        match self.form {
+            Form::Whole => object.clone(),
+            Form::Metadata(version) => {
                 let metadata =
-                    serde_json::from_slice::<Borrowed>(operation).map_or("{}", |it| it.metadata.get());
+                    serde_json::from_slice::<Borrowed>(object).map_or("{}", |it| it.metadata.get());
                 let head = format!(r#""kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/{version}""#);
                 format!(r#"{{{head},"metadata":{metadata}}}"#).into()
             }
-            Self::Table(version, row_object) => {
-                let object = match row_object {
+            Form::Table(version, row_object) => {
+                let carried = match row_object {
                     RowObject::None => Bytes::from_static(b"null"),
-                    RowObject::Metadata => Self::Metadata(version).item(operation),
-                    RowObject::Whole => operation.clone(),
+                    RowObject::Metadata => Self { form: Form::Metadata(version), ..self }.item(object),
+                    RowObject::Whole => object.clone(),
                 };
-                let cells = serde_json::from_slice(operation).map(|it| table::cells(&it)).unwrap_or_default();
-                [br#"{"cells":"#, &*encode(&cells), br#","object":"#, &object, b"}"].concat().into()
+                let cells = table::cells(self.served, object);
+                [br#"{"cells":"#, &*encode(&cells), br#","object":"#, &carried, b"}"].concat().into()
             }
         }
     }
 
-    /// An Operation's JSON as a whole answer or as the object of a watch event.
-    pub fn one(self, operation: &Bytes, version: &str) -> Bytes {
-        let Self::Table(..) = self else { return self.item(operation) };
+    /// An object's JSON as a whole answer or as the object of a watch event.
+    pub fn one(self, object: &Bytes, version: &str) -> Bytes {
+        let Form::Table(..) = self.form else { return self.item(object) };
         let start = self.list_start(&json!({"resourceVersion": version}));
-        [start.as_bytes(), &self.item(operation), LIST_END].concat().into()
+        [start.as_bytes(), &self.item(object), LIST_END].concat().into()
     }
 
     /// What goes before the items of a list. [`LIST_END`] goes after them.
     pub fn list_start(self, metadata: &Value) -> String {
-        let (kind, api_version, rest) = match self {
-            Self::Whole => ("OperationList", API_VERSION.into(), r#""items""#.into()),
-            Self::Metadata(version) => {
+        let list = format!("{}List", self.served.kind());
+        let (kind, api_version, rest) = match self.form {
+            Form::Whole => (&*list, API_VERSION.into(), r#""items""#.into()),
+            Form::Metadata(version) => {
                 ("PartialObjectMetadataList", format!("meta.k8s.io/{version}"), r#""items""#.into())
             }
-            Self::Table(version, _) => (
+            Form::Table(version, _) => (
                 "Table",
                 format!("meta.k8s.io/{version}"),
-                format!(r#""columnDefinitions":{},"rows""#, table::columns()),
+                format!(r#""columnDefinitions":{},"rows""#, table::columns(self.served)),
             ),
         };
         format!(r#"{{"kind":"{kind}","apiVersion":"{api_version}","metadata":{metadata},{rest}:["#)
@@ -112,13 +124,15 @@ impl View {
     /// The object of a BOOKMARK event.
     pub fn bookmark(self, version: u64, ends_initial_events: bool) -> Bytes {
         let mut metadata = json!({"resourceVersion": version.to_string()});
-        if let Self::Table(..) = self {
+        if let Form::Table(..) = self.form {
             return [self.list_start(&metadata).as_bytes(), LIST_END].concat().into();
         }
         if ends_initial_events {
             metadata["annotations"] = json!({"k8s.io/initial-events-end": "true"});
         }
-        self.item(&encode(&json!({"kind": KIND, "apiVersion": API_VERSION, "metadata": metadata})))
+        self.item(&encode(
+            &json!({"kind": self.served.kind(), "apiVersion": API_VERSION, "metadata": metadata}),
+        ))
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::{Draft, Store, codec, entry::Placement, read::store_failure};
+use super::{Draft, Store, Stored, codec, entry::Placement, read::store_failure};
 use crate::{
     k8s::{Call, Class, Denied, Refusal, path_segment},
     lifecycle::{Blob, STORE_FULL},
@@ -25,7 +25,7 @@ pub struct Unsaved {
     pub in_secrets: bool,
 }
 
-impl Draft {
+impl<R: Stored> Draft<R> {
     /// The next save stores the blob if the record names its key.
     pub fn attach(&mut self, Blob { key, json, holds_secret }: &Blob) -> Result<(), Refusal> {
         let bytes = codec::deflate(json)?;
@@ -53,7 +53,7 @@ impl Draft {
 
 impl Store {
     /// The JSON of each blob. Fails with 410 if one is gone.
-    pub async fn load(&self, draft: &Draft, keys: &[String]) -> Result<Vec<Vec<u8>>, Refusal> {
+    pub async fn load(&self, draft: &Draft<impl Stored>, keys: &[String]) -> Result<Vec<Vec<u8>>, Refusal> {
         let mut blobs = Vec::new();
         for key in keys {
             blobs.push(self.load_one(draft, key).await?);
@@ -61,7 +61,7 @@ impl Store {
         Ok(blobs)
     }
 
-    async fn load_one(&self, draft: &Draft, key: &str) -> Result<Vec<u8>, Refusal> {
+    async fn load_one(&self, draft: &Draft<impl Stored>, key: &str) -> Result<Vec<u8>, Refusal> {
         if let Some(blob) = draft.unsaved.iter().find(|blob| blob.key == key) {
             return codec::inflate(&blob.bytes);
         }
@@ -72,7 +72,7 @@ impl Store {
         };
         let placement = draft.blobs.get(key).ok_or_else(gone)?;
         if placement.secrets == 0 {
-            return codec::inflate(&read(self.path(&draft.record_name()), "blobs", key).await?);
+            return codec::inflate(&read(self.path(&draft.record.record_name()), "blobs", key).await?);
         }
         let mut bytes = Vec::with_capacity(placement.bytes);
         for part in 0..placement.secrets {
@@ -87,12 +87,12 @@ impl Store {
         format!("/api/v1/namespaces/{}/secrets", path_segment(&self.namespace))
     }
 
-    pub(super) async fn write_secrets(&self, draft: &Draft) -> Result<(), Refusal> {
+    pub(super) async fn write_secrets(&self, draft: &Draft<impl Stored>) -> Result<(), Refusal> {
         let Some(version) = &draft.version else { return Ok(()) };
         for blob in draft.unsaved.iter().filter(|blob| blob.in_secrets) {
             let writes = blob.bytes.chunks(BYTES_PER_SECRET).enumerate().map(|(part, bytes)| {
                 let owner = json!({"apiVersion": codec::API_VERSION, "kind": "Record",
-                    "name": draft.record_name(), "uid": version.record_uid});
+                    "name": draft.record.record_name(), "uid": version.record_uid});
                 let secret = json!({
                     "apiVersion": "v1", "kind": "Secret", "type": "store.kube-operations.dev/blob", "immutable": true,
                     "metadata": {"name": draft.secret_name(&blob.key, part), "ownerReferences": [owner]},
@@ -122,7 +122,7 @@ impl Store {
     }
 
     /// In the background. What a failure leaves goes with the record.
-    pub(super) fn drop_secrets(&self, draft: &Draft, dropped: &BTreeMap<String, Placement>) {
+    pub(super) fn drop_secrets(&self, draft: &Draft<impl Stored>, dropped: &BTreeMap<String, Placement>) {
         for (key, placement) in dropped {
             for part in 0..placement.secrets {
                 let call =

@@ -11,33 +11,36 @@ use super::{
     Entry, Event, Notice,
     codec::{self, Decoded},
 };
+use crate::k8s::Served;
 
 /// A watcher that is further behind is served from the API server's own history.
 const HISTORY_BYTES: usize = 2 << 20;
 
-/// Which Operations a list or a watch is about.
+/// What a list or a watch is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Scope {
-    All,
-    Namespace(String),
-    /// A namespace and a name.
-    One(String, String),
+    All(Served),
+    Namespace(Served, String),
+    /// With a namespace and a name.
+    One(Served, String, String),
 }
 
 impl Scope {
     pub fn holds(&self, entry: &Entry) -> bool {
         match self {
-            Self::All => true,
-            Self::Namespace(namespace) => *namespace == entry.namespace,
-            Self::One(namespace, name) => *namespace == entry.namespace && *name == entry.name,
+            Self::All(served) => *served == entry.served,
+            Self::Namespace(served, namespace) => (*served, namespace) == (entry.served, &entry.namespace),
+            Self::One(served, namespace, name) => {
+                (*served, namespace, name) == (entry.served, &entry.namespace, &entry.name)
+            }
         }
     }
 
-    fn around(entry: &Entry) -> [Self; 3] {
+    fn around(Entry { served, namespace, name, .. }: &Entry) -> [Self; 3] {
         [
-            Self::All,
-            Self::Namespace(entry.namespace.clone()),
-            Self::One(entry.namespace.clone(), entry.name.clone()),
+            Self::All(*served),
+            Self::Namespace(*served, namespace.clone()),
+            Self::One(*served, namespace.clone(), name.clone()),
         ]
     }
 }
@@ -52,7 +55,8 @@ pub struct Channel {
 
 #[derive(Default)]
 pub struct Namespace {
-    pub entries: BTreeMap<String, Arc<Entry>>,
+    /// By [`Served`], and then by name.
+    entries: [BTreeMap<String, Arc<Entry>>; 2],
     pub stored_bytes: usize,
     pub cached_bytes: usize,
 }
@@ -73,21 +77,27 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Entry>> {
-        self.namespaces.get(namespace)?.entries.get(name)
+    pub fn get(&self, served: Served, namespace: &str, name: &str) -> Option<&Arc<Entry>> {
+        self.namespaces.get(namespace)?.entries[served as usize].get(name)
     }
 
     fn in_record(&self, record_name: &str) -> Option<&Arc<Entry>> {
-        let (namespace, name) = record_name.split_once('.')?;
+        let Some((namespace, name)) = record_name.split_once('.') else {
+            return self
+                .entries(Served::Releases)
+                .find(|it| codec::ledger_name(&it.namespace, &it.name) == record_name);
+        };
         // A long name is shortened, but no namespace is long enough to be.
         let start = name.get(..name.len().min(100))?;
-        let alike = self.namespaces.get(namespace)?.entries.range(start.to_string()..).map(|(_, it)| it);
+        let alike = self.namespaces.get(namespace)?.entries[Served::Operations as usize]
+            .range(start.to_string()..)
+            .map(|(_, it)| it);
         let mut alike = alike.take_while(|it| it.name.starts_with(start));
         alike.find(|it| codec::record_name(namespace, &it.name) == record_name)
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        self.namespaces.values().flat_map(|namespace| namespace.entries.values())
+    pub fn entries(&self, served: Served) -> impl Iterator<Item = &Arc<Entry>> {
+        self.namespaces.values().flat_map(move |namespace| namespace.entries[served as usize].values())
     }
 
     pub fn on_target(&self, key: Arc<str>) -> impl Iterator<Item = &Arc<Entry>> {
@@ -100,11 +110,14 @@ impl Cache {
             return None;
         }
         let now: Box<dyn Iterator<Item = &Arc<Entry>>> = match scope {
-            Scope::All => Box::new(self.entries()),
-            Scope::Namespace(namespace) => {
-                Box::new(self.namespaces.get(namespace).into_iter().flat_map(|it| it.entries.values()))
-            }
-            Scope::One(namespace, name) => Box::new(self.get(namespace, name).into_iter()),
+            Scope::All(served) => Box::new(self.entries(*served)),
+            Scope::Namespace(served, namespace) => Box::new(
+                self.namespaces
+                    .get(namespace)
+                    .into_iter()
+                    .flat_map(|it| it.entries[*served as usize].values()),
+            ),
+            Scope::One(served, namespace, name) => Box::new(self.get(*served, namespace, name).into_iter()),
         };
         let mut entries: BTreeMap<_, _> =
             now.filter(|it| it.visible).map(|it| ((&it.namespace, &it.name), it)).collect();
@@ -122,7 +135,7 @@ impl Cache {
     pub fn record(&mut self, decoded: Decoded, deleted: bool, version: u64) -> Option<Notice> {
         self.version = version;
         let entry = match decoded {
-            Decoded::Operation(entry) => entry,
+            Decoded::Entry(entry) => entry,
             Decoded::Barrier => return None,
             Decoded::Unreadable { record_name, .. } if deleted => {
                 self.unreadable.remove(&record_name);
@@ -155,7 +168,7 @@ impl Cache {
         self.unreadable.clear();
         for decoded in listed {
             match decoded {
-                Decoded::Operation(entry) => self.insert(entry),
+                Decoded::Entry(entry) => self.insert(entry),
                 Decoded::Unreadable { record_name, why } => self.report(record_name, &why),
                 Decoded::Barrier => {}
             }
@@ -168,10 +181,17 @@ impl Cache {
             channel.changed.send_replace(());
         }
         let is_gone = |entry: &Arc<Entry>| {
-            self.get(&entry.namespace, &entry.name).is_none_or(|now| now.uid != entry.uid)
+            self.get(entry.served, &entry.namespace, &entry.name).is_none_or(|now| now.uid != entry.uid)
         };
-        let gone = old.into_values().flat_map(|namespace| namespace.entries.into_values()).filter(is_gone);
-        let present = self.entries().map(|entry| Notice { entry: entry.clone(), deleted: false });
+        let gone = old
+            .into_values()
+            .flat_map(|namespace| namespace.entries)
+            .flat_map(BTreeMap::into_values)
+            .filter(is_gone);
+        let present = self
+            .entries(Served::Operations)
+            .chain(self.entries(Served::Releases))
+            .map(|entry| Notice { entry: entry.clone(), deleted: false });
         gone.map(|entry| Notice { entry, deleted: true }).chain(present).collect()
     }
 
@@ -211,19 +231,19 @@ impl Cache {
         self.cached_bytes += entry.cached_bytes();
         let version = entry.resource_version;
         self.by_target.extend(entry.targets.iter().map(|key| ((key.clone(), version), entry.clone())));
-        namespace.entries.insert(entry.name.clone(), entry);
+        namespace.entries[entry.served as usize].insert(entry.name.clone(), entry);
     }
 
     fn remove(&mut self, entry: &Entry) -> Option<Arc<Entry>> {
         let namespace = self.namespaces.get_mut(&entry.namespace)?;
-        let old = namespace.entries.remove(&entry.name)?;
+        let old = namespace.entries[entry.served as usize].remove(&entry.name)?;
         namespace.stored_bytes -= old.stored_bytes;
         namespace.cached_bytes -= old.cached_bytes();
         self.cached_bytes -= old.cached_bytes();
         for key in &old.targets {
             self.by_target.remove(&(key.clone(), old.resource_version));
         }
-        if namespace.entries.is_empty() {
+        if namespace.entries.iter().all(BTreeMap::is_empty) {
             self.namespaces.remove(&entry.namespace);
         }
         Some(old)
@@ -271,7 +291,7 @@ mod tests {
         (metadata.namespace, metadata.name) = (Some("shop".into()), Some(name.into()));
         record.operation.status.targets = targets.iter().map(|name| target(name)).collect();
         let state = codec::compress(&State { record, blobs: BTreeMap::new(), was: None }).unwrap();
-        Decoded::Operation(Entry::new(state, Version { record_uid: name.into(), number }).unwrap().into())
+        Decoded::Entry(Entry::new(state, Version { record_uid: name.into(), number }).unwrap().into())
     }
 
     fn on_target(cache: &Cache, name: &str) -> Vec<u64> {
@@ -299,7 +319,12 @@ mod tests {
             cache.replace(names.iter().map(|name| stored(name, &[], 1)).collect(), 1);
             let record_name = codec::record_name("shop", lost);
             cache.record(Decoded::Unreadable { record_name, why: String::new() }, false, 2);
-            assert!(cache.entries().map(|it| &it.name).eq(names.iter().filter(|name| *name != lost)));
+            assert!(
+                cache
+                    .entries(Served::Operations)
+                    .map(|it| &it.name)
+                    .eq(names.iter().filter(|name| *name != lost))
+            );
         }
     }
 }

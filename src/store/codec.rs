@@ -35,6 +35,11 @@ pub fn record_name(namespace: &str, name: &str) -> String {
     format!("{}{}", joined.chars().take(WHOLE).collect::<String>(), digest::hex(&joined, 16))
 }
 
+/// It has no dot either.
+pub fn ledger_name(namespace: &str, name: &str) -> String {
+    format!("release-{namespace}-{name}-{}", digest::hex(&(namespace, name), 8)).replace('.', "-")
+}
+
 pub fn compress(value: &impl Serialize) -> Result<Vec<u8>, Refusal> {
     deflate(
         &serde_json::to_vec(value)
@@ -78,7 +83,7 @@ fn damaged() -> Refusal {
 }
 
 pub enum Decoded {
-    Operation(Arc<Entry>),
+    Entry(Arc<Entry>),
     Barrier,
     /// From a later release, or damaged. It is never written or removed.
     Unreadable {
@@ -125,8 +130,9 @@ pub fn decode(json: &[u8]) -> Decoded {
     }
     let state =
         serde_json::from_slice::<State>(json).map_err(|_| damaged()).and_then(|it| from_text(&it.state));
-    match state.and_then(|state| Entry::new(state, metadata.version())) {
-        Ok(entry) => Decoded::Operation(Arc::new(entry)),
+    let read = if record_name.contains('.') { Entry::new } else { Entry::of_release };
+    match state.and_then(|state| read(state, metadata.version())) {
+        Ok(entry) => Decoded::Entry(Arc::new(entry)),
         Err(refusal) => Decoded::Unreadable { record_name, why: refusal.message },
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::{
-    Entry, Selectable, Store,
+    Entry, Selectable, Store, Stored,
     blob::Unsaved,
     codec::{self, Envelope},
     entry::{Placement, State, Version},
@@ -20,8 +20,8 @@ use crate::{
 const MOST_STATE_BYTES: usize = 1000 << 10;
 
 #[derive(PartialEq)]
-pub struct Draft {
-    pub record: Record,
+pub struct Draft<R = Record> {
+    pub record: R,
     /// What it was read from or last saved as; `None` until it is created.
     pub(super) version: Option<Version>,
     pub(super) blobs: BTreeMap<String, Placement>,
@@ -29,20 +29,27 @@ pub struct Draft {
     stored: Option<Selectable>,
 }
 
-impl Draft {
-    pub fn new(record: Record) -> Self {
+impl<R: Stored> Draft<R> {
+    pub fn new(record: R) -> Self {
         Self { record, version: None, blobs: BTreeMap::new(), unsaved: Vec::new(), stored: None }
     }
 
-    pub fn open(entry: &Entry) -> Result<Self, Refusal> {
-        let State { record, blobs, .. } = entry.state()?;
+    pub fn read(entry: &Entry) -> Result<Self, Refusal> {
+        let State::<R> { record, blobs, .. } = entry.state()?;
         let version = Some(Version { record_uid: entry.record_uid.clone(), number: entry.resource_version });
-        Ok(Self { stored: Selectable::of(&record), record, version, blobs, unsaved: Vec::new() })
+        Ok(Self { stored: record.selectable(), record, version, blobs, unsaved: Vec::new() })
     }
 
     /// The resourceVersion that the next save expects; 0 until it is created.
     pub fn version(&self) -> u64 {
         self.version.as_ref().map_or(0, |version| version.number)
+    }
+}
+
+impl Draft {
+    /// Of an Operation.
+    pub fn open(entry: &Entry) -> Result<Self, Refusal> {
+        Self::read(entry)
     }
 
     /// Lets the next save replace `newer`, and returns its record for the caller to take in.
@@ -58,10 +65,6 @@ impl Draft {
         operation.metadata.resource_version = self.version.as_ref().map(|version| version.number.to_string());
         operation
     }
-
-    pub(super) fn record_name(&self) -> String {
-        codec::record_name(self.record.operation.namespace(), self.record.operation.name())
-    }
 }
 
 impl Store {
@@ -69,7 +72,7 @@ impl Store {
     ///
     /// Fails with 409 if another write came first, and with 404 if the record is gone. After any
     /// other failure the write may still have happened.
-    pub async fn save(&self, draft: &mut Draft) -> Result<(), Refusal> {
+    pub async fn save(&self, draft: &mut Draft<impl Stored>) -> Result<(), Refusal> {
         let wanted = draft.record.blobs_in_use();
         let (kept, dropped): (BTreeMap<_, _>, BTreeMap<_, _>) =
             draft.blobs.clone().into_iter().partition(|(key, _)| wanted.contains(key.as_str()));
@@ -87,7 +90,8 @@ impl Store {
         let inline = draft.unsaved.iter().filter(|blob| !blob.in_secrets);
         let mut blobs: BTreeMap<&str, Value> =
             inline.map(|it| (&*it.key, codec::to_text(&it.bytes).into())).collect();
-        let (name, format, state) = (draft.record_name(), draft.record.format(), codec::to_text(&state));
+        let (name, format, state) =
+            (draft.record.record_name(), draft.record.format(), codec::to_text(&state));
 
         // The record owns its Secrets, so that none outlives it. Hence a new one is written before them.
         let whole = |metadata: Value, blobs| {
@@ -120,10 +124,10 @@ impl Store {
             .await
             .map_err(write_failure)?;
         let created = draft.version.replace(reply.json::<Envelope>()?.metadata.version()).is_none();
-        (draft.blobs, draft.stored) = (kept, Selectable::of(&draft.record));
+        (draft.blobs, draft.stored) = (kept, draft.record.selectable());
         if created {
             let version = draft.version();
-            draft.record.place.accept(version);
+            draft.record.note_version(version);
             self.write_secrets(draft).await?;
         }
         draft.unsaved = Vec::new();
@@ -132,12 +136,12 @@ impl Store {
     }
 
     /// Deletes the record if it is still as the draft knows it. Fails as `save` does.
-    pub async fn remove(&self, draft: &Draft) -> Result<(), Refusal> {
+    pub async fn remove(&self, draft: &Draft<impl Stored>) -> Result<(), Refusal> {
         let Some(version) = &draft.version else { return Ok(()) };
         let options = json!({"preconditions": {"uid": version.record_uid, "resourceVersion": version.number.to_string()}});
         self.writes.inc();
         self.cluster
-            .send(Call::delete(self.path(&draft.record_name()), &options))
+            .send(Call::delete(self.path(&draft.record.record_name()), &options))
             .await
             .map_err(write_failure)?;
         Ok(())

@@ -6,13 +6,14 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::codec;
+use super::{Stored, codec};
 use crate::{
     api::{Operation, Phase},
     change::target_key,
-    k8s::Refusal,
+    k8s::{Refusal, Served},
     lifecycle::{Place, Record, RollbackOf},
     pin::CopyRef,
+    release::{self, Ledger},
 };
 
 /// Which write of which record.
@@ -28,15 +29,6 @@ pub struct Selectable {
     pub phase: Phase,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub labels: BTreeMap<String, String>,
-}
-
-impl Selectable {
-    /// `None` while clients cannot see the Operation.
-    pub(super) fn of(record: &Record) -> Option<Self> {
-        let operation = &record.operation;
-        let labels = operation.metadata.labels.clone().unwrap_or_default();
-        record.visible.then_some(Self { phase: operation.status.phase, labels })
-    }
 }
 
 /// Where a blob is kept.
@@ -61,6 +53,8 @@ pub(super) struct State<R> {
 
 #[derive(Debug)]
 pub struct Entry {
+    /// For a release, the fields that only an Operation has are empty.
+    pub served: Served,
     pub namespace: String,
     pub name: String,
     /// The Operation's UID, which is not its record's.
@@ -71,8 +65,12 @@ pub struct Entry {
     pub(super) json_bytes: usize,
     pub selectable: Selectable,
     pub requester: String,
-    /// The [`target_key`] of each target.
+    /// The [`target_key`] of each target and of its release; for a release, of what it holds.
     pub targets: Box<[Arc<str>]>,
+    /// The name of the release of which it is a revision.
+    pub release: Option<Box<str>>,
+    /// Of a release: the name and UID of the revision that has the turn.
+    pub open_revision: Option<Box<(String, String)>>,
     /// The config copies that its rollback would bring back.
     pub copies: Box<[CopyRef]>,
     /// False until the first write has been tried. Reads never return such an entry.
@@ -91,29 +89,46 @@ pub struct Entry {
     state: Box<[u8]>,
 }
 
-fn to_json(operation: &mut Operation, version: u64) -> Result<Bytes, Refusal> {
-    operation.metadata.resource_version = Some(version.to_string());
-    let json = serde_json::to_vec(operation).map_err(|error| Refusal::internal(error.to_string()))?;
+fn to_json(shown: &impl Serialize) -> Result<Bytes, Refusal> {
+    let json = serde_json::to_vec(shown).map_err(|error| Refusal::internal(error.to_string()))?;
     Ok(json.into_boxed_slice().into())
+}
+
+fn operation_json(operation: &mut Operation, version: u64) -> Result<Bytes, Refusal> {
+    operation.metadata.resource_version = Some(version.to_string());
+    to_json(operation)
+}
+
+fn release_json(ledger: &Ledger, version: u64) -> Result<Bytes, Refusal> {
+    let mut release = ledger.show();
+    release.metadata.resource_version = Some(version.to_string());
+    to_json(&release)
+}
+
+fn blob_bytes(blobs: &BTreeMap<String, Placement>) -> usize {
+    blobs.values().map(|placement| placement.bytes).sum()
 }
 
 impl Entry {
     pub(super) fn new(state: Vec<u8>, version: Version) -> Result<Self, Refusal> {
         let State::<Record> { mut record, blobs, was } = codec::decompress(&state)?;
-        let json = to_json(&mut record.operation, version.number)?;
+        let json = operation_json(&mut record.operation, version.number)?;
         let Operation { metadata, spec, status, .. } = record.operation;
+        let (namespace, release) = (metadata.namespace.unwrap_or_default(), spec.release.map(|it| it.name));
+        let of_release = release.as_ref().map(|name| release::key(&namespace, name));
         Ok(Self {
-            namespace: metadata.namespace.unwrap_or_default(),
+            served: Served::Operations,
+            namespace,
             name: metadata.name.unwrap_or_default(),
             uid: metadata.uid.unwrap_or_default(),
             resource_version: version.number,
-            stored_bytes: json.len()
-                + state.len()
-                + blobs.values().map(|placement| placement.bytes).sum::<usize>(),
+            stored_bytes: json.len() + state.len() + blob_bytes(&blobs),
             json_bytes: json.len(),
             json: Mutex::new(Some(json)),
             selectable: Selectable { phase: status.phase, labels: metadata.labels.unwrap_or_default() },
-            targets: status.targets.iter().map(|target| target_key(target).into()).collect(),
+            targets: status.targets.iter().map(target_key).chain(of_release).map(Arc::from).collect(),
+            release: release.map(Box::from),
+            open_revision: None,
             requester: status.requester,
             copies: record.copies.into_iter().collect(),
             visible: record.visible,
@@ -129,7 +144,38 @@ impl Entry {
         })
     }
 
-    /// The redacted Operation.
+    pub(super) fn of_release(state: Vec<u8>, version: Version) -> Result<Self, Refusal> {
+        let State::<Ledger> { record: ledger, blobs, was } = codec::decompress(&state)?;
+        let (json, selectable) = (release_json(&ledger, version.number)?, ledger.selectable());
+        Ok(Self {
+            served: Served::Releases,
+            resource_version: version.number,
+            stored_bytes: json.len() + state.len() + blob_bytes(&blobs),
+            json_bytes: json.len(),
+            json: Mutex::new(Some(json)),
+            visible: selectable.is_some(),
+            selectable: selectable.unwrap_or_default(),
+            targets: ledger.inventory.keys().map(Arc::from).collect(),
+            release: None,
+            open_revision: ledger.open().map(|it| Box::new((it.shown.operation.clone(), it.uid.clone()))),
+            requester: String::new(),
+            copies: Box::default(),
+            owner: String::new(),
+            place: Place::default(),
+            rollback_of: None,
+            finished_at: None,
+            ttl_seconds: u32::MAX,
+            has_finalizers: false,
+            was,
+            record_uid: version.record_uid,
+            state: state.into(),
+            namespace: ledger.namespace,
+            name: ledger.name,
+            uid: ledger.uid,
+        })
+    }
+
+    /// The redacted Operation, or the release.
     pub fn json(&self) -> Bytes {
         #[derive(Deserialize)]
         struct Shown {
@@ -137,9 +183,14 @@ impl Entry {
         }
         let kept = self.json.lock().clone();
         kept.unwrap_or_else(|| {
-            codec::decompress::<State<Shown>>(&self.state)
-                .and_then(|mut state| to_json(&mut state.record.operation, self.resource_version))
-                .expect("these bytes were read when the entry was made")
+            match self.served {
+                Served::Operations => codec::decompress::<State<Shown>>(&self.state)
+                    .and_then(|mut state| operation_json(&mut state.record.operation, self.resource_version)),
+                Served::Releases => {
+                    self.state().and_then(|state| release_json(&state.record, self.resource_version))
+                }
+            }
+            .expect("these bytes were read when the entry was made")
         })
     }
 
@@ -159,9 +210,14 @@ impl Entry {
         self.finished_at.is_some()
     }
 
-    pub(super) fn state(&self) -> Result<State<Record>, Refusal> {
-        let mut state: State<Record> = codec::decompress(&self.state)?;
-        state.record.place.accept(self.resource_version);
+    /// Its place in the order among Operations.
+    pub fn rank(&self) -> u64 {
+        if self.place.accepted == 0 { self.resource_version } else { self.place.accepted }
+    }
+
+    pub(super) fn state<R: Stored>(&self) -> Result<State<R>, Refusal> {
+        let mut state: State<R> = codec::decompress(&self.state)?;
+        state.record.note_version(self.resource_version);
         Ok(state)
     }
 }

@@ -112,7 +112,7 @@ impl Feed {
         };
         self.position = watch.version();
         Ok(match decoded {
-            Some(Decoded::Operation(entry)) if entry.visible && self.scope.holds(&entry) => {
+            Some(Decoded::Entry(entry)) if entry.visible && self.scope.holds(&entry) => {
                 Some(Event { entry, deleted })
             }
             _ => None,

@@ -12,7 +12,7 @@ use super::{
     codec::{self, Decoded, Envelope},
 };
 use crate::{
-    k8s::{Call, Class, Format, Refusal, Retry},
+    k8s::{Call, Class, Format, Refusal, Retry, Served},
     runtime::{random, timeout},
 };
 
@@ -42,27 +42,40 @@ impl Store {
     }
 
     pub async fn get_even_hidden(&self, namespace: &str, name: &str) -> Result<Option<Arc<Entry>>, Refusal> {
-        let reply = match self.cluster.send(Call::get(self.path(&codec::record_name(namespace, name)))).await
-        {
+        self.read(Served::Operations, namespace, name).await
+    }
+
+    /// The same for either resource.
+    pub async fn read(
+        &self,
+        served: Served,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Arc<Entry>>, Refusal> {
+        let record_name = if served == Served::Operations { codec::record_name } else { codec::ledger_name };
+        let reply = match self.cluster.send(Call::get(self.path(&record_name(namespace, name)))).await {
             Ok(reply) => reply,
             // Only the record's own 404 counts: on a false one, the garbage collector deletes dependents.
             Err(refusal) if is_missing(&refusal) => return Ok(None),
             Err(refusal) => return Err(store_failure(refusal)),
         };
         match codec::decode(&reply.body) {
-            Decoded::Operation(entry) => {
+            Decoded::Entry(entry) => {
                 Ok(Some(entry).filter(|it| it.namespace == namespace && it.name == name))
             }
             Decoded::Barrier => Ok(None),
             Decoded::Unreadable { why, .. } => {
                 // Asking this release again is of no use.
-                Err(Refusal::internal(format!("cannot read operation {name:?}: {why}"))
-                    .classed(Class::Invalid))
+                Err(Refusal::internal(format!(
+                    "cannot read {} {name:?}: {why}",
+                    served.kind().to_lowercase()
+                ))
+                .classed(Class::Invalid))
             }
         }
     }
 
-    /// The Operations in a scope, sorted by namespace and name, and a version to watch from.
+    /// What is in a scope, sorted by namespace and name, and a version to watch from.
     pub async fn list(&self, scope: &Scope, freshness: Freshness) -> Result<(u64, Vec<Arc<Entry>>), Refusal> {
         match freshness {
             Freshness::Any => {}
@@ -81,8 +94,8 @@ impl Store {
             }
             Freshness::Latest => {
                 let known = self.version();
-                if let Scope::One(namespace, name) = scope
-                    && let Some(entry) = self.get(namespace, name).await?
+                if let Scope::One(served, namespace, name) = scope
+                    && let Some(entry) = self.read(*served, namespace, name).await?.filter(|it| it.visible)
                 {
                     return Ok((known.max(entry.resource_version), vec![entry]));
                 }
@@ -116,17 +129,35 @@ impl Store {
 
     /// This replica's copy, which may lag and may be hidden.
     pub fn cached(&self, namespace: &str, name: &str) -> Option<Arc<Entry>> {
-        self.cache.lock().get(namespace, name).cloned()
+        self.cache.lock().get(Served::Operations, namespace, name).cloned()
     }
 
-    /// This replica's copies that pass a test, hidden ones too.
+    pub fn cached_release(&self, namespace: &str, name: &str) -> Option<Arc<Entry>> {
+        self.cache.lock().get(Served::Releases, namespace, name).cloned()
+    }
+
+    pub fn cached_releases(&self) -> Vec<Arc<Entry>> {
+        self.cache.lock().entries(Served::Releases).cloned().collect()
+    }
+
+    /// The releases that list the object with this key.
+    pub fn cached_holders(&self, key: &str) -> Vec<Arc<Entry>> {
+        self.cache.lock().on_target(key.into()).filter(|it| it.served == Served::Releases).cloned().collect()
+    }
+
+    /// This replica's copies of the Operations that pass a test, hidden ones too.
     pub fn cached_where(&self, wanted: impl Fn(&Entry) -> bool) -> Vec<Arc<Entry>> {
-        self.cache.lock().entries().filter(|entry| wanted(entry)).cloned().collect()
+        self.cache.lock().entries(Served::Operations).filter(|entry| wanted(entry)).cloned().collect()
     }
 
     /// Those with a change to the target that has this [`target_key`](crate::change::target_key).
     pub fn cached_on_target(&self, key: &str) -> Vec<Arc<Entry>> {
-        self.cache.lock().on_target(key.into()).cloned().collect()
+        self.cache
+            .lock()
+            .on_target(key.into())
+            .filter(|it| it.served == Served::Operations)
+            .cloned()
+            .collect()
     }
 
     pub fn stored_bytes(&self, namespace: &str) -> usize {

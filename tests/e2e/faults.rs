@@ -13,6 +13,7 @@ mod replicas;
 mod retention;
 pub mod story;
 mod tenants;
+mod waves;
 
 use crate::harness::*;
 

@@ -16,4 +16,5 @@ mod orchestrators;
 mod plugin;
 mod releases;
 mod restart;
+mod revisions;
 mod verdicts;

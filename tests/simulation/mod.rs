@@ -1,7 +1,7 @@
 //! Runs the real engine, in several replicas, against a model of the API server, all from one seed.
 //!
 //! The `executor` gives every replica a virtual clock, and the `network` carries its calls to the model.
-//! `stories` and `controllers` act on the `objects`, while `replicas` are struck by faults. `promises`
+//! `stories`, `releases` and `controllers` act on the `objects`, while `replicas` are struck by faults. `promises`
 //! checks every step. docs/development.md has the commands.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test, or a helper of one, fails")]
@@ -12,6 +12,7 @@ mod executor;
 mod network;
 mod objects;
 mod promises;
+mod releases;
 mod replicas;
 mod stories;
 mod world;
@@ -30,7 +31,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use self::{
-    chance::{pause, pick, within},
+    chance::{one_in, pause, pick, within},
     stories::Story,
     world::{NAMESPACE, World, world},
 };
@@ -98,13 +99,19 @@ async fn play(is_over: Rc<Cell<bool>>) {
     };
     let meddling = (0..pick(&[0, STORIES / 4, STORIES])).map(|number| async move {
         pause(0..span).await;
-        stories::meddle(shared, number);
+        stories::meddle(if one_in(10) { releases::any_part() } else { stories::any_shared(shared) }, number);
     });
+    let revisions = pick(&[0, STORIES / 8, STORIES / 3]);
     let stories = (0..STORIES).map(|number| {
         let (played, has_played) = futures::channel::oneshot::channel();
         world.spawn(async move {
             pause(0..span).await;
-            Rc::new(Story::invent(number, shared)).play().await;
+            let story = if number < revisions {
+                releases::invent(number)
+            } else {
+                Rc::new(Story::invent(number, shared))
+            };
+            story.play().await;
             _ = played.send(());
         });
         has_played

@@ -1,9 +1,11 @@
 //! Checks the promises at each call that a replica sends, and at each write that takes effect.
 //!
 //! It judges by the model's own history, never by what a replica believes. `writes` checks what is done
-//! to targets, `harm` what that does to other people's work, and `verdicts` what is said of it.
+//! to targets, `harm` what that does to other people's work, `verdicts` what is said of it, and
+//! `releases` what revisions do.
 
 mod harm;
+mod releases;
 mod verdicts;
 mod writes;
 
@@ -11,11 +13,12 @@ use std::{collections::BTreeMap, io::Read, rc::Rc, time::Duration};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use model::{Change, Key, Reply, Request};
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
     executor::{OUTSIDE, Process},
     objects,
+    releases::PART,
     stories::Story,
     world::{NAMESPACE, Sender, world},
 };
@@ -23,6 +26,7 @@ use crate::{
     api::Operation,
     k8s::{ObjectExt, Refusal},
     lifecycle::Record,
+    release::Ledger,
 };
 
 pub struct Violation {
@@ -55,6 +59,12 @@ pub struct Promises {
     targets: BTreeMap<Key, Vec<State>>,
     /// By the Operation's name: as it is stored now.
     records: BTreeMap<String, Rc<Record>>,
+    /// By the release's name: as it is stored now.
+    ledgers: BTreeMap<String, Ledger>,
+    /// By the key of a revision's content: the story that brought it.
+    contents: BTreeMap<String, String>,
+    /// By UID: the revisions that have sent an object on an intent that stood.
+    senders: BTreeMap<String, Vec<String>>,
     /// As each process last stored it.
     stored_by: BTreeMap<(Process, String), Rc<Record>>,
     /// The cluster's version when each Operation was first stored.
@@ -76,14 +86,29 @@ fn story_of(name: &str) -> &str {
     name.get(.."op-0000".len()).unwrap_or(name)
 }
 
+fn stored<R: DeserializeOwned>(change: &Change) -> R {
+    #[derive(Deserialize)]
+    struct Stored<R> {
+        record: R,
+    }
+    let (bytes, mut json) = (BASE64_STANDARD.decode(change.after["state"].text()).unwrap(), Vec::new());
+    flate2::read::ZlibDecoder::new(&bytes[..]).read_to_end(&mut json).unwrap();
+    serde_json::from_slice::<Stored<R>>(&json).unwrap().record
+}
+
 impl Promises {
     fn require(&mut self, holds: bool, name: &str, what: impl FnOnce() -> String) {
         if holds || self.violation.is_some() {
             return;
         }
         let steps = self.stories.get(story_of(name)).into_iter().flat_map(|it| &it.story.steps);
-        let subjects =
-            steps.map(|step| objects::subject(&step.target)).chain([story_of(name).into()]).collect();
+        let release =
+            self.stories.get(story_of(name)).and_then(|it| Some(it.story.release.as_ref()?.name.clone()));
+        let subjects = steps
+            .map(|step| objects::subject(&step.target))
+            .chain([story_of(name).into()])
+            .chain(release)
+            .collect();
         self.violation = Some(Violation { what: format!("{name}: {}", what()), subjects });
     }
 
@@ -93,6 +118,7 @@ impl Promises {
 
     pub fn is_all_done(&self) -> bool {
         self.records.values().all(|record| record.is_done())
+            && self.ledgers.values().all(|ledger| ledger.open().is_none() && !ledger.is_over())
     }
 
     pub fn note_story(&mut self, story: Rc<Story>) {
@@ -100,7 +126,14 @@ impl Promises {
         let steps = story.steps.iter().map(|it| {
             format!("{}: {:?} {}{}={}", it.stage, it.verb, objects::subject(&it.target), it.field, it.word)
         });
-        world.log(&story.name, format!("is submitted: {}", Vec::from_iter(steps).join("; ")));
+        world.log(
+            &story.name,
+            format!(
+                "is submitted: {}",
+                Vec::from_iter(steps.chain(story.release.iter().map(|it| serde_json::json!(it).to_string())))
+                    .join("; ")
+            ),
+        );
         let began = (world.api.borrow().version(), world.executor.time());
         self.stories
             .insert(story.name.clone(), Progress { story, began, was_answered: false, was_refused: false });
@@ -173,14 +206,18 @@ impl Promises {
     }
 
     pub fn check_change(&mut self, sender: &Sender, change: &Change) {
-        if change.key.0 == "Record" && change.key.2 != "barrier" {
+        if change.key.0 == "Record" && change.key.2.starts_with("release-") {
+            self.check_ledger(stored(change), change.is_removal);
+        } else if change.key.0 == "Record" && change.key.2 != "barrier" {
             self.check_record(sender.process, change);
         } else if change.key.1 == NAMESPACE && change.key.0 != "Event" {
             let what = if change.is_removal { "removed".into() } else { objects::describe(&change.after) };
             let undoing = if sender.is_undoing { ", undoing" } else { "" };
             world().log(&objects::subject(&change.key), format!("{what} by {}{undoing}", sender.user));
             let state = State { change: change.clone(), by: sender.clone() };
-            if sender.process != OUTSIDE {
+            if sender.process != OUTSIDE && change.key.2.starts_with(PART) {
+                self.check_revision_landing(&state);
+            } else if sender.process != OUTSIDE {
                 self.check_landing(&state);
                 self.check_harm(&state);
             }
@@ -189,13 +226,7 @@ impl Promises {
     }
 
     fn check_record(&mut self, process: Process, change: &Change) {
-        #[derive(Deserialize)]
-        struct Stored {
-            record: Record,
-        }
-        let (bytes, mut json) = (BASE64_STANDARD.decode(change.after["state"].text()).unwrap(), Vec::new());
-        flate2::read::ZlibDecoder::new(&bytes[..]).read_to_end(&mut json).unwrap();
-        let record = Rc::new(serde_json::from_slice::<Stored>(&json).unwrap().record);
+        let record = Rc::<Record>::new(stored(change));
         let name = record.operation.name().to_owned();
         if change.is_removal {
             world().log(&name, format!("is removed by process {process}"));
@@ -219,7 +250,11 @@ impl Promises {
             ),
         );
         let before = self.records.insert(name.clone(), record.clone());
-        self.note_times(before.as_deref(), &record, change.version);
+        if record.revision.is_some() {
+            self.check_revision(&record)
+        } else {
+            self.note_times(before.as_deref(), &record, change.version)
+        }
         // Another replica's edit, such as a cancel, leaves the stamp, and makes it no driver.
         if before.as_ref().is_none_or(|before| before.stamp != record.stamp) {
             self.stored_by.insert((process, name), record.clone());
@@ -237,6 +272,7 @@ impl Promises {
         for (name, record) in self.records.clone() {
             self.require(record.is_done(), &name, || "it never ended".into());
         }
+        self.check_inventories();
         let lost = self.stories.iter().find(|(_, it)| !it.was_answered);
         if let Some(name) = lost.map(|(name, _)| name.clone()) {
             self.require(false, &name, || "its client was never answered".into());

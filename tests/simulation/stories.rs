@@ -12,7 +12,7 @@ use super::{
     world::{NAMESPACE, world},
 };
 use crate::{
-    api::{Operation, RollbackOptions},
+    api::{Operation, ReleaseOptions, RollbackOptions},
     engine::{Engine, Submission},
     k8s::{Identity, Refusal},
 };
@@ -46,6 +46,7 @@ pub struct Step {
 pub struct Story {
     pub name: String,
     pub steps: Vec<Step>,
+    pub release: Option<ReleaseOptions>,
     pub rolls_back_on_failure: bool,
     pub progress_deadline_seconds: u64,
 }
@@ -93,7 +94,13 @@ impl Story {
             Step { stage: within(0..stages) as i64, target, verb, field: pick(&FIELDS), word }
         };
         let steps = (0..pick(&[1, 1, 2, 2, 3, 4])).map(step).collect();
-        Self { name, steps, rolls_back_on_failure: one_in(3), progress_deadline_seconds: within(8..30) }
+        Self {
+            name,
+            steps,
+            release: None,
+            rolls_back_on_failure: one_in(3),
+            progress_deadline_seconds: within(8..30),
+        }
     }
 
     fn operation(&self) -> Operation {
@@ -121,7 +128,7 @@ impl Story {
         };
         let spec = json!({
             "changes": Vec::from_iter(self.steps.iter().map(change)), "forceConflicts": true, "timeoutSeconds": 120,
-            "progressDeadlineSeconds": self.progress_deadline_seconds,
+            "progressDeadlineSeconds": self.progress_deadline_seconds, "release": self.release,
             "onFailure": if self.rolls_back_on_failure { "Rollback" } else { "Keep" },
         });
         let metadata = json!({"name": self.name, "namespace": NAMESPACE});
@@ -132,7 +139,7 @@ impl Story {
         let (world, name) = (world(), self.name.clone());
         self.steps
             .iter()
-            .filter(|step| step.verb != Verb::Apply || one_in(2))
+            .filter(|step| self.release.is_none() && (step.verb != Verb::Apply || one_in(2)))
             .for_each(|step| ensure(&step.target));
         world.promises.borrow_mut().note_story(self.clone());
         let (operation, requester) = (self.operation(), user(&name));
@@ -143,6 +150,7 @@ impl Story {
                 dry_run: false,
                 warnings: Vec::new(),
                 digest_as_sent: None,
+                hooks: Vec::new(),
                 parsed: Box::new(()),
             };
             engine.submit(submission).await.map(|it| it.operation)
@@ -196,9 +204,12 @@ async fn persist<T: 'static>(
     }
 }
 
-/// Someone edits, scales or deletes a shared target by hand.
-pub fn meddle(shared: u64, number: u64) {
-    let key = (pick(&KINDS), NAMESPACE.into(), format!("shared-{}", within(0..shared)));
+pub fn any_shared(shared: u64) -> Key {
+    (pick(&KINDS), NAMESPACE.into(), format!("shared-{}", within(0..shared)))
+}
+
+/// Someone edits, scales or deletes a target by hand.
+pub fn meddle(key: Key, number: u64) {
     let (user, method, body) = match within(0..7) {
         6 => ("annotator", "PATCH", json!({"metadata": {"annotations": {KEEP: "true"}}})),
         0 => ("person", "DELETE", json!({})),

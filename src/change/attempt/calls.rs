@@ -29,7 +29,7 @@ pub enum Done {
     AwaitingDeletion,
     /// What a recreate would delete is at work, so nothing was written.
     AtWork(Work),
-    /// It was not deleted, for this reason.
+    /// It was left as it is, for this reason.
     Kept(String),
     /// The target is no longer what was read, and nothing was written.
     Outdated,

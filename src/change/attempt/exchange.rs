@@ -40,7 +40,7 @@ enum Awaiting {
     Apply(Apply),
     /// Whether the conflict that refused an apply was with the state that we know.
     ConflictCheck(Refusal, Option<Precondition>),
-    /// The object, once what a client-side apply owned is ours. This manifest follows.
+    /// The object, once what its former manager owned is ours. This manifest follows.
     Takeover(Value),
     /// Whether the object that is to replace this one is acceptable.
     Successor,
@@ -155,7 +155,7 @@ impl Exchange {
             Request::AwaitDeletion => Next::Done(Ok(Done::AwaitingDeletion)),
             Request::Apply(manifest) => {
                 let old = self.before.as_ref().filter(|_| !self.dry_run);
-                let takeover = old.and_then(|old| ownership::take_over_client_side(old, context.manager()));
+                let takeover = old.and_then(|old| ownership::take_over(old, context.writer));
                 self.apply(
                     context,
                     Apply { manifest, is_forced: context.writer.force_conflicts, takeover, taken: None },
@@ -172,10 +172,7 @@ impl Exchange {
             }
             Request::Create(object) => context.send(Call::post(target.collection(), &object), self.dry_run),
             // An operator may have made its object the owner of volumes.
-            Request::Delete
-                if matches!(action, Action::Undo { delete_data: false, .. })
-                    && !is_built_in(kind_of(&target.status).group) =>
-            {
+            Request::Delete if action.spares_data() && !is_built_in(kind_of(&target.status).group) => {
                 self.awaiting = Awaiting::Sets;
                 list(context, "/apis/apps/v1", "statefulsets", |call| call)
             }
@@ -214,13 +211,13 @@ impl Exchange {
                 Ok(self.make_room(context, work))
             }
             Awaiting::Sets if self.owns_any(answer.as_ref(), keep::takes_its_claims)? => {
-                Ok(kept_for_volumes())
+                Ok(kept_for_volumes(context))
             }
             Awaiting::Sets => {
                 self.awaiting = Awaiting::Claims;
                 Ok(list(context, "/api/v1", "persistentvolumeclaims", Call::metadata_list))
             }
-            Awaiting::Claims if self.owns_any(answer.as_ref(), |_| true)? => Ok(kept_for_volumes()),
+            Awaiting::Claims if self.owns_any(answer.as_ref(), |_| true)? => Ok(kept_for_volumes(context)),
             Awaiting::Claims => Ok(self.delete(context, false)),
             Awaiting::WithoutDefaults(_, _) if self.dry_run => Ok(self.written(Some(answer?.json()?))),
             Awaiting::WithoutDefaults(apply, owners) => {
@@ -268,7 +265,7 @@ impl Exchange {
         };
         match refusal.class {
             Class::Conflict(Conflict::Owned) if !apply.is_forced => {
-                if current.is_some_and(|current| ownership::may_force(&refusal, current)) {
+                if current.is_some_and(|current| ownership::may_force(&refusal, current, context.writer)) {
                     return Ok(self.apply(context, Apply { is_forced: true, ..apply }));
                 }
                 // Conflicts are checked before the version, so these may be with a newer state.
@@ -403,8 +400,13 @@ fn list(context: &Context, root: &str, plural: &str, form: fn(Call) -> Call) -> 
     Next::Ask(form(Call::get(format!("{root}{scope}/{plural}")).param("limit", "500")))
 }
 
-fn kept_for_volumes() -> Next {
-    Next::Done(Ok(Done::Kept(keep::TAKES_VOLUMES.into())))
+fn kept_for_volumes(context: &Context) -> Next {
+    let why = if context.action.undoes() {
+        keep::unless("deleteData", keep::TAKES_VOLUMES)
+    } else {
+        keep::TAKES_VOLUMES.into()
+    };
+    Next::Done(Ok(Done::Kept(why)))
 }
 
 fn unasked_scaling(manifest: &Value, before: &Value, after: &Value) -> Option<String> {

@@ -16,7 +16,13 @@ use crate::{
 };
 
 /// `found` as our write alone would have left it, so that a rollback takes back nothing else.
-pub fn own_part(action: &Action, before: Option<&Value>, found: &Value, field_manager: &str) -> Value {
+pub fn own_part(
+    action: &Action,
+    before: Option<&Value>,
+    found: &Value,
+    field_manager: &str,
+    predecessor: Option<&str>,
+) -> Value {
     let (mut sent, manager) = (sent_paths(action, before, found), action.manager(field_manager));
     if found["kind"] == "Secret" {
         sent.iter_mut()
@@ -34,7 +40,9 @@ pub fn own_part(action: &Action, before: Option<&Value>, found: &Value, field_ma
             (None, _) => false,
             // An apply removes only what no one else owns.
             (_, None) if matches!(action, Action::Apply { .. }) => {
-                holders(before, &change.path).all(|(entry, _)| ownership::is_ours(entry, manager))
+                holders(before, &change.path).all(|(entry, _)| {
+                    ownership::is_ours(entry, manager) || entry["manager"].as_str() == predecessor
+                })
             }
             (_, None) => merged.as_ref().is_none_or(|merged| change.path.find(merged).is_none()),
         };
@@ -108,7 +116,8 @@ mod tests {
             r#"k:{"name":"debug"}"#: {".": {}, "f:name": {}, "f:tty": {}},
         }});
         let found = owned(json!({"items": items, "hotfix": 1}), &[("kubectl-edit", theirs)]);
-        let ours = own_part(&apply(json!({"items": [{"name": "web", "image": "1"}]})), None, &found, "ci");
+        let ours =
+            own_part(&apply(json!({"items": [{"name": "web", "image": "1"}]})), None, &found, "ci", None);
         assert_eq!(ours["spec"], json!({"items": [{"name": "web", "image": "1", "pull": "default"}]}));
     }
 
@@ -122,7 +131,7 @@ mod tests {
             [apply(json!({"a": 2})), Action::Patch { patch_type: PatchType::Merge, scale: false, body }]
         {
             assert_eq!(
-                own_part(&action, Some(&before), &found, "ci")["spec"],
+                own_part(&action, Some(&before), &found, "ci", None)["spec"],
                 json!({"a": 2, "c": 1, "d": 1})
             );
         }

@@ -3,14 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::api::{Change, Operation, Until};
-use crate::cli::Exit;
+use crate::api::{Change, Operation};
 use crate::cli::connection::Connection;
 use crate::cli::files::{Manifest, Sources};
 use crate::cli::kinds::{self, Kinds};
-use crate::cli::options::Submitting;
+use crate::cli::options::Success;
 use crate::cli::submit::{self, Body, Submission};
-use crate::client::{Call, Client, checked};
+use crate::client::{Call, Client};
 
 #[derive(clap::Args)]
 pub struct Targets {
@@ -29,32 +28,26 @@ pub struct Target {
     pub name: String,
 }
 
-pub struct Found<'a> {
+pub struct Found {
     pub targets: Vec<Target>,
     manifests: Vec<Manifest>,
     client: Client,
-    connection: &'a Connection,
 }
 
 impl Targets {
-    pub async fn to_write<'a>(&self, connection: &'a Connection) -> Result<Found<'a>> {
+    pub async fn to_write(&self, connection: &Connection) -> Result<Found> {
         let found = self.to_read(connection).await?;
         submit::check_namespaces(&found.manifests, &found.client, connection).await?;
         Ok(found)
     }
 
     /// Manifests may name any namespace, as those of a Helm release do.
-    pub async fn to_read<'a>(&self, connection: &'a Connection) -> Result<Found<'a>> {
+    pub async fn to_read(&self, connection: &Connection) -> Result<Found> {
         if !self.sources.is_empty() {
             ensure!(self.words.is_empty(), "name the targets either as TYPE/NAME or with -f or -k, not both");
             let manifests = self.sources.read()?;
             let targets = manifests.iter().map(target_of).collect::<Result<_>>()?;
-            return Ok(Found {
-                targets,
-                client: submit::client_for(&manifests, connection)?,
-                manifests,
-                connection,
-            });
+            return Ok(Found { targets, client: submit::client_for(&manifests, connection)?, manifests });
         }
         let names = kinds::split_targets(&self.words)?;
         let client = connection.open()?;
@@ -64,7 +57,7 @@ impl Targets {
             let kinds::Kind { api_version, kind, .. } = kinds.called(kind).await?;
             targets.push(Target { api_version, kind, namespace: None, name: name.into() });
         }
-        Ok(Found { targets, manifests: Vec::new(), client, connection })
+        Ok(Found { targets, manifests: Vec::new(), client })
     }
 }
 
@@ -83,7 +76,7 @@ fn target_of(manifest: &Manifest) -> Result<Target> {
     })
 }
 
-impl Found<'_> {
+impl Found {
     pub fn map(&self, change: impl Fn(&Target) -> Change) -> Vec<Change> {
         self.targets.iter().map(change).collect()
     }
@@ -93,32 +86,26 @@ impl Found<'_> {
         let kind = Kinds::new(&self.client).of(&target.api_version, &target.kind).await?;
         let kind = kind.filter(|kind| kind.namespaced);
         let kind = kind.with_context(|| format!("a {} is no workload of this cluster", target.kind))?;
-        let root = if kind.group().is_empty() { "api" } else { "apis" };
-        let namespace = checked(target.namespace.as_deref().unwrap_or(self.client.namespace()))?;
-        let path = format!(
-            "/{root}/{}/namespaces/{namespace}/{}/{}",
-            kind.api_version,
-            kind.plural,
-            checked(&target.name)?
-        );
+        let namespace = target.namespace.as_deref().unwrap_or(self.client.namespace());
+        let path = kind.path(&kind.api_version, namespace, &target.name)?;
         Ok(self.client.send(&Call::get(path)).await?.1)
     }
 
-    pub async fn submit(
-        &self,
+    pub async fn submission(
+        self,
         verb: &str,
         mut changes: Vec<Change>,
-        until: Option<Until>,
-        flags: &Submitting,
-    ) -> Result<Exit> {
-        changes.iter_mut().for_each(|change| change.until.clone_from(&until));
-        let submission = Submission {
-            body: Body::Operation(serde_json::to_value(Operation::new(changes))?),
-            prefix: submit::prefix(verb, self.targets.first().map_or("", |target| &target.name)),
-            name: None,
-            spec_fields: Vec::new(),
-            origins: self.manifests.iter().map(|manifest| manifest.origin.clone()).collect(),
-        };
-        submission.run(flags, &self.client, self.connection).await
+        success: Option<&Success>,
+    ) -> Result<Submission> {
+        if let Some(success) = success {
+            let names = Vec::from_iter(self.targets.iter().map(|it| [&*it.api_version, &it.kind, &it.name]));
+            for (change, goal) in changes.iter_mut().zip(success.of_each(&names, &self.client).await?) {
+                change.until = goal.or_else(|| success.until());
+            }
+        }
+        let body = Body::Operation(serde_json::to_value(Operation::new(changes))?);
+        let prefix = submit::prefix(verb, self.targets.first().map_or("", |target| &target.name));
+        let origins = self.manifests.into_iter().map(|manifest| manifest.origin).collect();
+        Ok(Submission { origins, ..Submission::new(self.client, body, prefix) })
     }
 }

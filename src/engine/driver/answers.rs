@@ -54,6 +54,14 @@ impl Driver {
             Question::Neighbours { index, is_first } => {
                 Event::Neighbours(index, self.neighbours(record, index, is_first).await)
             }
+            Question::Turn => {
+                let hooks = record.revision.as_ref().and_then(|revision| revision.hooks.clone());
+                let keys = Vec::from_iter([record.bodies.clone()].into_iter().chain(hooks));
+                Event::Turn(Box::pin(engine.take_turn(draft, self.load(draft, &keys))).await)
+            }
+            Question::Supersede(older) => Box::pin(engine.supersede(record, &older))
+                .await
+                .map_or_else(|it| Event::Turn(Err(it)), |()| Event::Woken),
             Question::FindRollback(name) => {
                 let found = engine.find_rollback(record, &name).await;
                 Event::Rollback(

@@ -22,11 +22,15 @@ impl Driver {
         index: usize,
         target: TargetStatus,
         owners: Vec<Value>,
+        in_any_version: bool,
         since: Instant,
     ) {
         let (engine, requester) = (self.engine.clone(), record.requester.clone());
         let find = async move {
-            let mut found = engine.find(target, &requester, since).await?;
+            let mut found = match in_any_version {
+                true => Box::pin(engine.find_in_any_version(target, &requester, since)).await?,
+                false => engine.find(target, &requester, since).await?,
+            };
             if let Found::Served(target) = &mut found {
                 target.living_owners = engine.living_owners(&target.status, owners, &requester).await?;
             }

@@ -6,11 +6,11 @@ use std::{
     time::Duration,
 };
 
-use super::{CALLS_AT_ONCE, Machine, state::Mode};
+use super::{CALLS_AT_ONCE, Machine, forecast, queue::Queue, state::Mode};
 use crate::{
-    api::TargetStatus,
+    api::{Forecast, TargetStatus},
     change::{self, Action, Attempt, Bundle, Context, Done, Found, Impact, Next, Purpose, Target},
-    k8s::{Class, LAST_APPLIED, ObjectExt, Refusal, Reply, json::MIB},
+    k8s::{Class, ObjectExt, Refusal, Reply, json::MIB},
     lifecycle::{Answer, Effect, Record, Ruling},
 };
 
@@ -22,6 +22,7 @@ const MOST_REREADS: u8 = 2;
 
 pub struct Preflight {
     pub dry_run: bool,
+    is_revision: bool,
     held_bytes: usize,
     kept_bytes: usize,
     written_bytes: usize,
@@ -46,6 +47,7 @@ struct Trial {
     is_elsewhere: bool,
     attempt: Option<Box<(Box<Target>, Attempt)>>,
     changed_fields: Vec<String>,
+    forecast: Option<(Forecast, String)>,
     warnings: Vec<String>,
     refusal: Option<Refusal>,
 }
@@ -62,6 +64,7 @@ impl Preflight {
             (actions.iter().map(Action::bytes).sum(), record.is_automatic_rollback());
         Box::new(Self {
             dry_run,
+            is_revision: record.revision.is_some(),
             held_bytes,
             kept_bytes: 0,
             written_bytes: 0,
@@ -89,9 +92,9 @@ impl Preflight {
         self.held_bytes + self.trials.iter().zip(&*self.actions).filter_map(under_way).sum::<usize>()
     }
 
-    /// A single write is its own check.
+    /// A single write is its own check, but a revision may end an older one before it writes.
     fn is_needed(&self) -> bool {
-        self.actions.len() > 1 || self.dry_run
+        self.actions.len() > 1 || self.dry_run || self.is_revision
     }
 }
 
@@ -141,6 +144,7 @@ impl Machine<'_> {
         let trial = &mut preflight.trials[index];
         match found {
             Ok(Some(target)) if preflight.earlier.contains_key(&index) => {
+                trial.forecast = Some(forecast::unchecked("it follows another change of this target"));
                 preflight.keep(index, target, false)
             }
             // A manifest is as valid in one namespace as in another, as long as it is new there.
@@ -150,6 +154,7 @@ impl Machine<'_> {
                 self.follow_trial(index, target, attempt, next);
             }
             Err(refusal) if !trial.is_elsewhere => self.end_trial(index, refusal),
+            Ok(None) => trial.forecast = Some((Forecast::Unchanged, "already absent".into())),
             _ => {}
         }
     }
@@ -178,7 +183,7 @@ impl Machine<'_> {
     }
 
     fn follow_trial(&mut self, index: usize, mut target: Box<Target>, mut attempt: Attempt, next: Next) {
-        let key = self.key_of(index).clone();
+        let writer = self.writer(index);
         let is_in_first_stage = Some(self.record.stage_of(index)) == self.record.first_stage();
         let Some(preflight) = self.preflight() else { return };
         let (action, trial) = (&preflight.actions[index], &mut preflight.trials[index]);
@@ -191,26 +196,35 @@ impl Machine<'_> {
             Next::Done(result) => result,
         };
         if trial.is_elsewhere {
+            trial.forecast = result.as_ref().ok().map(|done| forecast::of(action, done, true, false));
             trial.refusal = result.err().filter(|it| matches!(it.class, Class::Invalid | Class::Immutable));
             return;
         }
+        let mut takes_over = false;
+        match &result {
+            Ok(Done::Written { before, after: Some(after), .. }) if action.writes() && !action.deletes() => {
+                let is_apply = matches!(action, Action::Apply { .. });
+                trial.changed_fields =
+                    Impact::new(action, before.as_ref(), after, 0, &writer.key).changed_fields;
+                takes_over = is_apply && before.as_ref().is_some_and(|before| writer.takes_over(before));
+                // Admission may treat a workload differently once its config is written, and warnings come
+                // from the real write.
+                target.is_up_to_date = is_apply
+                    && before.as_ref() == Some(after)
+                    && after.generation().is_none()
+                    && !takes_over
+                    && attempt.warnings.is_empty();
+            }
+            Ok(Done::Kept(why)) if !writer.only_creates() => {
+                attempt.warnings.push(format!("kept, since {why}"))
+            }
+            _ => {}
+        }
+        if let (Ok(done), true) = (&result, preflight.dry_run) {
+            trial.forecast = Some(forecast::of(action, done, !trial.changed_fields.is_empty(), takes_over));
+        }
         let refusal = match result {
             Ok(Done::Written { after: None, .. }) if is_in_first_stage => action.misses(&target.status),
-            Ok(Done::Written { before, after: Some(after), .. }) if action.writes() && !action.deletes() => {
-                trial.changed_fields = Impact::new(action, before.as_ref(), &after, 0, &key).changed_fields;
-                // Admission may treat a workload differently once its config is written, a dry run does
-                // not show the takeover of client-side ownership, and warnings come from the real write.
-                target.is_up_to_date = matches!(action, Action::Apply { .. })
-                    && before.as_ref() == Some(&after)
-                    && after.generation().is_none()
-                    && after["metadata"]["annotations"][LAST_APPLIED].is_null()
-                    && attempt.warnings.is_empty();
-                None
-            }
-            Ok(Done::Kept(why)) => {
-                attempt.warnings.push(format!("kept, since {why}"));
-                None
-            }
             result => result.err(),
         };
         trial.warnings = attempt.warnings;
@@ -259,15 +273,20 @@ impl Machine<'_> {
         };
         let schemas_change = trials.iter().zip(self.record.targets()).any(is_new_schema);
         let (first_stage, mut read) = (self.record.first_stage().unwrap_or_default(), HashMap::new());
-        for (index, Trial { target, is_emptied, changed_fields, warnings, refusal, .. }) in
+        for (index, Trial { target, is_emptied, changed_fields, forecast, warnings, refusal, .. }) in
             trials.into_iter().enumerate()
         {
             let is_later = self.record.stage_of(index) != first_stage;
             let status = &mut self.record.operation.status.targets[index];
             if let Some(target) = target {
-                (status.namespace, status.link) =
-                    (target.status.namespace.clone(), target.status.link.clone());
+                target.locate(status);
                 read.extend((!is_emptied).then_some((index, target)));
+            }
+            if dry_run {
+                let why = refusal.as_ref().map(|it| change::redacted(it, status).message);
+                let unchecked =
+                    || forecast::unchecked(why.as_deref().unwrap_or("its namespace does not exist yet"));
+                forecast::note(status, forecast.filter(|_| why.is_none()).unwrap_or_else(unchecked));
             }
             match &refusal {
                 Some(refusal)
@@ -291,7 +310,10 @@ impl Machine<'_> {
                 self.note_warnings(index, &warnings);
             }
         }
-        if !dry_run {
+        if !dry_run && self.record.awaits_turn() {
+            self.state.mode = Mode::Queued(Queue::after_checks(read));
+            return;
+        } else if !dry_run {
             return self.fill_stage(first_stage, &actions, BTreeMap::new(), read);
         }
         self.sum_up();

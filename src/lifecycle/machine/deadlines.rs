@@ -15,7 +15,7 @@ const CATCH_UP: Duration = Duration::from_secs(3);
 const RECHECK_EVERY: Duration = Duration::from_millis(500);
 
 impl Machine<'_> {
-    fn timeout_at(&self) -> Duration {
+    pub(super) fn timeout_at(&self) -> Duration {
         let timeout =
             Duration::from_secs(self.record.operation.spec.timeout_seconds.unwrap_or(u32::MAX).into());
         self.state.started + timeout.saturating_sub(self.state.ran_before)

@@ -99,13 +99,15 @@ impl Machine<'_> {
 
     pub(super) fn note_removed(&mut self, result: Result<(), Refusal>) {
         if let Mode::Withdrawing { failures, .. } = self.state.mode
-            && result.is_err_and(|refusal| refusal.is_transient())
+            && result.as_ref().is_err_and(Refusal::is_transient)
         {
             self.state.mode =
                 Mode::Withdrawing { failures: failures.saturating_add(1), due: self.retry_time(failures) };
             return;
         }
-        if let Some(refusal) = self.state.refusal.take() {
+        // Someone else has stored it meanwhile, as a newer revision does. Its client will find that handle.
+        let has_handle = result.is_err_and(|refusal| refusal.is_race());
+        if let Some(refusal) = self.state.refusal.take().filter(|_| !has_handle) {
             self.answer(Answer::Refused(*refusal));
         }
         self.stop();

@@ -43,6 +43,7 @@ impl Machine<'_> {
             Done::Cleared(old) => self.note_cleared(index, &old),
             Done::AwaitingDeletion => self.await_deletion(index),
             Done::AtWork(work) => self.await_work(index, work),
+            Done::Kept(why) if self.writer(index).only_creates() => self.leave(index, &why),
             Done::Kept(why) => self.spare(index, &format!("kept, since {why}")),
             Done::Outdated => {
                 self.read_again(index, "others write it faster than it can be read and written")
@@ -76,6 +77,9 @@ impl Machine<'_> {
         let has_status = resource.has_status
             || self.state.given_status.contains(&format!("{}/{}", resource.api_version, resource.plural));
         self.state.saving.raise(Urgency::Now);
+        if let Some(part) = self.record.revision.as_mut().and_then(|it| it.parts.get_mut(index)) {
+            part.has_created = before.is_none() && after.is_some() && !self.record.steps[index].is_cleared;
+        }
         (self.record.steps[index].start, self.record.steps[index].is_cleared) = (None, false);
         let mut is_void = false;
         if action.writes() {
@@ -113,8 +117,16 @@ impl Machine<'_> {
             }
             (_, Some(after)) if !action.deletes() => {
                 let most_paths = (FOOTPRINT_BUDGET / self.state.changes.len()).min(200);
-                let manager = self.writer(index).field_manager;
-                let own_part = recovered.then(|| change::own_part(&action, before.as_ref(), after, &manager));
+                let writer = self.writer(index);
+                let own_part = recovered.then(|| {
+                    change::own_part(
+                        &action,
+                        before.as_ref(),
+                        after,
+                        &writer.field_manager,
+                        writer.predecessor(),
+                    )
+                });
                 let written = own_part.as_ref().unwrap_or(after);
                 let Impact { changed_fields, footprint, undo } =
                     Impact::new(&action, before.as_ref(), written, most_paths, self.key_of(index));

@@ -44,6 +44,7 @@ impl Machine<'_> {
             Rollback::Waiting(until) if until > self.now.steady => self.rest(until),
             Rollback::Absent => match self.account() {
                 None => {}
+                Some(Ok(())) if self.fallback().is_some() => self.take_undo(Ok(Vec::new())),
                 Some(Ok(())) => self.ask(Question::Load(self.record.undo.clone())),
                 Some(Err(refusal)) => self.take_rollback(Err(refusal)),
             },
@@ -54,6 +55,11 @@ impl Machine<'_> {
         }
     }
 
+    /// A revision goes back to this one, and needs no undo.
+    fn fallback(&self) -> Option<u32> {
+        self.record.revision.as_ref()?.fallback
+    }
+
     pub(super) fn take_undo(&mut self, blobs: Result<Vec<Vec<u8>>, Refusal>) {
         let request = rollback::Request {
             attempt: 0,
@@ -62,7 +68,11 @@ impl Machine<'_> {
             dry_run: false,
             is_automatic: true,
         };
-        match blobs.and_then(|blobs| request.propose(self.record, &blobs)) {
+        let proposal = match self.fallback() {
+            Some(number) => Ok(request.go_back(self.record, number)),
+            None => blobs.and_then(|blobs| request.propose(self.record, &blobs)),
+        };
+        match proposal {
             Ok(proposal) => {
                 self.state.mode = Mode::RollingBack(Rollback::Asked);
                 self.ask(Question::SubmitRollback(Box::new(proposal)));

@@ -45,6 +45,8 @@ pub struct Saving {
     /// What the next save puts into blobs: the objects about to be replaced, and the writes made.
     pub replaced: BTreeMap<usize, Json>,
     pub undo: Vec<(usize, Undo)>,
+    /// Those of a revision that has been planned anew.
+    pub bodies: Option<Box<Blob>>,
     /// The save that has yet to go through. Nothing else is done until it has.
     unfinished: Option<Box<Unfinished>>,
     replica: Arc<str>,
@@ -70,6 +72,7 @@ impl Saving {
             is_shown: record.visible,
             replaced: BTreeMap::new(),
             undo: Vec::new(),
+            bodies: None,
             unfinished: None,
             replica,
             driver: (random >> 32) + 1,
@@ -80,6 +83,10 @@ impl Saving {
 
     pub fn raise(&mut self, urgency: Urgency) {
         self.urgency = self.urgency.max(urgency);
+    }
+
+    pub fn has_been_stored(&self) -> bool {
+        self.stored_stamp.serial > 0
     }
 
     pub fn is_clean(&self) -> bool {
@@ -183,7 +190,9 @@ impl Machine<'_> {
 
     pub(super) fn sum_up(&mut self) {
         // With no stage open, the stored blockers are the best that is known.
-        if matches!(self.state.stage, Stage::Open(_)) {
+        if let Mode::Queued(queue) = &self.state.mode {
+            self.record.report(0.0, queue.blocker.iter());
+        } else if !self.record.awaits_turn() && matches!(self.state.stage, Stage::Open(_)) {
             let clocks = || self.state.changes.iter().filter_map(Change::clock);
             self.record.report(
                 clocks().map(|clock| clock.fraction).sum(),
@@ -197,6 +206,7 @@ impl Machine<'_> {
     fn new_blobs(&mut self) -> Vec<Blob> {
         let (record, saving, mut blobs) = (&mut *self.record, &mut self.state.saving, Vec::new());
         let (replaced, undo) = (std::mem::take(&mut saving.replaced), std::mem::take(&mut saving.undo));
+        blobs.extend(saving.bodies.take().map(|bodies| *bodies));
         let is_about_secret = |record: &Record, index: usize| is_secret(&record.targets()[index]);
         if !undo.is_empty() {
             let holds_secret =

@@ -47,6 +47,12 @@ impl Machine<'_> {
         else {
             return false;
         };
+        // A way back goes on past what it cannot restore, but must not prune then.
+        let prunes = self.record.members(stage).any(|index| self.record.operation.spec.changes[index].pruned);
+        if let Some(shortfall) = self.record.shortfall.take_if(|_| prunes) {
+            self.record.fail(shortfall);
+            return true;
+        }
         match (self.state.stage, self.blobs_of(stage)) {
             (Stage::Closed { due, .. }, _) if due > self.now.steady => self.rest(due),
             (_, keys) if keys.is_empty() => self.fill_stage(stage, &[], Saved::new(), HashMap::new()),

@@ -3,8 +3,8 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
-    blame::Blame, checking::Preflight, eviction::Eviction, rolling_back::Rollback, saving::Saving,
-    watching::Watching,
+    blame::Blame, checking::Preflight, eviction::Eviction, queue::Queue, rolling_back::Rollback,
+    saving::Saving, watching::Watching,
 };
 use crate::{
     api::Phase,
@@ -50,6 +50,8 @@ pub struct State {
 pub(super) enum Mode {
     /// Every change is dry-run before the first write.
     Checking(Box<Preflight>),
+    /// A revision waits for its turn in its release.
+    Queued(Box<Queue>),
     Running,
     /// It has failed or been cancelled, and finds out what became of its writes in doubt.
     Failing {
@@ -192,7 +194,13 @@ impl State {
     pub fn adopted(record: &Record, replica: Arc<str>, now: &Now) -> Self {
         let has_failed = record.failure.is_some() && !record.has_write_in_flight();
         Self {
-            mode: if has_failed { Mode::RollingBack(Rollback::default()) } else { Mode::Running },
+            mode: if has_failed {
+                Mode::RollingBack(Rollback::default())
+            } else if record.awaits_turn() {
+                Mode::Queued(Box::default())
+            } else {
+                Mode::Running
+            },
             changes: record.steps.iter().map(|_| Change::Waiting).collect(),
             stage: Stage::Closed { failures: 0, due: Duration::ZERO },
             pass: None,
@@ -234,7 +242,11 @@ impl State {
             Change::Watched(watching) => watching.held_bytes(),
             _ => 0,
         };
-        let of_checks = if let Mode::Checking(preflight) = &self.mode { preflight.bytes() } else { 0 };
+        let of_checks = match &self.mode {
+            Mode::Checking(preflight) => preflight.bytes(),
+            Mode::Queued(queue) => queue.read.values().map(|target| target.bytes()).sum(),
+            _ => 0,
+        };
         of_checks + self.changes.len() * BYTES_PER_CHANGE + self.changes.iter().map(of_change).sum::<usize>()
     }
 

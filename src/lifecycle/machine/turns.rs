@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     api::{Evidence, Phase, Reason},
-    change::{Action, Scope, Target, is_secret},
+    change::{self, Action, IfHeld, Scope, Target, is_secret},
     digest::Key,
     k8s::Refusal,
     lifecycle::{Due, Question, Record, Ruling},
@@ -72,7 +72,13 @@ impl Machine<'_> {
                 (writing.action.clone(), target.clone(), *standing == Standing::InDoubt);
             let ruling = match &rivals {
                 // Most writes are first tries with no one else around.
-                Ok(rivals) if rivals.is_empty() && writing.is_as_submitted => Ruling::Go,
+                Ok(rivals)
+                    if rivals.is_empty()
+                        && writing.is_as_submitted
+                        && !self.record.is_automatic_rollback() =>
+                {
+                    Ruling::Go
+                }
                 Ok(rivals) => self.rule(index, &action, &target, rivals),
                 Err(refusal) => {
                     self.retry_or_refuse(index, refusal.clone(), false);
@@ -99,6 +105,16 @@ impl Machine<'_> {
                     self.spare(index, &format!("not rolled back, since {why}"));
                     continue;
                 }
+                Ruling::Held(release) => {
+                    let holder = format!("the release {release}");
+                    if action.prunes() || self.record.tenure(index).is_some_and(|it| it.1 == IfHeld::Leave) {
+                        self.spare(index, &format!("kept, since {holder} holds it"));
+                    } else {
+                        self.withhold(index);
+                        self.refuse(index, &change::held_by(&holder));
+                    }
+                    continue;
+                }
                 Ruling::Superseded { why, by } => {
                     self.withhold(index);
                     self.record.fail_target(index, Reason::Superseded, &why);
@@ -118,19 +134,25 @@ impl Machine<'_> {
         self.read_again(index, &format!("the older operation {rival} is writing it"));
     }
 
-    /// Leaves a target as it is. What was to follow on it would only conflict with that.
+    /// Leaves a target as it is, with a warning. What a rollback had yet to do to it would only conflict with that.
     pub(super) fn spare(&mut self, index: usize, why: &str) {
         self.record.warn_about(index, why);
         self.record.rollback_of.iter_mut().for_each(|rollback| rollback.has_kept = true);
+        self.leave(index, why);
         let link = self.record.targets()[index].link.clone();
         for later in index..self.state.changes.len() {
             let target = &self.record.targets()[later];
-            let is_unwritten = self.state.writing(later).is_some_and(|it| !it.write.is_in_doubt());
-            if later == index || is_unwritten && target.link == link && target.phase == Phase::Pending {
-                self.withhold(later);
-                self.record.succeed(later, Evidence::Write, why);
+            let follows =
+                self.state.writing(later).is_some_and(|it| it.action.undoes() && !it.write.is_in_doubt());
+            if follows && target.link == link && target.phase == Phase::Pending {
+                self.leave(later, why);
             }
         }
+    }
+
+    pub(super) fn leave(&mut self, index: usize, why: &str) {
+        self.withhold(index);
+        self.record.succeed(index, Evidence::Write, why);
     }
 
     fn withhold(&mut self, index: usize) {

@@ -168,8 +168,7 @@ impl Machine<'_> {
         let writer = self.writer(index);
         let Change::Writing(writing) = &mut self.state.changes[index] else { return };
         let Write::Read(target, standing) = &mut writing.write else { return };
-        let status = &mut self.record.operation.status.targets[index];
-        (status.namespace, status.link) = (target.status.namespace.clone(), target.status.link.clone());
+        target.locate(&mut self.record.operation.status.targets[index]);
         *standing = Standing::Needless;
         let (action, object) = (writing.action.clone(), target.parsed());
         let needs_write = target.needs_write(&writer, &action, object.as_ref());

@@ -3,11 +3,25 @@
 use std::collections::HashSet;
 
 use crate::{
-    api::{Milestone, OperationSpec, Phase, RollbackOptions, TargetStatus, Until},
+    api::{Milestone, OperationSpec, Phase, ReleaseOptions, RollbackOptions, TargetStatus, Until},
     change::{Action, Plan, Undo, display_name, earlier_on_same_target, holds_data, kind_of},
     k8s::is_built_in,
     lifecycle::Record,
 };
+
+/// The options of any way back.
+pub fn spec(undone: &Record) -> OperationSpec {
+    let old = &undone.operation.spec;
+    OperationSpec {
+        release: old.release.as_ref().map(|options| ReleaseOptions::new(&options.name)),
+        field_manager: old.field_manager.clone(),
+        // A short deadline is there to fail a release fast, not to give up on the way back.
+        progress_deadline_seconds: old.progress_deadline_seconds.filter(|seconds| *seconds > 600),
+        rollback_of: Some(undone.operation.name().into()),
+        redacted: true,
+        ..OperationSpec::default()
+    }
+}
 
 /// Also returns warnings, and whether an object is kept. `writes` are in the order written.
 pub fn plan(
@@ -16,15 +30,8 @@ pub fn plan(
     options: &RollbackOptions,
 ) -> (Plan, Vec<String>, bool) {
     let old = &undone.operation.spec;
-    let spec = OperationSpec {
-        field_manager: old.field_manager.clone(),
-        // A short deadline is there to fail a release fast, not to give up on the way back.
-        progress_deadline_seconds: old.progress_deadline_seconds.filter(|seconds| *seconds > 600),
-        rollback_of: Some(undone.operation.name().into()),
-        redacted: true,
-        ..OperationSpec::default()
-    };
-    let (mut plan, mut warnings) = (Plan { spec, targets: Vec::new(), actions: Vec::new() }, Vec::new());
+    let (mut plan, mut warnings) =
+        (Plan { spec: spec(undone), targets: Vec::new(), actions: Vec::new() }, Vec::new());
     let (undos, mut kept) = (Undo::in_reverse(writes), HashSet::new());
     let is_alone = undos.len() == 1;
     let revived: HashSet<_> = undos

@@ -4,7 +4,10 @@ use serde_json::{Map, Value, json};
 
 use super::Dialect;
 use super::schemas::full_name;
-use crate::api::{API_VERSION, GROUP, KIND, PLURAL, VERSION};
+use crate::{
+    api::{API_VERSION, GROUP, KIND, RELEASE_KIND, VERSION},
+    k8s::Served,
+};
 
 /// A query parameter: name, type and description.
 type Parameter = (&'static str, &'static str, &'static str);
@@ -28,6 +31,13 @@ const MANIFESTS: &[Parameter] = &[
     ("requireConfirmed", "boolean", "With plain manifests: spec.requireConfirmed."),
     ("onFailure", "string", "With plain manifests: spec.onFailure."),
     ("ttlSecondsAfterFinished", "integer", "With plain manifests: spec.ttlSecondsAfterFinished."),
+    ("ignoreField", "string", "With plain manifests: one of each change's ignoreFields. It can be repeated."),
+    ("label", "string", "With plain manifests: a label of the Operation, as KEY=VALUE. It can be repeated."),
+    ("release", "string", "With plain manifests: spec.release.name."),
+    ("adopt", "boolean", "With release: spec.release.adopt."),
+    ("allowLargePrune", "boolean", "With release: spec.release.allowLargePrune."),
+    ("ifBusy", "string", "With release: spec.release.ifBusy."),
+    ("sourceDigest", "string", "With plain manifests: stands for them when a repeat is recognized."),
 ];
 const SELECT: &[Parameter] = &[
     ("labelSelector", "string", "Selects by label."),
@@ -189,20 +199,66 @@ const NAMESPACED: &[(&str, Route)] = &[
     ),
 ];
 
+const LIST_RELEASES: Route = Route {
+    id: "list{}ReleaseForAllNamespaces",
+    description: "Lists or watches releases.",
+    returns: "ReleaseList",
+    ..LIST_ALL
+};
+const DELETE_RELEASE: Route = Route {
+    id: "delete{}NamespacedRelease",
+    description: "Forgets a release and cancels its Running revisions. It deletes no object.",
+    returns: RELEASE_KIND,
+    ..DELETE_ONE
+};
+
+/// By what follows `/namespaces/{namespace}/releases`.
+const OF_RELEASES: &[(&str, Route)] = &[
+    ("", Route { id: "list{}NamespacedRelease", ..LIST_RELEASES }),
+    (
+        "",
+        Route {
+            id: "delete{}CollectionNamespacedRelease",
+            action: "deletecollection",
+            description: "Forgets the selected releases.",
+            query: &[DELETE, SELECT],
+            returns: "ReleaseList",
+            ..DELETE_RELEASE
+        },
+    ),
+    (
+        "/{name}",
+        Route {
+            id: "read{}NamespacedRelease",
+            description: "Reads a release.",
+            returns: RELEASE_KIND,
+            ..GET
+        },
+    ),
+    ("/{name}", DELETE_RELEASE),
+];
+
 pub fn all(dialect: Dialect) -> Value {
-    let mut paths = json!({format!("/apis/{API_VERSION}/{PLURAL}"): {"get": LIST_ALL.describe(dialect)}});
-    for (suffix, route) in NAMESPACED {
-        let path = format!("/apis/{API_VERSION}/namespaces/{{namespace}}/{PLURAL}{suffix}");
-        let in_path = [("namespace", "string", "The namespace."), ("name", "string", "The Operation.")];
-        let in_path = in_path.iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
-        paths[&path]["parameters"] = in_path.map(|one| parameter(one, "path", dialect)).collect();
-        paths[&path][route.method] = route.describe(dialect);
+    let mut paths = json!({});
+    for (served, list_all, namespaced) in
+        [(Served::Operations, LIST_ALL, NAMESPACED), (Served::Releases, LIST_RELEASES, OF_RELEASES)]
+    {
+        let plural = served.plural();
+        paths[format!("/apis/{API_VERSION}/{plural}")]["get"] = list_all.describe(served, dialect);
+        for (suffix, route) in namespaced {
+            let path = format!("/apis/{API_VERSION}/namespaces/{{namespace}}/{plural}{suffix}");
+            let in_path =
+                [("namespace", "string", "The namespace."), ("name", "string", "The name of the object.")];
+            let in_path = in_path.iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
+            paths[&path]["parameters"] = in_path.map(|one| parameter(one, "path", dialect)).collect();
+            paths[&path][route.method] = route.describe(served, dialect);
+        }
     }
     paths
 }
 
 impl Route {
-    fn describe(&self, dialect: Dialect) -> Value {
+    fn describe(&self, served: Served, dialect: Dialect) -> Value {
         let schema =
             |name| if name == ANY { json!({"type": "object"}) } else { dialect.reference(&full_name(name)) };
         let content = |name, types: &[&str]| -> Map<_, _> {
@@ -218,7 +274,7 @@ impl Route {
             "tags": ["kubeOperationsDev_v1"],
             "responses": self.codes.iter().map(|code| (*code, response.clone())).collect::<Value>(),
             "x-kubernetes-action": self.action,
-            "x-kubernetes-group-version-kind": {"group": GROUP, "version": VERSION, "kind": KIND},
+            "x-kubernetes-group-version-kind": {"group": GROUP, "version": VERSION, "kind": served.kind()},
         });
         let mut parameters: Vec<_> =
             self.query.concat().iter().map(|one| parameter(one, "query", dialect)).collect();

@@ -6,7 +6,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::Dialect;
-use crate::api::{GROUP, KIND, OperationList, RollbackOptions, VERSION};
+use crate::api::{GROUP, KIND, OperationList, RELEASE_KIND, ReleaseList, RollbackOptions, VERSION};
 
 type Definitions = Map<String, Value>;
 
@@ -18,12 +18,13 @@ pub fn full_name(name: &str) -> String {
 pub fn all(dialect: Dialect) -> Definitions {
     let mut generator = SchemaSettings::draft2020_12().into_generator();
     generator.subschema_for::<OperationList>();
+    generator.subschema_for::<ReleaseList>();
     generator.subschema_for::<RollbackOptions>();
     generator.subschema_for::<DeleteOptions>();
     let source = generator.take_definitions(false);
     let named = source.iter().filter(|(_, schema)| variants(schema).is_none()).map(|(name, schema)| {
         let mut schema = convert(schema, &source, dialect);
-        if name == KIND || name == "OperationList" {
+        if [KIND, RELEASE_KIND].contains(&name.trim_end_matches("List")) {
             let kinds = json!([{"group": GROUP, "version": VERSION, "kind": name}]);
             schema.insert("x-kubernetes-group-version-kind".into(), kinds);
         }

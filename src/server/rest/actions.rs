@@ -26,7 +26,7 @@ pub async fn wait(request: &Request, key: &Key, view: View) -> Answer {
     let seconds =
         request.query.number("timeoutSeconds")?.unwrap_or(DEFAULT_WAIT_SECONDS).min(MAX_WAIT_SECONDS);
     let known = store.version();
-    let mut feed = store.events_after(known, Scope::One(key.namespace.clone(), key.name.clone()));
+    let mut feed = store.events_after(known, Scope::One(key.served, key.namespace.clone(), key.name.clone()));
     let mut latest = request.find(key).await?;
     // Each wait holds a seat in kube-apiserver, where too many would throttle other users.
     let Ok(_seat) = server.waits.try_acquire() else { return Ok(entry_response(view, &latest)) };

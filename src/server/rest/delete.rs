@@ -1,6 +1,7 @@
-//! DELETE of one Operation or of a selection.
+//! DELETE of one Operation or release, or of a selection.
 
 use axum::body::Body;
+use bytes::Bytes;
 use futures::{StreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{DeleteOptions, ObjectMeta, Preconditions, Time};
 use k8s_openapi::jiff::Timestamp;
@@ -11,13 +12,12 @@ use super::{
     decode::{self, Validation},
     list,
     metadata::{FOREGROUND, ORPHAN},
-    operation_response,
     selection::Selection,
 };
 use crate::{
-    api::{Operation, PropagationPolicy},
+    api::PropagationPolicy,
     engine::Edit,
-    k8s::Refusal,
+    k8s::{Refusal, Served},
     server::{query, respond, route::Key, view::View},
     store::Freshness,
 };
@@ -32,34 +32,45 @@ struct Options {
 
 pub async fn one(request: &Request, key: &Key, view: View, body: Body) -> Answer {
     let options = Options::read(request, body).await?;
-    Ok(operation_response(200, view, &delete(request, key, &options).await?))
+    let (json, version) = delete(request, key, &options).await?;
+    Ok(respond::json(200, view.one(&json, &version)))
 }
 
 pub async fn collection(request: &Request, namespace: String, view: View, body: Body) -> Answer {
     let options = &Options::read(request, body).await?;
-    let selection = Selection::new(Some(namespace), &request.query)?;
+    let selection = Selection::new(request.served, Some(namespace), &request.query)?;
     let (version, mut entries) =
         request.server.engine.store().list(&selection.scope, Freshness::Latest).await?;
     entries.retain(|entry| selection.matches(entry));
     let keys: Vec<_> = entries
         .into_iter()
-        .map(|it| Key { namespace: it.namespace.clone(), name: it.name.clone() })
+        .map(|it| Key { served: it.served, namespace: it.namespace.clone(), name: it.name.clone() })
         .collect();
     let deletes = stream::iter(keys)
-        .map(|key| async move { delete(request, &key, options).await.map(|it| respond::encode(&it)) });
+        .map(|key| async move { delete(request, &key, options).await.map(|(json, _)| json) });
     let results: Vec<_> = deletes.buffered(AT_ONCE).collect().await;
     let is_gone = |result: &Result<_, Refusal>| result.as_ref().is_err_and(|refusal| refusal.is_not_found());
     let deleted = results.into_iter().filter(|result| !is_gone(result)).collect::<Result<Vec<_>, _>>()?;
     Ok(list::response(view, &json!({"resourceVersion": version.to_string()}), deleted.into_iter()))
 }
 
-async fn delete(request: &Request, key: &Key, options: &Options) -> Result<Operation, Refusal> {
+/// Returns the object as it last was, and that version.
+async fn delete(request: &Request, key: &Key, options: &Options) -> Result<(Bytes, String), Refusal> {
     let Preconditions { uid, resource_version } = &options.preconditions;
+    if key.served == Served::Releases {
+        let release = request.find(key).await?;
+        check_preconditions(&release, uid.as_deref(), resource_version.as_deref())?;
+        if !options.dry_run {
+            request.server.engine.forget_release(&release, &request.identity).await?;
+        }
+        return Ok((release.json(), release.resource_version.to_string()));
+    }
     let deleted = request.edit(key, options.dry_run, |entry, current| {
         check_preconditions(entry, uid.as_deref(), resource_version.as_deref())?;
         Ok(outcome(current.metadata, options.policy, Timestamp::now()))
     });
-    deleted.await
+    let operation = deleted.await?;
+    Ok((respond::encode(&operation), operation.metadata.resource_version.unwrap_or_default()))
 }
 
 /// A policy is carried out by the garbage collector, which looks for its finalizer.

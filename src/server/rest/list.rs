@@ -18,7 +18,7 @@ use crate::{
 
 pub async fn list(request: &Request, namespace: Option<String>, view: View) -> Answer {
     let (query, store) = (&request.query, request.server.engine.store());
-    let selection = Selection::new(namespace, query)?;
+    let selection = Selection::new(request.served, namespace, query)?;
     let limit =
         query.number::<i64>("limit")?.and_then(|limit| usize::try_from(limit).ok()).filter(|it| *it > 0);
     let after = query.text("continue").map(Continue::parse);
@@ -27,14 +27,17 @@ pub async fn list(request: &Request, namespace: Option<String>, view: View) -> A
         .transpose()?;
     let freshness = freshness(query, &selection, after.as_ref(), limit.is_some())?;
 
-    let (version, mut entries) = match (store.list(&selection.scope, freshness).await, &after) {
+    let (mut version, mut entries) = match (store.list(&selection.scope, freshness).await, &after) {
         // A person is better served by rows of two moments than by half a table and an error.
-        (Err(refusal), Some(_)) if refusal.is_expired() && matches!(view, View::Table(..)) => {
+        (Err(refusal), Some(_)) if refusal.is_expired() && view.is_table() => {
             store.list(&selection.scope, Freshness::Any).await?
         }
         (Err(refusal), Some(after)) if refusal.is_expired() => return Ok(expired(after)),
         (result, _) => result?,
     };
+    if freshness == Freshness::Latest && Box::pin(request.server.engine.settle_all(&entries)).await? {
+        (version, entries) = store.list(&selection.scope, freshness).await?;
+    }
     entries.retain(|entry| {
         after.as_ref().is_none_or(|after| (&entry.namespace, &entry.name) > (&after.namespace, &after.name))
             && selection.matches(entry)
@@ -85,7 +88,7 @@ fn expired(after: &Continue) -> Response {
     respond::json(410, respond::encode(&status))
 }
 
-/// Streams a list of Operations, given as JSON, without ever holding all of its text.
+/// Streams a list of objects, given as JSON, without ever holding all of its text.
 pub fn response(
     view: View,
     metadata: &Value,

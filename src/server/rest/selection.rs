@@ -1,8 +1,8 @@
-//! Which Operations a list, watch or deletecollection is about.
+//! Which objects a list, watch or deletecollection is about.
 
 use crate::{
     api::Phase,
-    k8s::Refusal,
+    k8s::{Refusal, Served},
     server::{
         query::Query,
         syntax::{
@@ -21,7 +21,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(namespace: Option<String>, query: &Query) -> Result<Self, Refusal> {
+    pub fn new(served: Served, namespace: Option<String>, query: &Query) -> Result<Self, Refusal> {
         let text = |name| query.text(name).unwrap_or_default();
         let labels = LabelSelector::parse(text("labelSelector"))
             .map_err(|why| Refusal::bad_request(format!("invalid labelSelector: {why}")))?;
@@ -29,9 +29,9 @@ impl Selection {
             .map_err(|why| Refusal::bad_request(format!("invalid fieldSelector: {why}")))?;
         let namespace = namespace.or_else(|| fields.requires(Field::Namespace).map(str::to_owned));
         let scope = match (namespace, fields.requires(Field::Name)) {
-            (Some(namespace), Some(name)) => Scope::One(namespace, name.into()),
-            (Some(namespace), None) => Scope::Namespace(namespace),
-            (None, _) => Scope::All,
+            (Some(namespace), Some(name)) => Scope::One(served, namespace, name.into()),
+            (Some(namespace), None) => Scope::Namespace(served, namespace),
+            (None, _) => Scope::All(served),
         };
         Ok(Self { scope, labels, fields })
     }

@@ -101,7 +101,7 @@ async fn apply(request: &Request, key: &Key, view: View, body: Body) -> Answer {
             let mut new = applied.clone();
             ownership::apply(&mut new, &applied, manager, force)?;
             given.metadata = metadata::edited(&applied, new);
-            create::submit(request, view, given, warnings, None, charge).await
+            create::submit(request, view, create::Given::whole(given, warnings), charge).await
         }
         Err(refusal) => Err(refusal),
     }

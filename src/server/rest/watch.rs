@@ -21,7 +21,7 @@ const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
 
 pub async fn watch(request: &Request, namespace: Option<String>, view: View) -> Answer {
     let (query, server) = (&request.query, request.server.clone());
-    let selection = Selection::new(namespace, query)?;
+    let selection = Selection::new(request.served, namespace, query)?;
     let bookmarks = query.flag("allowWatchBookmarks") == Some(true);
     let marks_initial_end = query.flag("sendInitialEvents") == Some(true) && bookmarks;
     let seconds = query.number::<u32>("timeoutSeconds")?.filter(|seconds| *seconds > 0);

@@ -1,9 +1,12 @@
-//! The columns of `kubectl get operations`.
+//! The columns of `kubectl get operations` and of `kubectl get releases`.
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 use serde_json::{Value, json};
 
-use crate::api::Operation;
+use crate::{
+    api::{Operation, Release},
+    k8s::Served,
+};
 
 /// Name, whether only `-o wide` shows it, and description.
 const COLUMNS: [(&str, bool, &str); 9] = [
@@ -22,15 +25,55 @@ const COLUMNS: [(&str, bool, &str); 9] = [
     ("Message", true, "Where it stands."),
 ];
 
-pub fn columns() -> Value {
+const RELEASE_COLUMNS: [(&str, bool, &str); 8] = [
+    ("Name", false, "The name of the release."),
+    ("Revision", false, "The number of its present revision."),
+    ("Phase", false, "The phase of that revision."),
+    ("Last Succeeded", false, "The last revision that succeeded."),
+    ("Objects", false, "How many objects it holds."),
+    ("Operation", false, "The Operation of its present revision."),
+    ("Age", false, "The time since its first revision."),
+    ("Message", true, "Why its present revision failed."),
+];
+
+pub fn columns(served: Served) -> Value {
     let define = |(name, wide, description): (&str, bool, &str)| {
         let format = if name == "Name" { "name" } else { "" };
         json!({"name": name, "type": "string", "format": format, "description": description, "priority": u8::from(wide)})
     };
-    COLUMNS.into_iter().map(define).collect()
+    let columns: &[_] = if served == Served::Operations { &COLUMNS } else { &RELEASE_COLUMNS };
+    columns.iter().copied().map(define).collect()
 }
 
-pub fn cells(operation: &Operation) -> [String; COLUMNS.len()] {
+pub fn cells(served: Served, json: &[u8]) -> Vec<String> {
+    let cells = match served {
+        Served::Operations => serde_json::from_slice(json).map(|it| of_operation(&it).to_vec()),
+        Served::Releases => serde_json::from_slice(json).map(|it| of_release(it).to_vec()),
+    };
+    let shown =
+        |cell: String| if cell.is_empty() { "<none>".into() } else { cell.replace(char::is_control, " ") };
+    cells.unwrap_or_default().into_iter().map(shown).collect()
+}
+
+fn of_release(Release { metadata, status, .. }: Release) -> [String; RELEASE_COLUMNS.len()] {
+    [
+        metadata.name.clone().unwrap_or_default(),
+        status.revision.to_string(),
+        status.phase.to_string(),
+        status.last_succeeded_revision.map(|it| it.to_string()).unwrap_or_default(),
+        status.objects.len().to_string(),
+        status.operation,
+        age_of(&metadata),
+        status.history.last().map(|it| it.message.clone()).unwrap_or_default(),
+    ]
+}
+
+fn age_of(metadata: &ObjectMeta) -> String {
+    let created = metadata.creation_timestamp.as_ref();
+    created.map(|time| age(Timestamp::now().as_second() - time.0.as_second())).unwrap_or_default()
+}
+
+fn of_operation(operation: &Operation) -> [String; COLUMNS.len()] {
     let status = &operation.status;
     let (index, reason) = match (&status.error, status.blockers.first()) {
         (Some(error), _) => (error.target_index, error.reason.to_string()),
@@ -40,7 +83,6 @@ pub fn cells(operation: &Operation) -> [String; COLUMNS.len()] {
     let target = status.targets.get(index.unwrap_or(0));
     let more =
         if status.targets.len() > 1 { format!(" +{}", status.targets.len() - 1) } else { String::new() };
-    let created = operation.metadata.creation_timestamp.as_ref();
     [
         operation.name().into(),
         target.map(|it| format!("{}/{}{more}", it.kind.to_lowercase(), it.name)).unwrap_or_default(),
@@ -48,11 +90,10 @@ pub fn cells(operation: &Operation) -> [String; COLUMNS.len()] {
         status.phase.to_string(),
         format!("{}%", status.progress.percent),
         reason,
-        created.map(|time| age(Timestamp::now().as_second() - time.0.as_second())).unwrap_or_default(),
+        age_of(&operation.metadata),
         status.requester.clone(),
         status.message.clone(),
     ]
-    .map(|cell| if cell.is_empty() { "<none>".into() } else { cell.replace(char::is_control, " ") })
 }
 
 /// Two units while the smaller one still matters, as in kubectl's other tables.

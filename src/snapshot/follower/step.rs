@@ -143,6 +143,7 @@ async fn roll_out(
         operation.metadata.namespace = Some(namespace.into());
         let submission = Submission {
             digest_as_sent: None,
+            hooks: Vec::new(),
             parsed: Box::new(()),
             operation,
             requester: requester.clone(),

@@ -79,6 +79,11 @@ impl Caller {
         self.insist(&self.doors, |door| door.call(method, &path, body)).success()
     }
 
+    pub fn release(&self, name: &str) -> Result<Value> {
+        let path = format!("/apis/kube-operations.dev/v1/namespaces/{}/releases/{name}", self.namespace);
+        self.insist(&self.doors, |door| door.call("GET", &path, &Value::Null)).success()
+    }
+
     pub fn submit(&self, name: &str, spec: Value) -> Result<Value> {
         self.operations("POST", "", &operation(name, spec))
     }

@@ -173,6 +173,20 @@ pub fn a_secret_value_shows_nowhere(ns: &Namespace, replica: &Replica) {
     let expect = json!({"expect": {"data": {"key": encoded("awaited")}}});
     let expecting = json!({"track": reference(&secret("vault", Value::Null)).with(expect)});
     ns.fails(&submit(json!({"changes": [expecting], "timeoutSeconds": 1})).ok(), "Timeout");
+    let revise = |version: &str| {
+        let hook = secret("hooked", json!({"key": value("hook")}))
+            .annotation("helm.sh/hook", "pre-upgrade,pre-rollback,pre-delete");
+        let manifests = [hook, secret(version, json!({"key": value(version)}))];
+        let file = ns.manifest_file("app.yaml", &manifests);
+        let diff = ns.kubectl_op(&["diff", "--release=shop", "-f", &file]).exits(1);
+        assert_clean("a diff", &(diff.stdout + &diff.stderr));
+        ns.succeeds(&hear(ns.post_manifests("release=shop", &manifests)).ok());
+    };
+    ["one", "two"].into_iter().for_each(revise);
+    for options in [json!({"toRevision": 1}), json!({"remove": true})] {
+        hear(ns.call("GET", &ns.collection("Release"), &Value::Null)).ok();
+        ns.succeeds(&submit(json!({"release": options.with(json!({"name": "shop"}))})).ok());
+    }
     let last = json!({"apply": secret("last", json!({"key": value("last")}))});
     let last = ns.succeeds(&post("", &operation("last", json!({"changes": [last]}))).ok());
 

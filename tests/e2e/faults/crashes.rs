@@ -1,4 +1,4 @@
-//! A fault at every write of submit, stage, cancel and rollback.
+//! A fault at every write of submit, stage, cancel, rollback and a release's revisions.
 //!
 //! Each plot is played to count its writes, and then once for each of them. The proxy stops
 //! every story at its own write, so that one crash hits all the steps at once.
@@ -187,7 +187,7 @@ impl Rig {
     /// All but the create of an object that a rollback has since deleted. Kubernetes has no
     /// precondition that tells "absent still" from "absent again": see docs/operating.md.
     fn deliver_late(&self, held: Vec<Held>, stories: &[Story]) {
-        let undone = stories.iter().filter(|story| story.plot == Plot::Rollback);
+        let undone = stories.iter().filter(|story| matches!(story.plot, Plot::Rollback | Plot::Release));
         let undone: Vec<_> = undone.map(|story| format!("\"{}-new\"", story.name)).collect();
         for held in held.into_iter().filter(|held| !undone.iter().any(|name| held.would_write(name))) {
             self.proxy.deliver(held);

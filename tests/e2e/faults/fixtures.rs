@@ -2,7 +2,7 @@
 //!
 //! Each folder in `tests/fixtures/records` is a backup of one format: the records, their Secrets and
 //! their targets. It is put straight into etcd, since only so do objects keep their UIDs.
-//! `NEW_RECORD_FIXTURES=v3` makes a new folder from what this build stores.
+//! `NEW_RECORD_FIXTURES=v4` makes a new folder from what this build stores.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -72,6 +72,34 @@ impl State {
     }
 }
 
+/// From format 3 on: revisions of a release that have succeeded, are running, and are waiting.
+fn revisions() -> [(String, Value); 3] {
+    let name = &story::name(State::ALL.len());
+    let apply = |manifest: Value| json!({"apply": manifest});
+    let login = |key: &str| apply(secret(name, json!({"key": key})));
+    let changes = [
+        json!([login("old"), apply(config_map(name, json!({})))]),
+        json!([login("new"), append_and_wait(name, "a")]),
+        json!([login("newer"), apply(config_map(&format!("{name}-new"), json!({})))]),
+    ];
+    let spec = |changes| json!({"release": {"name": name, "ifBusy": "Wait"}, "changes": changes, "ttlSecondsAfterFinished": i32::MAX});
+    [0, 1, 2].map(|index| (format!("{name}-{index}"), spec(&changes[index])))
+}
+
+fn carry_on_with_release(caller: &Caller) -> anyhow::Result<()> {
+    let name = &story::name(State::ALL.len());
+    let [_, _, last] = revisions().map(|(name, spec)| caller.submit(&name, spec));
+    let exists = |suffix: &str| caller.find(&format!("configmaps/{name}{suffix}")).map(|it| it.is_some());
+    acknowledge(caller, name, 2)?;
+    assert_eq!(caller.verdict(&last?)?["status"]["revision"], 3);
+    assert_eq!((exists("")?, exists("-new")?), (false, true));
+    let back = caller.submit(&format!("{name}-back"), json!({"release": {"name": name, "toRevision": 1}}))?;
+    assert_eq!(caller.verdict(&back)?["status"]["phase"], "Succeeded");
+    assert_eq!((exists("")?, exists("-new")?), (true, false));
+    assert_eq!(caller.find(&format!("secrets/{name}"))?.unwrap()["data"]["key"], "b2xk");
+    Ok(())
+}
+
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/records")
 }
@@ -96,6 +124,9 @@ pub fn records_of_earlier_releases_work(cluster: &Arc<Cluster>, proxy: &Proxy, r
         restore(cluster, &folder);
         replica.restart().unwrap();
         carry_on(&caller).unwrap_or_else(|error| panic!("{}: {error:#}", folder.display()));
+        if !folder.ends_with("v1") && !folder.ends_with("v2") {
+            carry_on_with_release(&caller).unwrap_or_else(|error| panic!("{}: {error:#}", folder.display()));
+        }
     }
 }
 
@@ -160,6 +191,10 @@ fn capture(cluster: &Cluster, caller: &Caller, proxy: &Proxy, replica: &Replica,
     fs::create_dir(folder).expect("fixtures are never replaced");
     let (door, namespace) = (Door::replica(cluster, replica), &caller.namespace);
     let path = format!("/apis/kube-operations.dev/v1/namespaces/{namespace}/operations");
+    caller.create(&story::ledger(&story::name(State::ALL.len()))).unwrap();
+    for (name, spec) in revisions() {
+        caller.submit(&name, spec).unwrap();
+    }
     thread::scope(|scope| {
         for state in State::ALL {
             let (name, door, path) = (state.name(), &door, &path);

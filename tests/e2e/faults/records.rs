@@ -17,17 +17,18 @@ pub fn items(cluster: &Cluster, path: &str) -> Vec<Value> {
     list["items"].as_array().unwrap().iter().map(|item| item.clone().with(kind.clone())).collect()
 }
 
+fn is_of(namespace: &str, record: &Value) -> bool {
+    let name = record["name"].as_str().unwrap_or_default();
+    name.starts_with(&format!("{namespace}.")) || name.starts_with(&format!("release-{namespace}-"))
+}
+
 pub fn records(cluster: &Cluster, namespace: &str) -> Vec<Value> {
-    let prefix = format!("{namespace}.");
-    items(cluster, RECORDS).into_iter().filter(|record| name_of(record).starts_with(&prefix)).collect()
+    items(cluster, RECORDS).into_iter().filter(|record| is_of(namespace, &record["metadata"])).collect()
 }
 
 /// The Secrets that the namespace's records own.
 pub fn blob_secrets(cluster: &Cluster, namespace: &str) -> Vec<Value> {
-    let prefix = format!("{namespace}.");
-    let is_owned = |secret: &Value| {
-        secret["metadata"]["ownerReferences"][0]["name"].as_str().is_some_and(|it| it.starts_with(&prefix))
-    };
+    let is_owned = |secret: &Value| is_of(namespace, &secret["metadata"]["ownerReferences"][0]);
     items(cluster, SECRETS).into_iter().filter(is_owned).collect()
 }
 

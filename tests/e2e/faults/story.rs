@@ -25,10 +25,12 @@ pub enum Plot {
     Rollback,
     /// A rejected second stage, with `onFailure: Rollback`.
     RollbackOnFailure,
+    /// Two revisions of a release, of which the second prunes, and the way back to the first.
+    Release,
 }
 
-pub const PLOTS: [Plot; 5] =
-    [Plot::Submit, Plot::Stages, Plot::Cancel, Plot::Rollback, Plot::RollbackOnFailure];
+pub const PLOTS: [Plot; 6] =
+    [Plot::Submit, Plot::Stages, Plot::Cancel, Plot::Rollback, Plot::RollbackOnFailure, Plot::Release];
 
 #[derive(Debug)]
 pub struct Story {
@@ -143,6 +145,13 @@ impl Story {
         let name = &self.name;
         let (new, old) = (self.config_map("new", "after"), self.config_map("old", "after"));
         let changes = match self.plot {
+            Plot::Release => {
+                return self.revise(
+                    caller,
+                    "",
+                    json!({"changes": [{"apply": self.config_map("old", "before")}]}),
+                );
+            }
             Plot::Submit => {
                 let generated =
                     new.with(json!({"metadata": {"name": null, "generateName": format!("{name}-new-")}}));
@@ -168,6 +177,10 @@ impl Story {
         caller.submit(name, json!({"changes": changes, "onFailure": on_failure}))
     }
 
+    fn revise(&self, caller: &Caller, suffix: &str, spec: Value) -> Result<Value> {
+        caller.submit(&format!("{}{suffix}", self.name), spec.with(json!({"release": {"name": self.name}})))
+    }
+
     /// Returns the finished Operation, and after it the rollback that it asked for, if any.
     pub fn follow_up(&self, caller: &Caller, handle: &Value) -> Result<Vec<Value>> {
         let act = |verb: &str| caller.operations("POST", &format!("/{}/{verb}", self.name), &Value::Null);
@@ -187,6 +200,12 @@ impl Story {
         ended.push(caller.verdict(handle)?);
         if self.plot == Plot::Rollback {
             ended.push(caller.verdict(&act("rollback")?)?);
+        }
+        if self.plot == Plot::Release {
+            let second = json!({"changes": [{"apply": self.config_map("new", "after")}]});
+            for (suffix, spec) in [("-second", second), ("-back", json!({"release": {"toRevision": 1}}))] {
+                ended.push(caller.verdict(&self.revise(caller, suffix, spec)?)?);
+            }
         }
         Ok(ended)
     }
@@ -239,6 +258,14 @@ impl Story {
             Plot::Rollback => {
                 ensure!(only_config_map()?["data"]["value"] == "before", "the ConfigMap is not back");
                 check_ledger(caller, name, &[], 2)
+            }
+            Plot::Release => {
+                let (release, back) = (caller.release(name)?["status"].take(), only_config_map()?);
+                ensure!(back["data"]["value"] == "before", "the ConfigMap is not back");
+                let holds_it = release["objects"][0]["uid"] == back["metadata"]["uid"]
+                    && release["objects"][1].is_null();
+                ensure!(holds_it && release["lastSucceededRevision"] == 3, "the release is wrong: {release}");
+                Ok(())
             }
             Plot::RollbackOnFailure => {
                 ensure!(status["rollback"]["phase"] == "Succeeded", "it was not rolled back");

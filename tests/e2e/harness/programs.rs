@@ -67,11 +67,11 @@ impl Actor {
         Run::of(self.command(Tool::Helm.path().expect("helm")).args(args))
     }
 
-    /// Any program, with this actor's `KUBECONFIG`, and kubectl and kubectl-op on its `PATH`.
+    /// Any program, with this actor's `KUBECONFIG`, and kubectl, kubectl-op and helm on its `PATH`.
     #[track_caller]
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let kubectl = Tool::Kubectl.path().expect("kubectl");
-        let ours = [Path::new(KUBECTL_OP), &kubectl].map(|path| path.with_file_name(""));
+        let [kubectl, helm] = [Tool::Kubectl, Tool::Helm].map(|tool| tool.path().expect("the tool"));
+        let ours = [Path::new(KUBECTL_OP), &kubectl, &helm].map(|path| path.with_file_name(""));
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let path = std::env::join_paths(ours.into_iter().chain(std::env::split_paths(&inherited)));
         let mut command = Command::new(program);

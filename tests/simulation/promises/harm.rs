@@ -58,10 +58,11 @@ impl Promises {
         self.require(!undoes_hotfix, name, || format!("{target}loses a hotfix"));
     }
 
-    fn stored_intent(&self, state: &State) -> Option<(std::rc::Rc<Record>, usize)> {
+    pub(super) fn stored_intent(&self, state: &State) -> Option<(std::rc::Rc<Record>, usize)> {
         let (record, index, intent) = self.intents(&state.by, &state.change.key).last()?;
         let now = self.records.get(record.operation.name())?;
-        (now.steps[index].intent.as_ref() == Some(intent) && now.rollback_of.is_some() == state.by.is_undoing)
+        (now.steps.get(index)?.intent.as_ref() == Some(intent)
+            && now.rollback_of.is_some() == state.by.is_undoing)
             .then(|| (now.clone(), index))
     }
 

@@ -50,6 +50,9 @@ impl Promises {
             (0..before.steps.len()).filter(|index| before.targets()[*index].phase != Phase::Succeeded),
         );
         let (name, &[index]) = (record.operation.name(), &open[..]) else { return };
+        if index >= self.stories[story_of(name)].story.steps.len() {
+            return;
+        }
         let was_watched =
             before.targets()[index].phase == Phase::Running && before.targets()[index].kind != "Job";
         if record.operation.status.phase != Phase::Succeeded || record.rollback_of.is_some() || !was_watched {
@@ -106,7 +109,11 @@ impl Promises {
             });
             self.require(!before.visible || record.visible, name, || "its handle was hidden again".into());
         }
-        for (index, target) in record.targets().iter().enumerate().filter(|_| record.rollback_of.is_none()) {
+        // The changes that the server adds to a revision follow those of its story.
+        let own = self.stories[story_of(name)].story.steps.len();
+        for (index, target) in
+            record.targets().iter().enumerate().take(own).filter(|_| record.rollback_of.is_none())
+        {
             let is_news = target.phase == Phase::Succeeded
                 && before.is_none_or(|it| it.targets()[index].phase != Phase::Succeeded);
             self.require(!is_news || self.was_realized(name, index), name, || {
@@ -130,6 +137,10 @@ impl Promises {
         self.require(!status.message.contains("met a bug"), name, || "its handling panicked".into());
         let Some(error) = status.error.as_ref().filter(|_| record.rollback_of.is_none()) else { return };
         let progress = &self.stories[story_of(name)];
+        let is_planned = error.target_index.is_some_and(|index| index >= progress.story.steps.len());
+        if record.revision.is_some() && (is_planned || error.reason == Reason::Superseded) {
+            return;
+        }
         let age = world().executor.time() - progress.began.1;
         let states = error.target_index.map(|index| self.states_since_submit(name, index));
         let states = states.map_or(&[][..], |(all, first)| &all[first..]);

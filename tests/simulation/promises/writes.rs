@@ -52,8 +52,11 @@ impl Promises {
         else {
             return self.require(false, user, || format!("{target}is written before its intent is stored"));
         };
-        if record.rollback_of.is_some() {
-            sender.is_undoing = true;
+        sender.is_undoing = record.rollback_of.is_some();
+        if record.revision.is_some() {
+            self.check_revision_sending(&record, index);
+        }
+        if sender.is_undoing || index >= self.stories[story_of(user)].story.steps.len() {
             return;
         }
         let story = self.stories[story_of(user)].story.clone();

@@ -1,0 +1,100 @@
+//! Whose an object is, for a revision that would write or prune it.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::keep;
+use crate::{
+    digest::Key,
+    k8s::{ObjectExt, Refusal},
+};
+
+/// The field manager of both Helm 3 and Helm 4.
+pub const HELM_MANAGER: &str = "helm";
+
+/// What the inventories say of the target of one apply. Its JSON is part of the stored format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Tenure {
+    /// The UID under which its own release holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub own: Option<String>,
+    /// The UID under which another release holds it, and that release.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other: Option<(String, String)>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_create_only: bool,
+}
+
+/// What a revision does about an object that another release holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum IfHeld {
+    Refuse,
+    Adopt,
+    Leave,
+}
+
+/// The delete of an object that has left its release. Its JSON is part of the stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Prune {
+    pub uid: String,
+    /// The field manager that applied it. What others have put in it is not the release's to delete.
+    pub manager: String,
+    pub delete_data: bool,
+}
+
+/// The namespace and name of the Helm release that the object's annotations name.
+pub fn helm_release(object: &Value) -> Option<(&str, &str)> {
+    let annotations = &object["metadata"]["annotations"];
+    let name = annotations["meta.helm.sh/release-name"].as_str()?;
+    Some((annotations["meta.helm.sh/release-namespace"].text(), name))
+}
+
+pub fn held_by(holder: &str) -> Refusal {
+    Refusal::of_change(409, "Conflict", format!("{holder} holds it; to take it over, use --adopt"))
+}
+
+impl Tenure {
+    /// Why the object that is there must be left as it is, if it must.
+    pub(super) fn reason_to_leave(&self, live: &Value, if_held: IfHeld) -> Result<Option<String>, Refusal> {
+        if self.is_create_only {
+            return Ok(Some("left as it is, since it exists".into()));
+        }
+        let holder = match &self.other {
+            Some((uid, release)) if uid == live.uid() => Some(format!("the release {release}")),
+            _ if self.own.as_deref() == Some(live.uid()) => None,
+            _ => helm_release(live).map(|(namespace, name)| {
+                format!("the Helm release {:?}", format!("{namespace:.63}/{name:.63}"))
+            }),
+        };
+        match (holder, if_held) {
+            (Some(holder), IfHeld::Refuse) => Err(held_by(&holder)),
+            (Some(holder), IfHeld::Leave) => Ok(Some(format!("{holder} holds it"))),
+            _ => Ok(None),
+        }
+    }
+}
+
+impl Prune {
+    /// Why the object that is there is let go instead.
+    pub(super) fn reason_to_keep(&self, live: &Value) -> Option<String> {
+        if live.uid() != self.uid {
+            Some("someone else has made it anew".into())
+        } else if live.is_terminating() {
+            None
+        } else if keep::takes_its_claims(live) && !self.delete_data {
+            Some(keep::TAKES_VOLUMES.into())
+        } else if let Some((_, name)) = helm_release(live).filter(|_| self.is_back_with_helm(live)) {
+            Some(format!("the Helm release {name:.63} has taken it over"))
+        } else {
+            keep::reason(live, None, &self.manager, &Key::default())
+        }
+    }
+
+    /// Helm's annotations also stay on an object whose manifest has them, and then they are ours.
+    fn is_back_with_helm(&self, live: &Value) -> bool {
+        let managers = live["metadata"]["managedFields"].items();
+        self.manager != HELM_MANAGER && managers.iter().any(|it| it["manager"] == HELM_MANAGER)
+    }
+}

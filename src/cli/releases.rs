@@ -1,0 +1,124 @@
+//! The commands that take the name of a release, but for `apply`.
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::connection::Connection;
+use super::options::Submitting;
+use super::submit::{self, Body, Submission};
+use super::{Exit, output, text};
+use crate::api::{
+    self, API_VERSION, Operation, RELEASES, Release, ReleaseOptions, ReleaseRevision, RevisionAction,
+};
+use crate::client::{Call, Client, Error, checked};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum IfBusy {
+    Supersede,
+    Wait,
+    Refuse,
+}
+
+impl IfBusy {
+    pub fn options(policy: Option<Self>, name: &str) -> ReleaseOptions {
+        let if_busy = match policy {
+            None | Some(Self::Supersede) => api::IfBusy::Supersede,
+            Some(Self::Wait) => api::IfBusy::Wait,
+            Some(Self::Refuse) => api::IfBusy::Refuse,
+        };
+        ReleaseOptions { if_busy, ..ReleaseOptions::new(name) }
+    }
+}
+
+/// Submits a revision whose changes the server works out.
+pub async fn revise(
+    verb: &str,
+    options: ReleaseOptions,
+    force: bool,
+    flags: &Submitting,
+    connection: &Connection,
+) -> Result<Exit> {
+    let prepare = async |connection: &Connection| {
+        let (body, prefix) =
+            (Body::Operation(json!(Operation::new(Vec::new()))), submit::prefix(verb, &options.name));
+        let spec_fields = Vec::from_iter(force.then_some(("forceConflicts", true.into())));
+        Ok(Submission {
+            release: Some(options.clone()),
+            spec_fields,
+            ..Submission::new(connection.open()?, body, prefix)
+        })
+    };
+    submit::run(flags, connection, prepare).await
+}
+
+pub async fn find(client: &Client, name: &str) -> Result<Option<Release>> {
+    let path = format!(
+        "/apis/{API_VERSION}/namespaces/{}/{RELEASES}/{}",
+        checked(client.namespace())?,
+        checked(name)?
+    );
+    match client.send(&Call::get(path)).await {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        Err(error @ Error::NotInstalled) => {
+            Err(error).context("this cluster serves no releases, or its server is too old")
+        }
+        found => Ok(Some(found?.1)),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct HistoryArgs {
+    /// The release
+    #[arg(long, value_name = "NAME")]
+    release: String,
+    /// Print the release in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Json,
+    Yaml,
+}
+
+pub async fn history(
+    HistoryArgs { release: name, output }: HistoryArgs,
+    connection: &Connection,
+) -> Result<Exit> {
+    let client = connection.open()?;
+    let release = find(&client, &name).await?;
+    let release =
+        release.with_context(|| format!("there is no release {name} in namespace {}", client.namespace()))?;
+    output::result(&match output {
+        Some(Format::Json) => text::json(&release)?,
+        Some(Format::Yaml) => text::yaml(&release)?,
+        None => {
+            let header =
+                ["REVISION", "STARTED", "ACTION", "PHASE", "RESTORABLE", "REQUESTER", "OPERATION", "MESSAGE"];
+            let rows =
+                [header.map(String::from).into()].into_iter().chain(release.status.history.iter().map(row));
+            text::table(&Vec::from_iter(rows)).join("\n")
+        }
+    })?;
+    Ok(Exit::Succeeded)
+}
+
+fn row(it: &ReleaseRevision) -> Vec<String> {
+    let action = match (&it.action, it.source_revision) {
+        (RevisionAction::Undo, Some(source)) => format!("Undo of {source}"),
+        (action, Some(source)) => format!("{action} to {source}"),
+        (action, None) => action.to_string(),
+    };
+    vec![
+        it.revision.to_string(),
+        it.start_time.as_ref().map(|time| time.0.to_string()).unwrap_or_default(),
+        action,
+        it.phase.to_string(),
+        if it.restorable { "yes" } else { "no" }.into(),
+        it.requester.clone(),
+        it.operation.clone(),
+        it.message.clone(),
+    ]
+}

@@ -1,0 +1,176 @@
+//! The same Operation in several clusters, wave by wave.
+//!
+//! Nothing is kept here: the Operation's name finds it again in each cluster, so running the command again resumes.
+
+use std::cell::RefCell;
+
+use anyhow::{Result, ensure};
+use futures::future::join_all;
+
+use super::connection::Connection;
+use super::follow::{Interrupt, elapse};
+use super::options::Submitting;
+use super::report::{self, Journal};
+use super::submit::{self, Submission};
+use super::{Exit, output, text};
+use crate::api::{Operation, Phase};
+
+struct Cluster<'a> {
+    wave: usize,
+    context: &'a str,
+    connection: Connection,
+    state: RefCell<State>,
+}
+
+enum State {
+    Untouched,
+    /// It was refused, or the cluster cannot be reached.
+    Refused(String),
+    /// It has been sent, and may be running.
+    Unanswered,
+    Known(Box<Operation>),
+}
+
+pub async fn run(
+    name: &str,
+    flags: &Submitting,
+    connection: &Connection,
+    prepare: impl AsyncFn(&Connection) -> Result<Submission>,
+) -> Result<Exit> {
+    let mut clusters = Vec::<Cluster>::new();
+    for (wave, contexts) in flags.wave.iter().enumerate() {
+        for context in contexts.split(',') {
+            ensure!(!context.is_empty(), "--wave has an empty context");
+            ensure!(clusters.iter().all(|it| it.context != context), "--wave names {context} twice");
+            let state = RefCell::new(State::Untouched);
+            clusters.push(Cluster {
+                wave: wave + 1,
+                context,
+                connection: connection.in_context(context)?,
+                state,
+            });
+        }
+    }
+    let roll = async {
+        for wave in clusters.chunk_by(|a, b| a.wave == b.wave) {
+            join_all(wave.iter().map(|cluster| cluster.change(name, flags, &prepare))).await;
+            if wave.iter().any(|cluster| cluster.exit(flags) != Some(Exit::Succeeded)) {
+                break;
+            }
+        }
+    };
+    let mut interrupt = Interrupt::listen()?;
+    tokio::select! {
+        () = roll => {}
+        () = elapse(flags.waiting.limit()) => {}
+        () = interrupt.arrives() => {}
+    }
+    conclude(&clusters, name, flags)
+}
+
+/// With `-o`, standard output is for the Operations alone.
+fn say(flags: &Submitting, line: &str) {
+    if flags.waiting.output.is_some() || output::result(&text::clean(line)).is_err() {
+        output::note(line);
+    }
+}
+
+impl Cluster<'_> {
+    async fn change(
+        &self,
+        name: &str,
+        flags: &Submitting,
+        prepare: &impl AsyncFn(&Connection) -> Result<Submission>,
+    ) {
+        let tell = |lines: Vec<String>| {
+            lines.iter().for_each(|line| say(flags, &format!("[{}] {line}", self.context)))
+        };
+        let work = async {
+            let submission = prepare(&self.connection).await?;
+            let client = submission.client.clone();
+            self.state.replace(State::Unanswered);
+            let submitted = submission.send(name, flags, flags.is_dry_run()).await?;
+            if !submitted.created {
+                tell(vec![submit::repeat_note(&submitted.operation)?]);
+            }
+            let (mut operation, mut journal) = (submitted.operation, Journal::default());
+            self.state.replace(State::Known(operation.clone().into()));
+            if !flags.is_dry_run() {
+                let note = |now: &Operation| {
+                    tell(journal.news(now));
+                    self.state.replace(State::Known(now.clone().into()));
+                };
+                operation = client.follow(operation, note).await?;
+            }
+            tell(operation.status.warnings.iter().map(|warning| format!("Warning: {warning}")).collect());
+            tell(if flags.is_dry_run() {
+                report::dry_run(&operation)
+            } else {
+                report::conclusion(&operation)
+            });
+            self.state.replace(State::Known(operation.into()));
+            anyhow::Ok(())
+        };
+        if let Err(error) = work.await {
+            let cause = output::causes(error.as_ref());
+            output::note(&format!("[{}] error: {cause}", self.context));
+            if !submit::is_unanswered(&error) && !matches!(*self.state.borrow(), State::Known(_)) {
+                self.state.replace(State::Refused(cause));
+            }
+        }
+    }
+
+    fn exit(&self, flags: &Submitting) -> Option<Exit> {
+        Some(match &*self.state.borrow() {
+            State::Untouched => return None,
+            State::Refused(_) => Exit::Refused,
+            State::Unanswered => Exit::Running,
+            State::Known(_) if flags.is_dry_run() => Exit::Succeeded,
+            State::Known(operation) => Exit::of(operation),
+        })
+    }
+
+    fn row(&self, flags: &Submitting) -> Vec<String> {
+        let (state, detail) = match &*self.state.borrow() {
+            State::Untouched => ("Not started".into(), String::new()),
+            State::Refused(cause) => ("Not changed".into(), cause.clone()),
+            State::Unanswered => ("Unknown".into(), "the cluster has not answered".into()),
+            State::Known(_) if flags.is_dry_run() => ("Accepted".into(), "dry run".into()),
+            State::Known(operation) => (operation.status.phase.to_string(), operation.status.message.clone()),
+        };
+        vec![self.wave.to_string(), self.context.into(), state, detail]
+    }
+
+    /// `None` if nothing was changed, or it has been rolled back.
+    fn undo_command(&self) -> Option<String> {
+        let State::Known(operation) = &*self.state.borrow() else { return None };
+        let is_undone = operation.status.rollback.as_ref().is_some_and(|it| it.phase != Phase::Failed);
+        let writes = operation.spec.changes.iter().any(|change| change.track.is_none());
+        (writes && !is_undone)
+            .then(|| self.connection.command("rollback", operation.name(), operation.namespace()))
+    }
+}
+
+fn conclude(clusters: &[Cluster], name: &str, flags: &Submitting) -> Result<Exit> {
+    let header = ["WAVE", "CONTEXT", "STATE", "MESSAGE"].map(String::from).into();
+    let rows = Vec::from_iter([header].into_iter().chain(clusters.iter().map(|cluster| cluster.row(flags))));
+    text::table(&rows).iter().for_each(|line| say(flags, line));
+    let exits = Vec::from_iter(clusters.iter().map(|cluster| cluster.exit(flags).unwrap_or(Exit::Running)));
+    let worst_first = [Exit::RollbackFailed, Exit::Failed, Exit::Refused, Exit::Running];
+    let exit = worst_first.into_iter().find(|exit| exits.contains(exit)).unwrap_or(Exit::Succeeded);
+    if exit != Exit::Succeeded && !flags.is_dry_run() {
+        output::note(&match exit {
+            Exit::Refused | Exit::Running => "To resume, run the same command again.".into(),
+            _ => format!("The verdict on operation/{name} is final. To try again, use a new --name."),
+        });
+        for command in clusters.iter().rev().filter_map(Cluster::undo_command) {
+            output::note(&format!("To undo: {command}"));
+        }
+    }
+    for cluster in clusters {
+        if let (Some(format), State::Known(operation)) = (flags.waiting.output, &*cluster.state.borrow()) {
+            format.print(operation)?;
+        }
+    }
+    Ok(exit)
+}

@@ -1,0 +1,181 @@
+//! Keeps each release's ledger in step with its revisions.
+//!
+//! `planning` makes a revision's script at the submit, with `helm` and `hooks`, and `turn` begins it. Once it has
+//! ended, whoever comes first settles the ledger: the supervisor, the next revision or a reader.
+
+mod helm;
+mod hooks;
+mod planning;
+mod turn;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::Engine;
+use crate::{
+    k8s::{Identity, Refusal, Served},
+    release::{self, Ledger},
+    runtime::{backoff, sleep, spawn_vital},
+    store::{Draft, Entry},
+};
+
+const MOST_RACES: usize = 20;
+/// Of the other releases that list a revision's objects.
+const MOST_OTHER_BYTES: usize = 16 << 20;
+
+fn too_fast(name: &str) -> Refusal {
+    Refusal::unavailable(format!("release {name:?} changes too fast; try again"))
+}
+
+impl Engine {
+    /// The latest ledger, once it has taken in a revision that has ended.
+    pub(super) async fn settle(&self, namespace: &str, name: &str) -> Result<Option<Draft<Ledger>>, Refusal> {
+        for _ in 0..MOST_RACES {
+            let Some(entry) = self.store.read(Served::Releases, namespace, name).await? else {
+                return Ok(None);
+            };
+            let mut draft = Draft::<Ledger>::read(&entry)?;
+            let Some((operation, uid)) = entry.open_revision.as_deref() else { return Ok(Some(draft)) };
+            let found = self.store.get_even_hidden(namespace, operation).await?.filter(|it| it.uid == *uid);
+            let revision = found.map(|entry| Draft::open(&entry)).transpose()?;
+            if revision.as_ref().is_some_and(|it| !it.record.has_ended_writing()) {
+                return Ok(Some(draft));
+            }
+            draft.record.close(revision.as_ref().and_then(|it| it.record.entrant()));
+            // First, so that a crash leaves the revision open, and this is done again.
+            self.take_from_others(&draft.record).await?;
+            let is_over = draft.record.is_over();
+            match if is_over { self.store.remove(&draft).await } else { self.store.save(&mut draft).await } {
+                Err(refusal) if refusal.is_race() || refusal.is_not_found() => {}
+                result => return result.map(|()| (!is_over).then_some(draft)),
+            }
+        }
+        Err(too_fast(name))
+    }
+
+    /// What this release has adopted must stay out of the others, even when this one is forgotten.
+    async fn take_from_others(&self, ledger: &Ledger) -> Result<(), Refusal> {
+        'others: for other in self.other_holders(ledger, ledger.inventory.keys()) {
+            for _ in 0..MOST_RACES {
+                let Some(entry) = self.store.read(Served::Releases, &other.namespace, &other.name).await?
+                else {
+                    continue 'others;
+                };
+                let mut draft = Draft::<Ledger>::read(&entry)?;
+                if !draft.record.inventory.yield_to(&ledger.inventory) {
+                    continue 'others;
+                }
+                match self.store.save(&mut draft).await {
+                    Err(refusal) if refusal.is_race() || refusal.is_not_found() => {}
+                    Err(refusal) => return Err(refusal),
+                    Ok(()) => continue 'others,
+                }
+            }
+            return Err(too_fast(&other.name));
+        }
+        Ok(())
+    }
+
+    /// The other releases that list one of these keys, as this replica has them.
+    fn other_holders<'a>(&self, ledger: &Ledger, keys: impl Iterator<Item = &'a str>) -> Vec<Arc<Entry>> {
+        let holders = keys.flat_map(|key| self.store.cached_holders(key));
+        let others = holders.filter(|it| (&it.namespace, &it.name) != (&ledger.namespace, &ledger.name));
+        let others: BTreeMap<_, _> = others.map(|entry| (entry.resource_version, entry)).collect();
+        let mut room = MOST_OTHER_BYTES;
+        let fits =
+            |entry: &Arc<Entry>| room.checked_sub(entry.cached_bytes()).map(|left| room = left).is_some();
+        others.into_values().rev().take_while(fits).collect()
+    }
+
+    /// The revisions of a release that this replica has and that are not done, oldest first.
+    fn running_revisions(&self, namespace: &str, name: &str) -> Vec<Arc<Entry>> {
+        let mut entries = self.store.cached_on_target(&release::key(namespace, name));
+        entries
+            .retain(|it| !it.is_done() && it.namespace == namespace && it.release.as_deref() == Some(name));
+        entries.sort_by_key(|entry| entry.rank());
+        entries
+    }
+
+    /// Whether this replica knows that the revision which has the release's turn is done, or gone.
+    pub fn is_unsettled(&self, release: &Entry) -> bool {
+        release.open_revision.as_deref().is_some_and(|(name, uid)| {
+            self.store.cached(&release.namespace, name).is_none_or(|it| it.uid != *uid || it.is_done())
+        })
+    }
+
+    /// So that whoever has heard a verdict finds it in the release too. Returns whether there was any to settle.
+    pub async fn settle_all(&self, releases: &[Arc<Entry>]) -> Result<bool, Refusal> {
+        let mut were_any = false;
+        for release in releases.iter().filter(|it| it.open_revision.is_some()) {
+            // One is worth a read. For a list, the barrier has brought the cache up to date.
+            if releases.len() == 1 || self.is_unsettled(release) {
+                let settled = self.settle(&release.namespace, &release.name).await?;
+                were_any |= settled.is_none_or(|draft| draft.version() != release.resource_version);
+            }
+        }
+        Ok(were_any)
+    }
+
+    /// Takes the news that a release or one of its revisions has changed.
+    pub(super) fn tend_release(self: &Arc<Self>, namespace: &str, name: &str) {
+        let waiting = self.running_revisions(namespace, name);
+        if let Some(mailbox) = waiting.first().and_then(|next| self.drivers.lock().get(&next.uid).cloned()) {
+            mailbox.wake();
+        }
+        if !self.needs_tending(namespace, name) {
+            return;
+        }
+        let (engine, namespace, name) = (self.clone(), namespace.to_owned(), name.to_owned());
+        spawn_vital("release", async move {
+            for failures in 0.. {
+                let tidy = async {
+                    // A ledger is made empty, for a revision that may since have ended.
+                    match engine.settle(&namespace, &name).await?.filter(|it| it.record.is_over()) {
+                        Some(empty) if engine.running_revisions(&namespace, &name).is_empty() => {
+                            engine.store.remove(&empty).await
+                        }
+                        _ => Ok(()),
+                    }
+                };
+                if !tidy.await.is_err_and(|refusal| refusal.is_transient())
+                    || !engine.needs_tending(&namespace, &name)
+                {
+                    break;
+                }
+                sleep(backoff(failures)).await;
+            }
+        });
+    }
+
+    fn needs_tending(&self, namespace: &str, name: &str) -> bool {
+        self.store.cached_release(namespace, name).is_some_and(|release| {
+            let is_abandoned = !release.visible && self.running_revisions(namespace, name).is_empty();
+            (is_abandoned || self.is_unsettled(&release)) && self.is_responsible_for(&release.uid)
+        })
+    }
+
+    /// Cancels its revisions, which could otherwise still prune, and removes its ledger.
+    pub async fn forget_release(&self, release: &Entry, by: &Identity) -> Result<(), Refusal> {
+        let Entry { namespace, name, .. } = release;
+        self.store.catch_up().await?;
+        for revision in self.running_revisions(namespace, name).iter().rev() {
+            match self.end(revision, &format!("its release was deleted by {}", by.username)).await {
+                Err(refusal) if !refusal.is_not_found() => return Err(refusal),
+                _ => {}
+            }
+        }
+        for _ in 0..MOST_RACES {
+            let Some(draft) = self.settle(namespace, name).await?.filter(|it| it.record.uid == release.uid)
+            else {
+                return Ok(());
+            };
+            if draft.record.open().is_some() {
+                return Err(Refusal::conflict(format!("release {name:?} has just got a new revision")));
+            }
+            match self.store.remove(&draft).await {
+                Err(refusal) if refusal.is_race() || refusal.is_not_found() => {}
+                result => return result,
+            }
+        }
+        Err(too_fast(name))
+    }
+}

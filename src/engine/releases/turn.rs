@@ -1,0 +1,118 @@
+//! Gives a revision its turn. The compare-and-swap on the ledger lets only one have it.
+
+use super::{MOST_RACES, too_fast};
+use crate::{
+    api::RevisionAction,
+    engine::{Engine, submit::new_uid},
+    k8s::{Json, Refusal},
+    lifecycle::{Blob, Older, Record, Turn, parse_blob},
+    release::{Content, Ledger, Script, Submitter},
+    runtime::{random, wall_time},
+    store::Draft,
+};
+
+impl Engine {
+    /// `load` gives the blobs of the revision's record.
+    pub(in crate::engine) async fn take_turn(
+        &self,
+        draft: &Draft,
+        load: impl Future<Output = Result<Vec<Vec<u8>>, Refusal>>,
+    ) -> Result<Turn, Refusal> {
+        let record = &draft.record;
+        let (namespace, name) =
+            (record.operation.namespace(), &record.release().cloned().unwrap_or_default().name);
+        self.store.reach(draft.version()).await?;
+        let older = self
+            .running_revisions(namespace, name)
+            .into_iter()
+            .filter(|it| it.rank() < record.place.accepted);
+        let older = Vec::from_iter(older.map(|it| Older { name: it.name.clone(), uid: it.uid.clone() }));
+        if !older.is_empty() {
+            return Ok(Turn::Behind(older));
+        }
+        let (blobs, key) = (load.await?, random() as u32);
+        let _held = self.hold(record, 2 * blobs.iter().map(Vec::len).sum::<usize>())?;
+        let hooks: Vec<Json> = blobs.get(1).map(|json| parse_blob(json)).transpose()?.unwrap_or_default();
+        for _ in 0..MOST_RACES {
+            let mut ledger = self.settle(namespace, name).await?.unwrap_or_else(|| {
+                let created = record.operation.metadata.creation_timestamp.clone();
+                Draft::new(Ledger {
+                    namespace: namespace.into(),
+                    name: name.clone(),
+                    uid: new_uid(),
+                    created,
+                    ..Ledger::default()
+                })
+            });
+            if let Some(newer) = ledger.record.newer_than(record.place.accepted) {
+                return Ok(Turn::Overtaken(newer.shown.operation.clone()));
+            }
+            let open = ledger.record.open().cloned();
+            if let Some(open) = open.as_ref().filter(|it| it.uid != record.uid()) {
+                return Ok(Turn::Behind(vec![Older {
+                    name: open.shown.operation.clone(),
+                    uid: open.uid.clone(),
+                }]));
+            }
+            let actions = parse_blob(blobs.first().map_or(&[], Vec::as_slice))?;
+            let script = self.plan_again(record, &ledger.record, actions, &hooks).await?;
+            let number = match open {
+                // An earlier try has entered it.
+                Some(open) => Ok(open.shown.revision),
+                None => self.enter(&mut ledger, record, &script, &hooks, key).await,
+            };
+            match number {
+                Err(refusal) if refusal.is_race() || refusal.is_not_found() => {}
+                number => return Ok(Turn::Begun(number?, Box::new(script))),
+            }
+        }
+        Err(too_fast(name))
+    }
+
+    async fn enter(
+        &self,
+        ledger: &mut Draft<Ledger>,
+        record: &Record,
+        script: &Script,
+        hooks: &[Json],
+        key: u32,
+    ) -> Result<u32, Refusal> {
+        let mut entrant = record.entrant().ok_or_else(|| Refusal::internal("it is no revision"))?;
+        entrant.revision = &script.revision;
+        // A new record is written before its Secrets, so it must not name any yet.
+        if ledger.version() == 0 {
+            self.store.save(ledger).await?;
+        }
+        let content = match (&script.revision.action, script.revision.source) {
+            (RevisionAction::Rollback, Some(source)) => Some(ledger.record.content_of(source)?.1.into()),
+            _ if script.is_submitted() => {
+                let submitter =
+                    Submitter { identity: record.requester.clone(), account_uid: record.account_uid.clone() };
+                let content = Content::new(script, hooks.into(), submitter);
+                let blob = Blob::new(key, &content, content.holds_secret());
+                ledger.attach(&blob)?;
+                Some(blob.key)
+            }
+            _ => None,
+        };
+        let number = ledger.record.enter(entrant, content);
+        self.store.save(ledger).await.map(|()| number)
+    }
+
+    /// Returns once this replica's cache shows what came of it.
+    pub(in crate::engine) async fn supersede(&self, record: &Record, older: &[Older]) -> Result<(), Refusal> {
+        let operation = &record.operation;
+        // The last goes first, or it would take the turn of the first.
+        for Older { name, uid } in older.iter().rev() {
+            match self
+                .amend(operation.namespace(), name, uid, |it| it.supersede(operation.name(), wall_time()))
+                .await
+            {
+                Ok(draft) => self.store.reach(draft.version()).await?,
+                Err(refusal) if refusal.is_not_found() => {}
+                Err(refusal) => return Err(refusal),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,42 @@
+//! What a dry run says would become of a target.
+
+use serde_json::Value;
+
+use crate::{
+    api::{Forecast, TargetStatus},
+    change::{Action, Done},
+    k8s::ObjectExt,
+    lifecycle::clip,
+};
+
+/// `changes` says that the write would alter a field, and `takes_over` that it would first take over another manager's.
+pub fn of(action: &Action, done: &Done, changes: bool, takes_over: bool) -> (Forecast, String) {
+    let exists = |object: &Option<Value>| object.as_ref().is_some_and(|it| !it.is_terminating());
+    let (forecast, message) = match done {
+        Done::Kept(why) => return (Forecast::Unchanged, format!("would be kept, since {why}")),
+        _ if !action.writes() => (Forecast::Unchanged, "would be tracked"),
+        Done::Written { before, .. } if action.deletes() && exists(before) => {
+            (Forecast::Deleted, "would be deleted")
+        }
+        Done::Written { .. } if action.deletes() => (Forecast::Unchanged, "already absent"),
+        Done::Written { before: None, .. } => (Forecast::Created, "would be created"),
+        Done::Written { .. } if takes_over => {
+            (Forecast::Changed, "would be taken over from its last tool, whose other fields would go")
+        }
+        Done::Written { .. } if changes => (Forecast::Changed, "would be changed"),
+        Done::Written { .. } => (Forecast::Unchanged, "unchanged"),
+        Done::Cleared(_) | Done::AwaitingDeletion | Done::AtWork(_) => {
+            (Forecast::Recreated, "would be deleted and created anew")
+        }
+        Done::Outdated | Done::Unknown(_) => return unchecked("others are writing it"),
+    };
+    (forecast, message.into())
+}
+
+pub fn unchecked(why: &str) -> (Forecast, String) {
+    (Forecast::Unchecked, format!("could not be checked: {why}"))
+}
+
+pub fn note(target: &mut TargetStatus, (forecast, message): (Forecast, String)) {
+    (target.forecast, target.message) = (Some(forecast), clip(&message));
+}

@@ -1,0 +1,144 @@
+//! A revision waits until the older ones of its release have ended, and is then planned for good.
+//!
+//! Its record is stored first, which fixes its place in the queue on every replica.
+
+use std::{collections::HashMap, time::Duration};
+
+use super::{
+    Machine,
+    saving::Urgency,
+    state::{Change, Mode, Stage},
+};
+use crate::{
+    api::{Blocker, IfBusy, OperationError, Reason},
+    change::Target,
+    k8s::Refusal,
+    lifecycle::{Older, Question, STORE_FULL, Turn, error, rpc_code},
+    release::Script,
+};
+
+/// In case the end of an older revision does not wake it.
+const LOOK_EVERY: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Queue {
+    /// The targets as the dry runs read them. After a wait they say nothing.
+    pub read: HashMap<usize, Box<Target>>,
+    pub blocker: Option<Blocker>,
+    due: Duration,
+    failures: u32,
+    /// Those that have been asked to end.
+    superseded: Vec<Older>,
+}
+
+impl Queue {
+    pub fn after_checks(read: HashMap<usize, Box<Target>>) -> Box<Self> {
+        Box::new(Self { read, ..Self::default() })
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn queue(&mut self) {
+        let Mode::Queued(queue) = &self.state.mode else { return };
+        let (due, timeout_at) = (queue.due, self.timeout_at());
+        if !self.record.is_open() || self.record.is_cancelled() {
+            self.begin_failing();
+        } else if self.now.is_stopping {
+            self.hand_over();
+        } else if !self.state.saving.has_been_stored() {
+            self.save();
+        } else if timeout_at <= self.now.steady {
+            let seconds = self.record.operation.spec.timeout_seconds.unwrap_or(0);
+            let why = queue.blocker.as_ref().map_or("its turn has not come", |it| &it.message);
+            self.record.fail(error(Reason::Timeout, &format!("timed out after {seconds} s: {why}"), None));
+        } else if due <= self.now.steady {
+            self.ask(Question::Turn);
+        } else if !self.save_if_due() {
+            self.rest(self.next_save().into_iter().fold(due.min(timeout_at), Duration::min));
+        }
+    }
+
+    pub(super) fn ask_for_turn_again(&mut self) {
+        if let Mode::Queued(queue) = &mut self.state.mode
+            && queue.failures == 0
+        {
+            queue.due = Duration::ZERO;
+        }
+    }
+
+    pub(super) fn take_turn(&mut self, turn: Result<Turn, Refusal>) {
+        match turn {
+            Ok(Turn::Begun(number, script)) => self.begin_revision(number, *script),
+            Ok(Turn::Behind(older)) => self.wait_behind(older),
+            Ok(Turn::Overtaken(by)) => self.record.end_as_superseded(by),
+            Err(refusal) if refusal.is_transient() && !refusal.has_cause(STORE_FULL) => {
+                let Mode::Queued(queue) = &self.state.mode else { return };
+                let due = self.retry_time(queue.failures);
+                let Mode::Queued(queue) = &mut self.state.mode else { return };
+                (queue.due, queue.failures) = (due, queue.failures.saturating_add(1));
+                queue.read.clear();
+                queue.superseded.clear();
+            }
+            Err(refusal) => self.refuse_revision(refusal),
+        }
+    }
+
+    fn wait_behind(&mut self, mut older: Vec<Older>) {
+        let (Some(options), Some(first)) = (self.record.release(), older.first()) else { return };
+        let (if_busy, busy) =
+            (options.if_busy, format!("release {} is busy with operation {}", options.name, first.name));
+        if if_busy == IfBusy::Refuse {
+            let message = format!("{busy}; try again later, or use --if-busy wait");
+            return self.refuse_revision(Refusal::of_change(409, "Conflict", message));
+        }
+        let Mode::Queued(queue) = &mut self.state.mode else { return };
+        (queue.due, queue.failures) = (self.now.steady + LOOK_EVERY, 0);
+        queue.read.clear();
+        let since = self.record.operation.status.start_time.clone();
+        let blocker =
+            Some(Blocker { reason: "ReleaseBusy".into(), message: busy, since, ..Blocker::default() });
+        if std::mem::replace(&mut queue.blocker, blocker.clone()) != blocker {
+            self.state.saving.raise(Urgency::Progress);
+        }
+        older.retain(|it| !queue.superseded.contains(it));
+        if if_busy == IfBusy::Wait && !self.state.saving.is_shown {
+            self.show();
+        } else if if_busy == IfBusy::Supersede && !older.is_empty() {
+            queue.superseded.extend(older.iter().cloned());
+            self.ask(Question::Supersede(older));
+        }
+    }
+
+    fn refuse_revision(&mut self, refusal: Refusal) {
+        let code = rpc_code(refusal.code, &refusal.reason);
+        self.record.fail(OperationError { code, ..error(Reason::WriteRejected, &refusal.message, None) });
+        self.state.refusal = Some(Box::new(refusal));
+    }
+
+    fn begin_revision(&mut self, number: u32, script: Script) {
+        let Mode::Queued(mut queue) = std::mem::replace(&mut self.state.mode, Mode::Running) else { return };
+        let actions = if self.record.has_changes_of(&script) {
+            script.warnings.iter().for_each(|warning| self.record.warn(warning));
+            self.record.revision = Some(Box::new(script.revision));
+            script.plan.actions
+        } else {
+            let actions = self.record.follow(script, &self.record.starting_points());
+            let bodies = self.record.name_bodies(&actions, (self.now.random >> 16) as u32);
+            self.state.saving.bodies = Some(Box::new(bodies));
+            self.state.changes = actions.iter().map(|_| Change::Waiting).collect();
+            queue.read.clear();
+            actions
+        };
+        self.record.operation.status.revision = Some(number);
+        self.record.operation.status.blockers.clear();
+        self.state.saving.raise(Urgency::Now);
+        match self.record.current_stage() {
+            Some(stage) => self.fill_stage(stage, &actions, Default::default(), queue.read),
+            None => self.state.stage = Stage::Open(0),
+        }
+        // A later stage loads its bodies from the store.
+        if self.state.saving.bodies.is_some() {
+            self.save();
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! What a record does because its Operation is a revision of a release.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Record, Step, order::StartingPoint};
+use crate::{
+    api::{Phase, ReleaseOptions},
+    change::{Action, IfHeld, Plan, Tenure, target_key},
+    release::{Entrant, Role, Script},
+};
+
+/// What a revision hears when it asks for its turn.
+pub enum Turn {
+    /// These have yet to end.
+    Behind(Vec<Older>),
+    /// This newer revision has had its turn.
+    Overtaken(String),
+    /// It has this number, and this is what it does.
+    Begun(u32, Box<Script>),
+}
+
+#[derive(Clone, PartialEq)]
+pub struct Older {
+    pub name: String,
+    pub uid: String,
+}
+
+impl Record {
+    pub fn release(&self) -> Option<&ReleaseOptions> {
+        self.operation.spec.release.as_ref()
+    }
+
+    /// Whether it is a revision that has yet to get its number. Until then it writes nothing.
+    pub fn awaits_turn(&self) -> bool {
+        self.revision.is_some() && self.operation.status.revision.is_none()
+    }
+
+    /// A failed revision gives up its turn before its verdict, since its rollback needs that turn.
+    pub fn has_ended_writing(&self) -> bool {
+        self.is_done() || self.failure.is_some() && !self.has_write_in_flight()
+    }
+
+    pub fn entrant(&self) -> Option<Entrant<'_>> {
+        let (revision, rank) = (self.revision.as_deref()?, self.place.accepted);
+        Some(Entrant { operation: &self.operation, revision, rank, failure: self.failure.as_ref() })
+    }
+
+    /// `actions` are those of its `bodies`.
+    pub fn script(&self, actions: Vec<Action>) -> Script {
+        let plan = Plan { spec: self.operation.spec.clone(), targets: self.targets().into(), actions };
+        Script { plan, revision: self.revision.as_deref().cloned().unwrap_or_default(), warnings: Vec::new() }
+    }
+
+    /// Whether a script that was made anew has the changes that the record has.
+    pub fn has_changes_of(&self, script: &Script) -> bool {
+        let pruned = |parts: &[crate::release::Part]| {
+            Vec::from_iter(parts.iter().filter(|it| it.role == Role::Prune).map(|it| it.tenure.own.clone()))
+        };
+        self.operation.spec.changes == script.plan.spec.changes
+            && self.revision.as_ref().is_some_and(|it| pruned(&it.parts) == pruned(&script.revision.parts))
+    }
+
+    /// Takes a script in place of its changes, none of which has been written, and returns their actions.
+    /// `starts` say, by target, how things were when the change was first asked for.
+    pub fn follow(&mut self, script: Script, starts: &BTreeMap<String, StartingPoint>) -> Vec<Action> {
+        let Script { plan: Plan { spec, targets, actions }, revision, warnings } = script;
+        let step = |(index, target)| {
+            let start = starts.get(&target_key(target)).filter(|_| revision.role(index) == Role::Member);
+            Step { start: start.cloned().map(Box::new), ..Step::default() }
+        };
+        self.steps = targets.iter().enumerate().map(step).collect();
+        (self.operation.spec, self.operation.status.targets) = (spec, targets);
+        self.revision = Some(Box::new(revision));
+        warnings.iter().for_each(|warning| self.warn(warning));
+        actions
+    }
+
+    pub fn role(&self, index: usize) -> Role {
+        self.revision.as_ref().map(|revision| revision.role(index)).unwrap_or_default()
+    }
+
+    pub fn tenure(&self, index: usize) -> Option<(Tenure, IfHeld)> {
+        let revision = self.revision.as_ref()?;
+        Some((revision.parts.get(index)?.tenure.clone(), revision.if_held(self.release()?)))
+    }
+
+    /// The name of its release, if that is not the one of `other`.
+    pub(super) fn release_other_than(&self, other: &Self) -> Option<String> {
+        let (namespace, name) = (self.operation.namespace(), &self.release()?.name);
+        match namespace == other.operation.namespace() {
+            true if other.release().is_some_and(|its| its.name == *name) => None,
+            true => Some(name.clone()),
+            false => Some(format!("{namespace}/{name}")),
+        }
+    }
+
+    /// Whether its change has put the object with this UID in its inventory, or may be about to.
+    pub(super) fn takes_in(&self, index: usize, uid: Option<&str>) -> bool {
+        let target = &self.targets()[index];
+        let is_on_its_way = target.phase == Phase::Pending && !self.has_ended_writing();
+        self.role(index) == Role::Member && (is_on_its_way || uid.is_some() && target.uid.as_deref() == uid)
+    }
+
+    /// Ends it as a cancel would, for a newer revision. Returns whether anything changed.
+    pub fn supersede(&mut self, by: &str, now: Timestamp) -> bool {
+        let Some(revision) = self.revision.as_mut().filter(|_| self.cancel.is_none()) else { return false };
+        revision.superseded_by = Some(by.into());
+        self.request_cancel(&superseded_by(by), now)
+    }
+}
+
+pub(super) fn superseded_by(name: &str) -> String {
+    format!("a newer revision has taken its place (by operation {name})")
+}

@@ -1,0 +1,96 @@
+//! Reads Helm's record of a release. Anyone who may write a Secret can forge one, so it only says where to look.
+
+use std::{collections::BTreeMap, io::Read};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use flate2::read::GzDecoder;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Held, Script, inventory::possible_keys};
+use crate::{
+    api::TargetStatus,
+    change::{HELM_MANAGER, helm_release, is_well_formed, target_key},
+    k8s::{Call, Identity, ObjectExt, Refusal, json::MIB, path_segment},
+    manifest,
+};
+
+/// A record holds the whole chart.
+pub const MOST_RECORD_BYTES: usize = 16 * MIB;
+const MOST_OBJECTS: usize = 1000;
+/// Helm keeps ten by default.
+const MOST_RECORDS_READ: usize = 10;
+
+pub fn secrets(namespace: &str) -> String {
+    format!("/api/v1/namespaces/{}/secrets", path_segment(namespace))
+}
+
+/// `name` is a checked name of a release, so it can stand in a selector.
+pub fn list_records(namespace: &str, name: &str, caller: &Identity) -> Call {
+    let call = Call::get(secrets(namespace)).param("labelSelector", format!("owner=helm,name={name}"));
+    call.param("limit", "500").metadata_list().acting_as(caller)
+}
+
+/// The names of the last deployed record and of those after it, since a failed upgrade leaves objects too.
+pub fn current_records(list: &Value) -> Vec<&str> {
+    let mut records = Vec::from_iter(list["items"].items());
+    records.sort_by_key(|it| it.label("version").parse::<u64>().unwrap_or(0));
+    let first = records.iter().rposition(|it| it.label("status") == "deployed").unwrap_or(0);
+    records[first..].iter().take(MOST_RECORDS_READ).map(|it| it.name()).collect()
+}
+
+/// What a record lists. The errors quote nothing, since it holds the release's Secrets.
+pub fn listed_in(secret: &Value, namespace: &str) -> Result<Vec<TargetStatus>, Refusal> {
+    #[derive(Deserialize)]
+    struct Record {
+        manifest: String,
+    }
+    let read = || {
+        let zipped =
+            BASE64_STANDARD.decode(BASE64_STANDARD.decode(secret["data"]["release"].text()).ok()?).ok()?;
+        let mut json = Vec::new();
+        GzDecoder::new(&zipped[..]).take(MOST_RECORD_BYTES as u64).read_to_end(&mut json).ok()?;
+        let text = serde_json::from_slice::<Record>(&json).ok()?.manifest;
+        // One at a time, since parsed manifests are many times their size.
+        let mut targets = Vec::new();
+        for document in text.split("\n---") {
+            let document = document.split_once('\n').map_or("", |(_, rest)| rest);
+            (document.len() <= 2 * MIB && targets.len() <= MOST_OBJECTS).then_some(())?;
+            targets
+                .extend(manifest::parse(document.as_bytes()).ok()?.iter().map(|it| target_of(it, namespace)));
+        }
+        (targets.len() <= MOST_OBJECTS).then_some(targets)
+    };
+    read().ok_or_else(|| {
+        let why = format!("Helm's record in the Secret {} is damaged, or too large to read", secret.name());
+        Refusal::invalid("spec.release.adopt", why)
+    })
+}
+
+fn target_of(manifest: &Value, namespace: &str) -> TargetStatus {
+    let text = |value: &Value| value.text().chars().take(512).collect::<String>();
+    let own = Some(text(&manifest["metadata"]["namespace"])).filter(|it| !it.is_empty());
+    TargetStatus {
+        api_version: text(&manifest["apiVersion"]),
+        kind: text(&manifest["kind"]),
+        namespace: own.or_else(|| Some(namespace.into())),
+        name: text(&manifest["metadata"]["name"]),
+        ..TargetStatus::default()
+    }
+}
+
+/// An entry counts only if the live object says the same.
+pub fn confirm(target: &TargetStatus, live: &Value, namespace: &str, name: &str) -> Option<Held> {
+    (helm_release(live) == Some((namespace, name))).then(|| Held::new(target, live.uid(), HELM_MANAGER))
+}
+
+impl Script {
+    /// Those of Helm's objects that no change names, once each.
+    pub fn unnamed(&self, listed: Vec<TargetStatus>) -> Vec<TargetStatus> {
+        let mut listed: BTreeMap<_, _> = listed.into_iter().map(|it| (target_key(&it), it)).collect();
+        for key in self.plan.targets.iter().flat_map(possible_keys) {
+            listed.remove(&key);
+        }
+        listed.into_values().filter(is_well_formed).take(MOST_OBJECTS).collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! The objects that a release holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Revision, Role};
+use crate::{
+    api::{Operation, Phase, Recreate, ReleaseObject, TargetStatus},
+    change::target_key,
+};
+
+/// By [`target_key`], of which the API version is no part. Its JSON is part of the stored format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Inventory(pub(super) BTreeMap<String, Held>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Held {
+    pub object: ReleaseObject,
+    /// The field manager that applied it.
+    pub manager: String,
+    /// The release made it, as opposed to taking it in.
+    pub is_created: bool,
+    /// The place among Operations of the revision that last applied it. If two releases list it, the later one holds it.
+    pub rank: u64,
+}
+
+impl Held {
+    pub(super) fn new(target: &TargetStatus, uid: &str, manager: &str) -> Self {
+        let TargetStatus { api_version, kind, namespace, name, .. } = target.clone();
+        let object = ReleaseObject { api_version, kind, namespace, name, uid: uid.into() };
+        Self { object, manager: manager.into(), is_created: false, rank: 0 }
+    }
+
+    pub fn target(&self) -> TargetStatus {
+        let ReleaseObject { api_version, kind, namespace, name, .. } = self.object.clone();
+        TargetStatus { api_version, kind, namespace, name, phase: Phase::Pending, ..TargetStatus::default() }
+    }
+
+    pub fn key(&self) -> String {
+        target_key(&self.target())
+    }
+}
+
+/// The keys that a target may turn out to have: it has a namespace until its kind is known to have none.
+pub(super) fn possible_keys(target: &TargetStatus) -> [String; 2] {
+    [target_key(target), target_key(&TargetStatus { namespace: None, ..target.clone() })]
+}
+
+impl Inventory {
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    pub fn find(&self, target: &TargetStatus) -> Option<&Held> {
+        possible_keys(target).iter().find_map(|key| self.0.get(key))
+    }
+
+    /// Takes in what a revision that has ended did, whatever its verdict.
+    pub(super) fn absorb(&mut self, operation: &Operation, revision: &Revision, rank: u64) {
+        let (spec, targets) = (&operation.spec, &operation.status.targets);
+        for held in &revision.inherited {
+            self.0.entry(held.key()).or_insert_with(|| held.clone());
+        }
+        let mut changes = Vec::from_iter(spec.changes.iter().zip(targets).zip(&revision.parts));
+        changes.sort_by_key(|((change, _), _)| change.stage);
+        let mut members = BTreeSet::new();
+        for ((change, target), part) in changes {
+            let (key, has_succeeded) = (target_key(target), target.phase == Phase::Succeeded);
+            // A target has a UID once its write has gone through.
+            match (part.role, target.uid.as_deref()) {
+                (Role::Member, Some(uid)) => {
+                    let is_same = |old: &Held| old.object.uid == uid || change.recreate != Recreate::Never;
+                    let is_created = part.has_created
+                        || self.0.get(&key).is_some_and(|old| old.is_created && is_same(old));
+                    let manager = spec.field_manager.as_deref().unwrap_or_default();
+                    self.0.insert(key.clone(), Held { is_created, rank, ..Held::new(target, uid, manager) });
+                    members.insert(key);
+                }
+                (Role::Hook, Some(_)) if !members.contains(&key) => drop(self.0.remove(&key)),
+                (Role::Prune, _) if has_succeeded => drop(self.0.remove(&key)),
+                (Role::Other, Some(_)) if has_succeeded && change.delete.is_some() => {
+                    drop(self.0.remove(&key))
+                }
+                _ => {}
+            }
+        }
+        if operation.status.phase == Phase::Succeeded {
+            self.0.retain(|key, _| !revision.let_go.contains(key));
+        }
+    }
+
+    /// Gives up what another release has applied since. Returns whether there was any.
+    pub fn yield_to(&mut self, other: &Self) -> bool {
+        let count = self.0.len();
+        self.0.retain(|key, held| other.0.get(key).is_none_or(|theirs| theirs.rank <= held.rank));
+        self.0.len() < count
+    }
+}

@@ -1,0 +1,192 @@
+//! Everything that is stored about a release. Its JSON is the stored format.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use serde::{Deserialize, Serialize};
+
+use super::{Inventory, Revision};
+use crate::{
+    api::{
+        API_VERSION, Operation, OperationError, Phase, RELEASE_KIND, Release, ReleaseRevision, ReleaseStatus,
+        RevisionAction,
+    },
+    k8s::Refusal,
+};
+
+const MOST_RESTORABLE: usize = 10;
+const MOST_LISTED: usize = 20;
+const LONGEST_MESSAGE: usize = 300;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    pub namespace: String,
+    pub name: String,
+    pub uid: String,
+    pub created: Option<Time>,
+    pub inventory: Inventory,
+    /// Oldest first. Only the last can be Running, which is how one revision runs at a time.
+    pub history: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub shown: ReleaseRevision,
+    /// Of its Operation.
+    pub uid: String,
+    /// The place of its Operation among all others.
+    pub rank: u64,
+    /// The blob that holds its `Content`. A way back shares that of its source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<String>,
+    /// Someone has taken its writes back, so nothing returns to it unasked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_undone: bool,
+}
+
+/// A revision, as much as its release needs to know of it.
+#[derive(Clone, Copy)]
+pub struct Entrant<'a> {
+    pub operation: &'a Operation,
+    pub revision: &'a Revision,
+    pub rank: u64,
+    pub failure: Option<&'a OperationError>,
+}
+
+impl Entrant<'_> {
+    fn uid(&self) -> &str {
+        self.operation.metadata.uid.as_deref().unwrap_or_default()
+    }
+}
+
+impl Ledger {
+    /// The revision that has the turn.
+    pub fn open(&self) -> Option<&Entry> {
+        self.history.last().filter(|entry| entry.shown.phase == Phase::Running)
+    }
+
+    /// A revision that was submitted after one of this rank, and has had its turn.
+    pub fn newer_than(&self, rank: u64) -> Option<&Entry> {
+        self.history.last().filter(|entry| entry.rank > rank)
+    }
+
+    fn good(&self) -> impl DoubleEndedIterator<Item = &Entry> {
+        self.history.iter().filter(|it| it.shown.restorable && !it.is_undone)
+    }
+
+    pub fn last_succeeded(&self) -> Option<u32> {
+        self.good().next_back().map(|entry| entry.shown.revision)
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.history.iter().any(|entry| entry.shown.restorable)
+    }
+
+    /// The number of the revision to go back to, and its blob. 0 asks for the good one before the present one.
+    pub fn content_of(&self, wanted: u32) -> Result<(u32, &str), Refusal> {
+        let present = self.history.last().map_or(0, |entry| entry.shown.revision);
+        let kept = || self.history.iter().filter(|it| it.shown.restorable);
+        let found = match wanted {
+            0 => self.good().rfind(|it| it.shown.revision < present),
+            _ => kept().find(|it| it.shown.revision == wanted),
+        };
+        found.and_then(|it| Some((it.shown.revision, it.content.as_deref()?))).ok_or_else(|| {
+            let kept = Vec::from_iter(kept().map(|it| it.shown.revision.to_string())).join(", ");
+            let what = match wanted {
+                0 => "has no Succeeded revision before the present one".into(),
+                _ => format!("keeps no revision {wanted}"),
+            };
+            let kept = if kept.is_empty() { String::new() } else { format!("; it can go back to {kept}") };
+            Refusal::invalid("spec.release.toRevision", format!("release {} {what}{kept}", self.name))
+        })
+    }
+
+    /// Gives a revision the turn, and returns its number.
+    pub fn enter(&mut self, entrant: Entrant, content: Option<String>) -> u32 {
+        let Entrant { operation, revision, rank, .. } = entrant;
+        let number = self.history.last().map_or(0, |entry| entry.shown.revision).saturating_add(1);
+        let shown = ReleaseRevision {
+            revision: number,
+            operation: operation.name().into(),
+            action: revision.action.clone(),
+            source_revision: revision.source,
+            requester: operation.status.requester.clone(),
+            start_time: operation.status.start_time.clone(),
+            ..ReleaseRevision::default()
+        };
+        self.history.push(Entry { shown, uid: entrant.uid().into(), rank, content, is_undone: false });
+        number
+    }
+
+    /// Ends the open revision. `None` stands for one whose first write was refused, and which left no handle.
+    pub fn close(&mut self, ended: Option<Entrant>) {
+        let Some(mut entry) = self.history.pop() else { return };
+        let Some(Entrant { operation, revision, rank, failure }) = ended else { return };
+        // Without its number it has written nothing, and its record still has the plan of the submit.
+        if operation.status.revision.is_some() {
+            self.inventory.absorb(operation, revision, rank);
+        }
+        entry.shown.phase = if failure.is_some() { Phase::Failed } else { Phase::Succeeded };
+        entry.shown.message = failure
+            .map(|it| format!("{}: {}", it.reason, it.message).chars().take(LONGEST_MESSAGE).collect())
+            .unwrap_or_default();
+        entry.content.take_if(|_| failure.is_some());
+        entry.shown.restorable = entry.content.is_some();
+        if revision.action == RevisionAction::Undo {
+            let undone = self.history.iter_mut().filter(|it| Some(it.shown.revision) == revision.source);
+            undone.for_each(|it| it.is_undone = true);
+        }
+        self.history.push(entry);
+        self.trim();
+    }
+
+    fn trim(&mut self) {
+        for entry in self.history.iter_mut().rev().filter(|it| it.shown.restorable).skip(MOST_RESTORABLE) {
+            (entry.content, entry.shown.restorable) = (None, false);
+        }
+        let mut old = self.history.len().saturating_sub(MOST_LISTED);
+        self.history.retain(|entry| {
+            let is_old = old > 0;
+            old = old.saturating_sub(1);
+            !is_old || entry.shown.restorable
+        });
+    }
+
+    /// Whether nothing is left to store.
+    pub fn is_over(&self) -> bool {
+        let is_removal =
+            |it: &Entry| it.shown.action == RevisionAction::Remove && it.shown.phase == Phase::Succeeded;
+        self.history.last().is_none_or(is_removal)
+    }
+
+    pub fn blobs_in_use(&self) -> BTreeSet<&str> {
+        self.history.iter().filter_map(|entry| entry.content.as_deref()).collect()
+    }
+
+    /// As clients read it, less its resourceVersion.
+    pub fn show(&self) -> Release {
+        let history = Vec::from_iter(self.history.iter().map(|entry| entry.shown.clone()));
+        let present = history.last().cloned().unwrap_or_default();
+        Release {
+            api_version: API_VERSION.into(),
+            kind: RELEASE_KIND.into(),
+            metadata: ObjectMeta {
+                namespace: Some(self.namespace.clone()),
+                name: Some(self.name.clone()),
+                uid: Some(self.uid.clone()),
+                creation_timestamp: self.created.clone(),
+                ..ObjectMeta::default()
+            },
+            status: ReleaseStatus {
+                revision: present.revision,
+                phase: present.phase,
+                operation: present.operation,
+                last_succeeded_revision: self.last_succeeded(),
+                objects: self.inventory.0.values().map(|held| held.object.clone()).collect(),
+                history,
+            },
+        }
+    }
+}

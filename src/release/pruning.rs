@@ -1,0 +1,150 @@
+//! Holds a revision against the inventories: whose its targets are, and what has left the release.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Held, Ledger, Part, Role, Script, inventory::possible_keys};
+use crate::{
+    api::{Change, ReleaseOptions, RevisionAction},
+    change::{Action, Prune, display_name, holds_data, kind_of},
+    k8s::Refusal,
+};
+
+/// Failed revisions add to an inventory and take nothing out.
+const MOST_HELD: usize = 2000;
+/// Pruning up to this many is never taken for a slip.
+const FEW: usize = 3;
+
+impl Script {
+    /// The keys by which to find the other releases that `complete` has to know.
+    pub fn keys_of_interest(&self, ledger: &Ledger) -> BTreeSet<String> {
+        let held =
+            ledger.inventory.keys().map(String::from).chain(self.revision.inherited.iter().map(Held::key));
+        self.plan.targets.iter().flat_map(possible_keys).chain(held).collect()
+    }
+
+    /// Notes who holds each target, and replaces the prunes by those that `ledger` calls for.
+    pub fn complete(&mut self, ledger: &Ledger, others: &[Ledger]) -> Result<(), Refusal> {
+        let options = self.plan.spec.release.clone().unwrap_or_default();
+        self.truncate(self.plan.actions.len() - self.in_role(Role::Prune).count());
+        self.revision.let_go.clear();
+        self.revision.fallback = ledger.last_succeeded();
+        for (target, part) in self.plan.targets.iter().zip(&mut self.revision.parts) {
+            let (own, theirs) = (ledger.inventory.find(target), |other| Ledger::holding(other, target));
+            part.tenure.own = own.map(|held| held.object.uid.clone());
+            let latest = others.iter().filter_map(theirs).max_by_key(|(_, held)| held.rank);
+            part.tenure.other = latest
+                .filter(|(_, held)| own.is_none_or(|own| own.rank < held.rank))
+                .map(|(other, held)| (held.object.uid.clone(), other.name_for(ledger)));
+        }
+        if self.revision.action == RevisionAction::Undo {
+            return Ok(());
+        }
+        let mut held: BTreeMap<_, _> =
+            self.revision.inherited.iter().map(|it| (it.key(), it.clone())).collect();
+        held.extend(ledger.inventory.0.clone());
+        let named: BTreeSet<_> = self.plan.targets.iter().flat_map(possible_keys).collect();
+        let (count, new) = (
+            held.len(),
+            self.in_role(Role::Member).filter(|it| self.revision.parts[*it].tenure.own.is_none()).count(),
+        );
+        held.retain(|key, _| !named.contains(key) && !self.revision.untouched.contains(key));
+        let stage = self.stage_of_prunes()?;
+        for (key, held) in held {
+            match self.reason_to_let_go(&held, ledger, others, &options) {
+                Some(why) => {
+                    self.warnings.push(format!("{}: kept, since {why}", display_name(&held.target())));
+                    self.revision.let_go.insert(key);
+                }
+                None => self.prune(held, stage, options.delete_data),
+            }
+        }
+        if self.is_submitted() { self.check_size(count, new, &options) } else { Ok(()) }
+    }
+
+    /// A removal has its hooks around stage 0.
+    fn stage_of_prunes(&self) -> Result<i64, Refusal> {
+        let last = self
+            .plan
+            .spec
+            .changes
+            .iter()
+            .map(|change| change.stage)
+            .max()
+            .filter(|_| self.revision.action != RevisionAction::Remove);
+        let stage = last.map_or(Some(0), |last| last.checked_add(1));
+        stage.ok_or_else(|| Refusal::invalid("spec.changes", "the last stage leaves none for pruning"))
+    }
+
+    /// What the live object tells is left to the write.
+    fn reason_to_let_go(
+        &self,
+        held: &Held,
+        ledger: &Ledger,
+        others: &[Ledger],
+        options: &ReleaseOptions,
+    ) -> Option<String> {
+        let target = held.target();
+        let mut holders = others.iter().filter_map(|other| other.holding(&target));
+        if let Some((other, _)) = holders.find(|(_, theirs)| theirs.rank > held.rank) {
+            Some(format!("the release {} holds it", other.name_for(ledger)))
+        } else if target.kind == "Namespace" && target.name == ledger.namespace {
+            Some("the release itself is in it".into())
+        } else if holds_data(kind_of(&target)) && !options.delete_data {
+            Some("it may hold data".into())
+        } else if self.revision.action == RevisionAction::Rollback && !held.is_created {
+            Some("a later revision took it in, and did not create it".into())
+        } else {
+            None
+        }
+    }
+
+    fn prune(&mut self, held: Held, stage: i64, delete_data: bool) {
+        let target = held.target();
+        let mut change =
+            Change { stage, pruned: true, ..Change::delete(&target.api_version, &target.kind, &target.name) };
+        change.delete.iter_mut().for_each(|delete| delete.namespace.clone_from(&target.namespace));
+        let prune = Prune { uid: held.object.uid, manager: held.manager, delete_data };
+        // By this a later plan is told from this one.
+        let mut part = Part { role: Role::Prune, ..Part::default() };
+        part.tenure.own = Some(prune.uid.clone());
+        self.push(change, target, Action::Delete { policy: None, prune: Some(Box::new(prune)) }, part);
+    }
+
+    /// An input that has lost most of its objects is more often a broken pipeline than a wish.
+    fn check_size(&self, held: usize, new: usize, options: &ReleaseOptions) -> Result<(), Refusal> {
+        let (name, pruned) = (&options.name, self.in_role(Role::Prune).count());
+        let why = if held + new > MOST_HELD {
+            format!("release {name} would hold more than {MOST_HELD} objects before it has pruned; split it")
+        } else if options.allow_large_prune {
+            return Ok(());
+        } else if self.in_role(Role::Member).next().is_none() {
+            format!("the input has no object for release {name}; if that is meant, use --allow-large-prune")
+        } else if pruned > FEW && pruned * 2 > held {
+            let first =
+                self.in_role(Role::Prune).take(FEW).map(|index| display_name(&self.plan.targets[index]));
+            format!(
+                "this would prune {pruned} of the {held} objects of release {name}, such as {}; \
+                 if that is meant, use --allow-large-prune",
+                Vec::from_iter(first).join(", ")
+            )
+        } else {
+            return Ok(());
+        };
+        Err(Refusal::invalid("spec.changes", why))
+    }
+}
+
+impl Ledger {
+    fn holding(&self, target: &crate::api::TargetStatus) -> Option<(&Self, &Held)> {
+        Some((self, self.inventory.find(target)?))
+    }
+
+    /// How the readers of `other` can find this release.
+    fn name_for(&self, other: &Self) -> String {
+        if self.namespace == other.namespace {
+            self.name.clone()
+        } else {
+            format!("{}/{}", self.namespace, self.name)
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Works out a revision's changes: its members first, then the hooks of its occasion.
+
+use super::{Content, Ledger, Part, Revision, Role, inventory::possible_keys};
+use crate::{
+    api::{Change, OperationSpec, Phase, Recreate, RevisionAction, TargetStatus},
+    change::{Action, Manifests, Occasion, Plan, Tenure, is_hook},
+    k8s::{Json, Refusal},
+};
+
+/// The lists of `plan` and the parts of `revision` run in step.
+#[derive(Clone)]
+pub struct Script {
+    pub plan: Plan,
+    pub revision: Revision,
+    pub warnings: Vec<String>,
+}
+
+impl Script {
+    /// From the changes of a request.
+    pub fn new(plan: Plan) -> Self {
+        let parts =
+            plan.actions.iter().map(|action| Part { role: role_of(action), ..Part::default() }).collect();
+        Self { plan, revision: Revision { parts, ..Revision::default() }, warnings: Vec::new() }
+    }
+
+    fn empty(spec: OperationSpec, action: RevisionAction) -> Self {
+        let plan = Plan {
+            spec: OperationSpec { changes: Vec::new(), ..spec },
+            targets: Vec::new(),
+            actions: Vec::new(),
+        };
+        Self { plan, revision: Revision { action, ..Revision::default() }, warnings: Vec::new() }
+    }
+
+    /// Applies the members of revision `source` again, less those that would run again.
+    pub fn going_back(
+        spec: OperationSpec,
+        namespace: &str,
+        source: u32,
+        content: &Content,
+        random: fn() -> u64,
+    ) -> Result<Self, Refusal> {
+        let (field_manager, force_conflicts) =
+            (content.field_manager.clone(), spec.force_conflicts || content.force_conflicts);
+        let mut script =
+            Self::empty(OperationSpec { field_manager, force_conflicts, ..spec }, RevisionAction::Rollback);
+        script.revision.source = Some(source);
+        script.plan.spec.release.iter_mut().for_each(|options| options.to_revision = Some(source));
+        for member in &content.members {
+            if member.runs_once() {
+                script.revision.untouched.extend(possible_keys(&member.target));
+                continue;
+            }
+            let (mut change, mut action) = (member.change.clone(), member.action.clone());
+            if let Action::Apply { recreate: recreate @ Recreate::Always, .. } = &mut action {
+                (*recreate, change.recreate) = (Recreate::IfImmutable, Recreate::IfImmutable);
+            }
+            // An older definition could make stored objects unreadable, or prune their fields.
+            let tenure = Tenure {
+                is_create_only: member.target.kind == "CustomResourceDefinition",
+                ..Tenure::default()
+            };
+            script.push(
+                change,
+                member.target.clone(),
+                action,
+                Part { role: Role::Member, tenure, has_created: false },
+            );
+        }
+        script.lay_hooks(&content.hooks, Occasion::Rollback, namespace, random)?;
+        Ok(script)
+    }
+
+    /// `content` is that of the last Succeeded revision, whose delete hooks run.
+    pub fn removal(
+        spec: OperationSpec,
+        namespace: &str,
+        content: Option<&Content>,
+        random: fn() -> u64,
+    ) -> Result<Self, Refusal> {
+        let mut script = Self::empty(spec, RevisionAction::Remove);
+        script.lay_hooks(content.map_or(&[], |it| &it.hooks), Occasion::Removal, namespace, random)?;
+        Ok(script)
+    }
+
+    /// Whether it brings its own manifests.
+    pub fn is_submitted(&self) -> bool {
+        matches!(self.revision.action, RevisionAction::Install | RevisionAction::Upgrade)
+    }
+
+    /// It is an upgrade if one of these exists and is namespaced, since it is then older than the release.
+    pub fn witnesses(&self, ledger: &Ledger) -> Vec<TargetStatus> {
+        let is_foreign =
+            |target: &&TargetStatus| ledger.inventory.find(target).is_none_or(|it| !it.is_created);
+        self.in_role(Role::Member)
+            .map(|index| &self.plan.targets[index])
+            .filter(is_foreign)
+            .cloned()
+            .collect()
+    }
+
+    pub fn in_role(&self, role: Role) -> impl Iterator<Item = usize> {
+        (0..self.plan.actions.len()).filter(move |index| self.revision.role(*index) == role)
+    }
+
+    /// Makes it an install or an upgrade. If it was the other, its hooks are replaced.
+    pub fn set_occasion(
+        &mut self,
+        occasion: Occasion,
+        hooks: &[Json],
+        namespace: &str,
+        random: fn() -> u64,
+    ) -> Result<(), Refusal> {
+        self.revision.action =
+            if occasion == Occasion::Install { RevisionAction::Install } else { RevisionAction::Upgrade };
+        if hooks.is_empty() {
+            return Ok(());
+        }
+        self.truncate(self.in_role(Role::Member).count());
+        self.lay_hooks(hooks, occasion, namespace, random)
+    }
+
+    fn lay_hooks(
+        &mut self,
+        hooks: &[Json],
+        occasion: Occasion,
+        namespace: &str,
+        random: fn() -> u64,
+    ) -> Result<(), Refusal> {
+        let (members, hooks) = (self.plan.spec.changes.clone(), hooks.iter().map(Json::parse).collect());
+        let (mut changes, warnings) = Manifests::around(members, hooks, random)?.lay_out(occasion, true);
+        let spec = OperationSpec {
+            changes: changes.split_off(self.plan.actions.len()),
+            redacted: false,
+            rollback_of: None,
+            ..self.plan.spec.clone()
+        };
+        let Plan { spec, targets, actions } = Plan::new(spec, namespace, u32::MAX, random)?;
+        self.plan.spec.changes = changes;
+        for ((change, target), action) in spec.changes.into_iter().zip(targets).zip(actions) {
+            self.push(change, target, action, Part { role: Role::Hook, ..Part::default() });
+        }
+        self.warnings.extend(warnings);
+        Ok(())
+    }
+
+    pub(super) fn push(&mut self, change: Change, target: TargetStatus, action: Action, part: Part) {
+        let TargetStatus { api_version, kind, namespace, name, .. } = target;
+        let target = TargetStatus {
+            api_version,
+            kind,
+            namespace,
+            name,
+            phase: Phase::Pending,
+            ..TargetStatus::default()
+        };
+        self.plan.spec.changes.push(change);
+        self.plan.targets.push(target);
+        self.plan.actions.push(action);
+        self.revision.parts.push(part);
+    }
+
+    pub(super) fn truncate(&mut self, count: usize) {
+        self.plan.spec.changes.truncate(count);
+        self.plan.targets.truncate(count);
+        self.plan.actions.truncate(count);
+        self.revision.parts.truncate(count);
+    }
+}
+
+fn role_of(action: &Action) -> Role {
+    match action {
+        Action::Apply { manifest, .. } if is_hook(&manifest.parse()) => Role::Hook,
+        Action::Apply { .. } => Role::Member,
+        _ => Role::Other,
+    }
+}

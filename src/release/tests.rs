@@ -1,0 +1,164 @@
+//! Revisions, played against a ledger.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    api::{Operation, OperationError, Phase, Reason},
+    change::{Occasion, Plan, with_defaults},
+    k8s::Json,
+};
+
+fn manifest(target: &str) -> Value {
+    let (kind, name) = target.split_once('/').unwrap();
+    let api_version = if kind == "Job" { "batch/v1" } else { "v1" };
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name}})
+}
+
+fn spec(changes: Vec<Value>) -> OperationSpec {
+    with_defaults(
+        serde_json::from_value(json!({"release": {"name": "shop"}, "changes": changes})).unwrap(),
+        1,
+        1,
+    )
+}
+
+/// `targets` are such as `ConfigMap/a Secret/b`.
+fn script(targets: &str) -> Script {
+    let changes = targets.split_whitespace().map(|it| json!({"apply": manifest(it)})).collect();
+    Script::new(Plan::new(spec(changes), "ns", 1, || 0).unwrap())
+}
+
+fn ledger() -> Ledger {
+    Ledger { namespace: "ns".into(), name: "shop".into(), ..Ledger::default() }
+}
+
+/// Writes the first `written` changes, and fails if there are more.
+fn play(ledger: &mut Ledger, mut script: Script, written: usize) {
+    script.complete(ledger, &[]).unwrap();
+    let Script { plan, mut revision, .. } = script;
+    let mut operation = Operation::new(Vec::new());
+    (operation.spec, operation.status.targets) = (plan.spec, plan.targets);
+    for (target, part) in operation.status.targets.iter_mut().zip(&mut revision.parts).take(written) {
+        (target.phase, target.uid) = (Phase::Succeeded, Some(format!("uid-{}", target.name)));
+        target.namespace.take_if(|_| target.kind == "Node");
+        part.has_created = !target.name.starts_with("old");
+    }
+    let error = OperationError {
+        code: 9,
+        reason: Reason::Blocked,
+        message: "no".into(),
+        target_index: None,
+        superseded_by: None,
+    };
+    let failure = (written < operation.status.targets.len()).then_some(&error);
+    operation.status.phase = if failure.is_some() { Phase::Failed } else { Phase::Succeeded };
+    let rank = ledger.history.last().map_or(1, |it| it.rank + 1);
+    let number = ledger
+        .enter(Entrant { operation: &operation, revision: &revision, rank, failure }, Some(rank.to_string()));
+    operation.status.revision = Some(number);
+    ledger.close(Some(Entrant { operation: &operation, revision: &revision, rank, failure }));
+}
+
+fn holding(targets: &str) -> Ledger {
+    let mut ledger = ledger();
+    play(&mut ledger, script(targets), usize::MAX);
+    ledger
+}
+
+fn pruned(script: &mut Script, ledger: &Ledger) -> Result<String, String> {
+    script.complete(ledger, &[]).map_err(|refusal| refusal.message)?;
+    Ok(Vec::from_iter(script.in_role(Role::Prune).map(|it| &*script.plan.targets[it].name)).join(" "))
+}
+
+#[test]
+fn a_failed_revision_adds_what_it_wrote_and_prunes_nothing() {
+    let mut ledger = holding("ConfigMap/a");
+    play(&mut ledger, script("ConfigMap/b ConfigMap/c"), 1);
+    assert_eq!(Vec::from_iter(ledger.inventory.keys()), ["ConfigMap/ns/a", "ConfigMap/ns/b"]);
+    assert_eq!(
+        (ledger.last_succeeded(), pruned(&mut script("ConfigMap/c"), &ledger)),
+        (Some(1), Ok("a b".into()))
+    );
+}
+
+#[test]
+fn a_target_whose_scope_is_not_known_yet_is_not_pruned() {
+    assert_eq!(pruned(&mut script("Node/a"), &holding("Node/a Node/b")), Ok("b".into()));
+}
+
+#[test]
+fn a_prune_is_large_past_three_objects_and_past_half() {
+    let names = |count: usize| String::from_iter((0..count).map(|it| format!("Secret/s{it} ")));
+    for (held, kept, is_large) in
+        [(4, 1, false), (5, 1, true), (8, 4, false), (7, 3, true), (1, 0, true), (0, 0, true)]
+    {
+        let ledger = if held == 0 { ledger() } else { holding(&names(held)) };
+        let refusal = pruned(&mut script(&names(kept)), &ledger).err();
+        assert_eq!(
+            refusal.is_some_and(|it| it.contains("--allow-large-prune")),
+            is_large,
+            "{kept} of {held}"
+        );
+    }
+}
+
+#[test]
+fn ten_good_revisions_outlast_any_number_of_failures() {
+    let mut ledger = ledger();
+    (0..12).for_each(|_| play(&mut ledger, script("Secret/a"), 1));
+    (0..30).for_each(|_| play(&mut ledger, script("Secret/a"), 0));
+    assert_eq!((ledger.history.len(), ledger.blobs_in_use().len()), (30, 10));
+    assert_eq!([0, 3].map(|wanted| ledger.content_of(wanted).unwrap().0), [12, 3]);
+    assert!(
+        ledger
+            .content_of(2)
+            .unwrap_err()
+            .message
+            .ends_with("it can go back to 3, 4, 5, 6, 7, 8, 9, 10, 11, 12")
+    );
+}
+
+#[test]
+fn going_back_runs_no_job_and_lets_go_of_what_was_taken_in() {
+    let hook = |name: &str| {
+        let mut hook = manifest(&format!("Job/{name}"));
+        hook["metadata"]["annotations"]["helm.sh/hook"] = name.into();
+        Json::of(&hook)
+    };
+    let hooks = ["pre-install", "pre-upgrade", "post-rollback", "pre-delete"].map(hook);
+    let mut first = script("ConfigMap/a Job/migrate");
+    first.set_occasion(Occasion::Install, &hooks, "ns", || 0).unwrap();
+    let content =
+        Content::new(&first, hooks.into(), Submitter { identity: Default::default(), account_uid: None });
+    let mut ledger = ledger();
+    play(&mut ledger, first, usize::MAX);
+    play(&mut ledger, script("ConfigMap/a Job/migrate ConfigMap/new ConfigMap/old"), usize::MAX);
+    let order = |mut script: Script| {
+        script.complete(&ledger, &[]).unwrap();
+        let changes = script.plan.spec.changes.iter().zip(&script.plan.targets);
+        Vec::from_iter(changes.map(|(change, target)| format!("{}:{}", change.stage, target.name))).join(" ")
+    };
+    assert_eq!(
+        order(Script::going_back(spec(Vec::new()), "ns", 1, &content, || 0).unwrap()),
+        "0:a 1:post-rollback 2:new"
+    );
+    assert_eq!(
+        order(Script::removal(spec(Vec::new()), "ns", Some(&content), || 0).unwrap()),
+        "-1:pre-delete 0:a 0:new 0:old 0:migrate"
+    );
+}
+
+#[test]
+fn of_two_releases_that_list_an_object_the_later_holds_it() {
+    let (mut ours, mut theirs) =
+        (holding("Secret/a Secret/b"), Ledger { name: "other".into(), ..holding("Secret/c") });
+    play(&mut theirs, script("Secret/b"), usize::MAX);
+    let mut next = script("Secret/a");
+    next.complete(&ours, std::slice::from_ref(&theirs)).unwrap();
+    assert_eq!(
+        (next.plan.actions.len(), &*next.warnings[0]),
+        (1, "secret/b: kept, since the release other holds it")
+    );
+    assert!(!theirs.inventory.yield_to(&ours.inventory) && ours.inventory.yield_to(&theirs.inventory));
+}

@@ -1,0 +1,116 @@
+//! Makes an Operation of plain manifests, whose options are in the query.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Request, create::Given};
+use crate::{
+    api::{Change, Operation, OperationSpec, ReleaseOptions},
+    change::{self, Manifests},
+    k8s::{Json, Refusal},
+    runtime::random,
+    server::{body::check_change_weights, query::Query, syntax::names},
+};
+
+/// The query options that stand in for an Operation's own fields.
+pub const OPTIONS: &[&str] = &[
+    "name",
+    "generateName",
+    "label",
+    "forceConflicts",
+    "progressDeadlineSeconds",
+    "timeoutSeconds",
+    "failAfterBlockedSeconds",
+    "stableSeconds",
+    "requireConfirmed",
+    "onFailure",
+    "ignoreField",
+    "ttlSecondsAfterFinished",
+    "release",
+    "adopt",
+    "allowLargePrune",
+    "ifBusy",
+    "sourceDigest",
+];
+
+pub async fn read(request: &Request, manifests: Vec<Value>, namespace: &str) -> Result<Given, Refusal> {
+    let query = &request.query;
+    let (spec, ignored) = (spec(query)?, Vec::from_iter(query.all("ignoreField").map(String::from)));
+    change::check_count(manifests.iter().map(|_| &*ignored))?;
+    let first = manifests.first().and_then(|manifest| manifest["metadata"]["name"].as_str());
+    let stem =
+        query.text("release").or(first).filter(|name| name.len() < 50 && names::subdomain(name).is_ok());
+    let prefix = format!("{}-", stem.unwrap_or("apply"));
+    let mut hooks = Vec::new();
+    for hook in manifests.iter().filter(|it| spec.release.is_some() && change::is_hook(it)) {
+        check_change_weights(&[Change::apply(hook.clone())])?;
+        hooks.push(Json::of(hook));
+    }
+    let manifests = Manifests::read(manifests, random)?;
+    let digest = query.text("sourceDigest").or(manifests.digest.as_deref());
+    let digest_as_sent = digest.map(|digest| format!("{digest}{ignored:?}"));
+    let (mut changes, warnings) = if spec.release.is_some() {
+        manifests.without_hooks()
+    } else {
+        let occasion =
+            request.server.engine.occasion(manifests.witnesses(), namespace, &request.identity).await?;
+        manifests.changes(occasion)
+    };
+    changes
+        .iter_mut()
+        .filter(|it| it.apply.is_some())
+        .for_each(|change| change.ignore_fields.clone_from(&ignored));
+    let mut operation = Operation::new(Vec::new());
+    operation.spec = OperationSpec { changes, ..spec };
+    let metadata = &mut operation.metadata;
+    (metadata.namespace, metadata.name) = (Some(namespace.into()), query.text("name").map(String::from));
+    metadata.generate_name =
+        query.text("generateName").map(String::from).or(metadata.name.is_none().then_some(prefix));
+    metadata.labels = Some(labels(query)?).filter(|labels| !labels.is_empty());
+    Ok(Given { operation, warnings, digest_as_sent, hooks })
+}
+
+fn spec(query: &Query) -> Result<OperationSpec, Refusal> {
+    Ok(OperationSpec {
+        release: release(query)?,
+        field_manager: query.text("fieldManager").map(String::from),
+        force_conflicts: query.strict_flag("forceConflicts")?,
+        progress_deadline_seconds: query.number("progressDeadlineSeconds")?,
+        timeout_seconds: query.number("timeoutSeconds")?,
+        fail_after_blocked_seconds: query.number("failAfterBlockedSeconds")?,
+        stable_seconds: query.number("stableSeconds")?,
+        require_confirmed: query.strict_flag("requireConfirmed")?,
+        ttl_seconds_after_finished: query.number("ttlSecondsAfterFinished")?,
+        on_failure: choice(query, "onFailure", "Keep or Rollback")?,
+        ..OperationSpec::default()
+    })
+}
+
+fn release(query: &Query) -> Result<Option<ReleaseOptions>, Refusal> {
+    // An empty name is most likely a variable that was not set, and must not turn pruning off in silence.
+    let Some(name) = query.all("release").next() else {
+        let stray = query.names().find(|name| ["adopt", "allowLargePrune", "ifBusy"].contains(name));
+        return stray.map_or(Ok(None), |name| Err(Refusal::bad_request(format!("{name} needs release"))));
+    };
+    Ok(Some(ReleaseOptions {
+        adopt: query.strict_flag("adopt")?,
+        allow_large_prune: query.strict_flag("allowLargePrune")?,
+        if_busy: choice(query, "ifBusy", "Supersede, Wait or Refuse")?,
+        ..ReleaseOptions::new(name)
+    }))
+}
+
+fn choice<T: DeserializeOwned + Default>(query: &Query, name: &str, choices: &str) -> Result<T, Refusal> {
+    let chosen = query.text(name).map(|text| serde_json::from_value(text.into())).transpose();
+    Ok(chosen.map_err(|_| Refusal::bad_request(format!("{name} must be {choices}")))?.unwrap_or_default())
+}
+
+fn labels(query: &Query) -> Result<BTreeMap<String, String>, Refusal> {
+    let pair = |text: &str| text.split_once('=').map(|(key, value)| (key.into(), value.into()));
+    query
+        .all("label")
+        .map(|text| pair(text).ok_or_else(|| Refusal::bad_request("label must be KEY=VALUE")))
+        .collect()
+}

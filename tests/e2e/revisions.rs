@@ -1,0 +1,82 @@
+//! Releases: the resource, pruning, one revision at a time, going back, rights, Helm and `diff`.
+
+mod diff;
+mod going_back;
+mod helm;
+mod pruning;
+mod resource;
+mod rights;
+mod turns;
+
+use crate::harness::*;
+
+fn settings(name: &str, value: &str) -> Value {
+    config_map(name, json!({"value": value}))
+}
+
+/// Posts a revision of the release `shop`. `query` may be empty.
+fn revise(who: &Actor, query: &str, manifests: &[Value]) -> Reply {
+    who.post_manifests(&format!("release=shop&{query}"), manifests)
+}
+
+#[track_caller]
+fn ship(who: &Actor, manifests: &[Value]) -> Value {
+    who.succeeds(&revise(who, "", manifests).expect(201))
+}
+
+/// Submits a revision of `shop` that has these options instead of changes.
+fn ask(who: &Actor, options: Value) -> Reply {
+    who.try_submit(json!({"release": options.with(json!({"name": "shop"}))}))
+}
+
+#[track_caller]
+fn status(ns: &Actor) -> Value {
+    ns.get("Release", "shop")["status"].take()
+}
+
+#[track_caller]
+fn held(ns: &Actor) -> Vec<String> {
+    let objects = status(ns)["objects"].as_array().unwrap().clone();
+    objects.iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+}
+
+#[track_caller]
+fn value_of(ns: &Actor, name: &str) -> Value {
+    ns.get("ConfigMap", name)["data"]["value"].take()
+}
+
+#[track_caller]
+fn assert_warns(op: &Value, text: &str) {
+    assert!(
+        op["status"]["warnings"].to_string().contains(text),
+        "no warning has {text:?}: {:#}",
+        op["status"]
+    );
+}
+
+#[track_caller]
+fn assert_refused(reply: Reply, code: u16, text: &str) {
+    let status = reply.expect(code);
+    assert!(status["message"].as_str().unwrap().contains(text), "{text:?} is not in {status}");
+}
+
+fn hook(manifest: Value, events: &str) -> Value {
+    manifest.annotation("helm.sh/hook", events)
+}
+
+/// A CRD of the kind `Gadget`, in a group of the test's own, that serves these versions.
+fn gadgets(ns: &Actor, versions: &[(&str, bool)]) -> Value {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = |&(name, served): &(&str, bool)| json!({"name": name, "served": served, "storage": name == "v1", "schema": schema});
+    let group = format!("{}.example.com", ns.namespace);
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("gadgets.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Gadget", "plural": "gadgets"},
+            "versions": Vec::from_iter(versions.iter().map(version))},
+    })
+}
+
+fn gadget(ns: &Actor, version: &str, name: &str) -> Value {
+    json!({"apiVersion": format!("{}.example.com/{version}", ns.namespace), "kind": "Gadget", "metadata": {"name": name}})
+}

@@ -1,0 +1,195 @@
+//! One revision runs at a time, it prunes only what is its own, and no inventory is lost.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{Promises, State, story_of};
+use crate::{
+    api::{IfBusy, Phase, RevisionAction},
+    change::target_key,
+    k8s::ObjectExt,
+    lifecycle::Record,
+    release::{Ledger, Role},
+    simulation::{
+        objects::{self, KEEP},
+        releases::PART,
+        world::world,
+    },
+};
+
+impl Promises {
+    fn release_of(&self, name: &str) -> &str {
+        &self.stories[story_of(name)].story.release.as_ref().unwrap().name
+    }
+
+    /// As `require`, with the history of one object too.
+    fn require_of(&mut self, holds: bool, name: &str, state: &State, what: &str) {
+        let (target, is_first) = (objects::subject(&state.change.key), self.violation.is_none());
+        self.require(holds, name, || format!("{target}{what}"));
+        self.violation.iter_mut().filter(|_| is_first).for_each(|it| it.subjects.push(target.clone()));
+    }
+
+    pub(super) fn check_revision(&mut self, record: &Record) {
+        let (name, by) = (record.operation.name(), record.revision.as_ref().unwrap().superseded_by.as_ref());
+        let newer = by.and_then(|by| self.records.get(by));
+        let is_right = newer.is_none_or(|it| it.release().unwrap().if_busy == IfBusy::Supersede);
+        self.require(is_right, name, || {
+            "it is ended by a revision that was to wait, or to be refused".into()
+        });
+        let is_superseded = record.failure.as_ref().is_some_and(|it| it.superseded_by.is_some());
+        let rolls_back = record.operation.status.rollback.as_ref().is_some_and(|it| it.message == "starting");
+        self.require(!is_superseded || !rolls_back, name, || "it is rolled back though superseded".into());
+    }
+
+    pub(super) fn check_revision_sending(&mut self, record: &Record, index: usize) {
+        let name = record.operation.name();
+        let is_whole = (0..record.steps.len())
+            .all(|it| record.role(it) == Role::Prune || record.targets()[it].phase == Phase::Succeeded);
+        self.require(record.role(index) != Role::Prune || is_whole, name, || "it prunes too early".into());
+    }
+
+    pub(super) fn check_revision_landing(&mut self, state: &State) {
+        // A write that its Operation has given up on can still arrive, and nothing can call it back.
+        let Some((record, index)) = self.stored_intent(state) else { return };
+        let (name, after) = (record.operation.name(), &*state.change.after);
+        let ledger = self.ledgers.get(self.release_of(name)).cloned().unwrap_or_default();
+        let has_turn = ledger.open().is_some_and(|it| it.uid == record.uid());
+        self.require_of(has_turn, name, state, "is written out of its revision's turn");
+        let is_by_hand = |object: &Value| {
+            ["a", "b"].iter().any(|field| objects::word(object, field).starts_with("hotfix"))
+        };
+        if record.role(index) == Role::Prune {
+            let is_precious = is_by_hand(after) || after["metadata"]["annotations"][KEEP] == "true";
+            self.require_of(!is_precious, name, state, "is pruned with what others put in it");
+            let holds = |ledger: &Ledger| {
+                let held =
+                    ledger.inventory.find(&record.targets()[index]).filter(|it| it.object.uid == after.uid());
+                held.map(|it| it.rank)
+            };
+            let is_ours =
+                holds(&ledger).is_some() && self.ledgers.values().map(holds).max() == Some(holds(&ledger));
+            let last = self
+                .senders
+                .get(after.uid())
+                .and_then(|senders| senders.last())
+                .and_then(|it| self.records.get(it));
+            let has_moved = last
+                .is_some_and(|it| it.release().unwrap().name != ledger.name && it.unsettled.is_empty())
+                && self
+                    .ledgers
+                    .get(self.release_of(last.unwrap().operation.name()))
+                    .is_some_and(|it| it.open().is_some());
+            return self.require_of(
+                is_ours && !has_moved,
+                name,
+                state,
+                "is pruned, though its release does not hold it",
+            );
+        }
+        if record.role(index) != Role::Member {
+            return;
+        }
+        self.senders.entry(after.uid().into()).or_default().push(name.into());
+        if record.revision.as_ref().unwrap().action != RevisionAction::Rollback || !has_turn {
+            return;
+        }
+        let story = &self.stories[&self.contents[ledger.open().unwrap().content.as_ref().unwrap()]].story;
+        let is_as_then = story
+            .steps
+            .iter()
+            .any(|it| it.target == state.change.key && it.word == objects::word(after, "a"));
+        self.require_of(is_as_then, name, state, "does not go back to what that revision had");
+        let began = self.stories[story_of(name)].began.0;
+        let mut states = self.targets.get(&state.change.key).into_iter().flatten().rev();
+        let hotfix = states.find(|it| {
+            it.change
+                .before
+                .as_ref()
+                .is_none_or(|old| objects::word(old, "a") != objects::word(&it.change.after, "a"))
+        });
+        let was_written = self.senders[after.uid()].iter().any(|it| it == story_of(name));
+        let undoes_hotfix = hotfix.is_some_and(|it| {
+            it.by.user == "person" && it.change.version > began && it.change.after.uid() == after.uid()
+        });
+        self.require_of(
+            !(record.is_automatic_rollback() && was_written && undoes_hotfix),
+            name,
+            state,
+            "loses a hotfix",
+        );
+    }
+
+    pub(super) fn check_ledger(&mut self, ledger: Ledger, is_removal: bool) {
+        let shown = ledger
+            .history
+            .iter()
+            .rev()
+            .take(2)
+            .map(|it| format!("{} {} {}", it.shown.revision, it.shown.operation, it.shown.phase));
+        let held = Vec::from_iter(ledger.inventory.keys());
+        let verb = if is_removal { "is removed" } else { "is stored" };
+        world().log(&ledger.name, format!("{verb}: {:?} {held:?}", Vec::from_iter(shown)));
+        let before = self.ledgers.remove(&ledger.name);
+        if is_removal {
+            return;
+        }
+        if let Some(last) = ledger.history.last() {
+            let name = &last.shown.operation;
+            self.contents.extend(
+                last.content
+                    .clone()
+                    .filter(|it| !self.contents.contains_key(it))
+                    .map(|it| (it, name.clone())),
+            );
+            let is_in_order = ledger.history.is_sorted_by(|a, b| {
+                a.shown.revision < b.shown.revision && a.rank <= b.rank && a.shown.phase != Phase::Running
+            });
+            self.require(is_in_order, name, || {
+                "its release has revisions out of order, or two at once".into()
+            });
+            let is_closing = before.is_some_and(|it| it.open().is_some_and(|open| open.uid == last.uid));
+            if is_closing && last.shown.restorable {
+                let record = self.records[name].clone();
+                let members: BTreeSet<_> = (0..record.steps.len())
+                    .filter(|index| record.role(*index) == Role::Member)
+                    .map(|index| target_key(&record.targets()[index]))
+                    .collect();
+                let is_exact = held.iter().all(|key| members.contains(*key));
+                self.require(record.operation.status.phase == Phase::Succeeded && is_exact, name, || {
+                    "its release calls it good, though it failed or left objects unpruned".into()
+                });
+            }
+        }
+        self.ledgers.insert(ledger.name.clone(), ledger);
+    }
+
+    /// What only one release has ever written, and still exists, is in that release's inventory.
+    pub(super) fn check_inventories(&mut self) {
+        for (name, ledger) in self.ledgers.clone() {
+            let last = ledger.history.last().map_or(&name, |it| &it.shown.operation);
+            self.require(ledger.open().is_none() && !ledger.is_over(), last, || {
+                "its release was never settled".into()
+            });
+        }
+        let lost = self.targets.iter().find_map(|(key, states)| {
+            let (live, last) = (world().get(key)?, states.last()?);
+            let senders = self.senders.get(live.uid())?;
+            let mut own = states.iter().filter(|it| it.change.after.uid() == live.uid());
+            let (first, release) = (own.next()?, self.release_of(&senders[0]));
+            let is_plain = own.all(|it| !["person", "annotator"].contains(&&*it.by.user))
+                && story_of(&first.by.user) == story_of(&senders[0])
+                && self.records.get(&senders[0]).is_some_and(|it| it.unsettled.is_empty())
+                && key.2.starts_with(&release.replace("release-", PART));
+            let is_held = self
+                .ledgers
+                .get(release)
+                .is_some_and(|it| it.show().status.objects.iter().any(|it| it.uid == live.uid()));
+            (is_plain && !is_held)
+                .then(|| (senders[0].clone(), State { change: last.change.clone(), by: last.by.clone() }))
+        });
+        if let Some((name, state)) = lost {
+            self.require_of(false, &name, &state, "is lost from its release's inventory");
+        }
+    }
+}
