@@ -46,6 +46,8 @@ pub struct Revision {
     pub hooks: Option<String>,
     /// The keys of objects that belong to it, though it does not write them.
     pub untouched: BTreeSet<String>,
+    /// It takes over a release of Helm's, and so is an upgrade.
+    pub is_from_helm: bool,
     /// What Helm's release held, and no change names.
     pub inherited: Vec<Held>,
     /// The keys of objects that leave the release without being deleted.

@@ -54,7 +54,8 @@ pub fn decide(
     target: &Target,
     current: Option<&Value>,
 ) -> Result<(Request, Vec<String>), Refusal> {
-    if let (Action::Apply { .. }, Some(live), Some((tenure, if_held))) = (action, current, &writer.tenure)
+    if let (Action::Apply { .. } | Action::Delete { .. }, Some(live), Some((tenure, if_held))) =
+        (action, current, &writer.tenure)
         && let Some(why) = tenure.reason_to_leave(live, *if_held)?
     {
         return Ok((Request::Keep(why), Vec::new()));

@@ -24,7 +24,7 @@ pub struct Writer {
     pub key: Key,
     /// A Job that is to be recreated has had its time to start a container.
     pub has_waited_for_start: bool,
-    /// For an apply of a revision.
+    /// For a member or a hook of a revision.
     pub tenure: Option<(Tenure, IfHeld)>,
 }
 

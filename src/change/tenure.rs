@@ -12,7 +12,7 @@ use crate::{
 /// The field manager of both Helm 3 and Helm 4.
 pub const HELM_MANAGER: &str = "helm";
 
-/// What the inventories say of the target of one apply. Its JSON is part of the stored format.
+/// What the inventories say of the target of one change. Its JSON is part of the stored format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Tenure {
@@ -42,6 +42,8 @@ pub struct Prune {
     /// The field manager that applied it. What others have put in it is not the release's to delete.
     pub manager: String,
     pub delete_data: bool,
+    /// The namespace and name of the Helm release from which it was inherited, if no revision has applied it.
+    pub helm_release: Option<(String, String)>,
 }
 
 /// The namespace and name of the Helm release that the object's annotations name.
@@ -85,16 +87,19 @@ impl Prune {
             None
         } else if keep::takes_its_claims(live) && !self.delete_data {
             Some(keep::TAKES_VOLUMES.into())
-        } else if let Some((_, name)) = helm_release(live).filter(|_| self.is_back_with_helm(live)) {
-            Some(format!("the Helm release {name:.63} has taken it over"))
+        } else if self.has_passed_to_helm(live) {
+            Some("a Helm release has taken it over".into())
         } else {
             keep::reason(live, None, &self.manager, &Key::default())
         }
     }
 
-    /// Helm's annotations also stay on an object whose manifest has them, and then they are ours.
-    fn is_back_with_helm(&self, live: &Value) -> bool {
-        let managers = live["metadata"]["managedFields"].items();
-        self.manager != HELM_MANAGER && managers.iter().any(|it| it["manager"] == HELM_MANAGER)
+    fn has_passed_to_helm(&self, live: &Value) -> bool {
+        let is_helms = |entry: &Value| entry["manager"] == HELM_MANAGER && self.manager != HELM_MANAGER;
+        match (&self.helm_release, helm_release(live)) {
+            (Some((namespace, name)), now) => now != Some((namespace, name)),
+            // The annotations alone may have come with our own manifest.
+            (None, now) => now.is_some() && live["metadata"]["managedFields"].items().iter().any(is_helms),
+        }
     }
 }

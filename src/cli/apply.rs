@@ -92,7 +92,9 @@ pub async fn prepare(args: &Args, connection: &Connection, is_dry_run: bool) -> 
         (None, Some(_)) => args.sources.read_any()?,
         (None, None) => args.sources.read()?,
     };
-    let client = submit::client_for(&manifests, connection)?;
+    // A release must not move when its manifests change.
+    let client =
+        if release.is_some() { connection.open()? } else { submit::client_for(&manifests, connection)? };
     submit::check_namespaces(&manifests, &client, connection).await?;
     if args.create_namespace && !is_dry_run {
         create_namespace(&client).await?;

@@ -48,8 +48,9 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     }
     let survey =
         Survey { client: &client, kinds: Kinds::new(&client), operation: &operation, manifests: &manifests };
-    let changes = operation.status.targets.iter().zip(&operation.spec.changes);
-    let shown = futures::stream::iter(changes).map(|(target, change)| survey.difference(target, change));
+    let changes = operation.status.targets.iter().zip(&operation.spec.changes).enumerate();
+    let shown = futures::stream::iter(changes)
+        .map(|(index, (target, change))| survey.difference(index, target, change));
     let lines = shown.buffered(AT_ONCE).try_collect::<Vec<_>>().await?.concat();
     if lines.is_empty() {
         return Ok(Exit::Succeeded);
@@ -67,12 +68,15 @@ struct Survey<'a> {
 
 impl Survey<'_> {
     /// Clean lines; none if the target would stay as it is.
-    async fn difference(&self, target: &TargetStatus, change: &Change) -> Result<Vec<String>> {
+    async fn difference(&self, index: usize, target: &TargetStatus, change: &Change) -> Result<Vec<String>> {
         ensure!(
             target.forecast.is_some(),
             "the server is too old for diff; upgrade it with: kubectl op install"
         );
-        let (label, manifest) = (report::label(self.operation, target), self.manifest_of(target));
+        let (label, manifest) = (
+            report::label(self.operation, target),
+            self.manifest_of(index, target).filter(|_| !change.pruned),
+        );
         // A hook runs every time, so it is no difference.
         if manifest.is_some_and(Manifest::is_hook) {
             if change.apply.is_some() {
@@ -120,8 +124,11 @@ impl Survey<'_> {
         target.namespace.as_deref().unwrap_or(self.client.namespace())
     }
 
-    fn manifest_of(&self, target: &TargetStatus) -> Option<&Manifest> {
-        self.manifests.iter().rfind(|manifest| {
+    /// A hook may have the name of an ordinary object. A release has the ordinary ones first.
+    fn manifest_of(&self, index: usize, target: &TargetStatus) -> Option<&Manifest> {
+        let is_hook =
+            self.operation.spec.release.is_some() && self.manifests.get(index).is_none_or(Manifest::is_hook);
+        let alike = self.manifests.iter().filter(|manifest| {
             let has_name = match manifest.text("/metadata/name") {
                 Some(name) => name == target.name,
                 None => manifest.text("/metadata/generateName").is_some_and(|it| target.name.starts_with(it)),
@@ -131,7 +138,8 @@ impl Survey<'_> {
                 && manifest.text("/kind") == Some(&target.kind)
                 && manifest.text("/apiVersion").map(group_of) == Some(group_of(&target.api_version))
                 && target.namespace.as_ref().is_none_or(|it| it == namespace)
-        })
+        });
+        alike.max_by_key(|manifest| manifest.is_hook() == is_hook)
     }
 
     /// Null if it is absent.

@@ -224,11 +224,11 @@ impl Record {
 
     /// An inventory learns of a revision's objects only when that ends. Until then its claims tell.
     fn other_holder<'a>(&self, due: &Due, claims: impl Iterator<Item = Sent<'a>>) -> Option<String> {
-        let is_prune = match (self.role(due.index), self.tenure(due.index)?.1) {
-            (Role::Prune, _) => true,
-            (Role::Member | Role::Hook, IfHeld::Refuse | IfHeld::Leave) if !due.action.undoes() => false,
-            _ => return None,
-        };
+        let is_prune = due.action.prunes();
+        let is_guarded = self.tenure(due.index).is_some_and(|(_, if_held)| if_held != IfHeld::Adopt);
+        if !is_prune && (!is_guarded || due.action.undoes()) {
+            return None;
+        }
         let uid = due.object.map(ObjectExt::uid);
         claims
             .filter(|it| (is_prune || it.record.rank() < self.rank()) && it.record.takes_in(it.index, uid))

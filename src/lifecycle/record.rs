@@ -250,10 +250,12 @@ impl Record {
 
     pub fn is_first_stage_written(&self) -> bool {
         let first = self.first_stage();
-        self.targets()
-            .iter()
-            .enumerate()
-            .all(|(index, it)| it.phase != Phase::Pending || Some(self.stage_of(index)) != first)
+        !self.awaits_turn()
+            && self
+                .targets()
+                .iter()
+                .enumerate()
+                .all(|(index, it)| it.phase != Phase::Pending || Some(self.stage_of(index)) != first)
     }
 
     /// Whether all that is left is for controllers, which reported on earlier generations, to see ours.

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Record, Step, order::StartingPoint};
 use crate::{
-    api::{Phase, ReleaseOptions},
+    api::{Phase, ReleaseOptions, TargetStatus},
     change::{Action, IfHeld, Plan, Tenure, target_key},
     release::{Entrant, Role, Script},
 };
@@ -67,7 +67,9 @@ impl Record {
     pub fn follow(&mut self, script: Script, starts: &BTreeMap<String, StartingPoint>) -> Vec<Action> {
         let Script { plan: Plan { spec, targets, actions }, revision, warnings } = script;
         let step = |(index, target)| {
-            let start = starts.get(&target_key(target)).filter(|_| revision.role(index) == Role::Member);
+            let start = starts
+                .get(&target_key(target))
+                .filter(|_| matches!(revision.role(index), Role::Member | Role::Other));
             Step { start: start.cloned().map(Box::new), ..Step::default() }
         };
         self.steps = targets.iter().enumerate().map(step).collect();
@@ -83,7 +85,18 @@ impl Record {
 
     pub fn tenure(&self, index: usize) -> Option<(Tenure, IfHeld)> {
         let revision = self.revision.as_ref()?;
-        Some((revision.parts.get(index)?.tenure.clone(), revision.if_held(self.release()?)))
+        let part = revision.parts.get(index).filter(|part| matches!(part.role, Role::Member | Role::Hook))?;
+        Some((part.tenure.clone(), revision.if_held(self.release()?)))
+    }
+
+    /// The members that it has written, or is writing.
+    pub fn written_members(&self) -> impl Iterator<Item = &TargetStatus> {
+        let is_written =
+            |index: &usize| self.targets()[*index].uid.is_some() || self.steps[*index].intent.is_some();
+        (0..self.steps.len())
+            .filter(|index| self.role(*index) == Role::Member)
+            .filter(is_written)
+            .map(|index| &self.targets()[index])
     }
 
     /// The name of its release, if that is not the one of `other`.

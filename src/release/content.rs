@@ -1,8 +1,10 @@
 //! What a release keeps of a revision, so that it can be gone back to. Its JSON is part of the stored format.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Role, Script};
+use super::{Role, Script, inventory::possible_keys};
 use crate::{
     api::{Change, TargetStatus},
     change::{Action, is_secret, kind_of},
@@ -13,6 +15,8 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Content {
     pub(super) members: Vec<Member>,
+    /// The keys of what it only patched or tracked. It did not prune those, so neither does a way back to it.
+    pub(super) named: BTreeSet<String>,
     /// As they were submitted.
     pub(super) hooks: Vec<Json>,
     pub submitter: Submitter,
@@ -59,7 +63,12 @@ impl Content {
             target: plan.targets[index].clone(),
             action: plan.actions[index].clone(),
         };
+        let is_named =
+            |index: &usize| revision.role(*index) == Role::Other && !plan.actions[*index].deletes();
+        let named =
+            (0..plan.actions.len()).filter(is_named).flat_map(|index| possible_keys(&plan.targets[index]));
         Self {
+            named: named.collect(),
             members: members.map(member).collect(),
             hooks,
             submitter,

@@ -18,8 +18,10 @@ use crate::{
 /// A record holds the whole chart.
 pub const MOST_RECORD_BYTES: usize = 16 * MIB;
 const MOST_OBJECTS: usize = 1000;
-/// Helm keeps ten by default.
-const MOST_RECORDS_READ: usize = 10;
+const MOST_DOCUMENTS: usize = 3 * MOST_OBJECTS;
+const MOST_MANIFEST_BYTES: usize = 8 * MIB;
+const MOST_DOCUMENT_BYTES: usize = 2 * MIB;
+const MOST_FAILED_RECORDS: usize = 3;
 
 pub fn secrets(namespace: &str) -> String {
     format!("/api/v1/namespaces/{}/secrets", path_segment(namespace))
@@ -31,12 +33,13 @@ pub fn list_records(namespace: &str, name: &str, caller: &Identity) -> Call {
     call.param("limit", "500").metadata_list().acting_as(caller)
 }
 
-/// The names of the last deployed record and of those after it, since a failed upgrade leaves objects too.
+/// The names of the last deployed record and of the last few after it, since a failed upgrade leaves objects too.
 pub fn current_records(list: &Value) -> Vec<&str> {
     let mut records = Vec::from_iter(list["items"].items());
     records.sort_by_key(|it| it.label("version").parse::<u64>().unwrap_or(0));
     let first = records.iter().rposition(|it| it.label("status") == "deployed").unwrap_or(0);
-    records[first..].iter().take(MOST_RECORDS_READ).map(|it| it.name()).collect()
+    let later = records.iter().skip(first + 1).rev().take(MOST_FAILED_RECORDS);
+    records.get(first).into_iter().chain(later).map(|it| it.name()).collect()
 }
 
 /// What a record lists. The errors quote nothing, since it holds the release's Secrets.
@@ -51,11 +54,13 @@ pub fn listed_in(secret: &Value, namespace: &str) -> Result<Vec<TargetStatus>, R
         let mut json = Vec::new();
         GzDecoder::new(&zipped[..]).take(MOST_RECORD_BYTES as u64).read_to_end(&mut json).ok()?;
         let text = serde_json::from_slice::<Record>(&json).ok()?.manifest;
+        (text.len() <= MOST_MANIFEST_BYTES && text.matches("\n---").count() <= MOST_DOCUMENTS)
+            .then_some(())?;
         // One at a time, since parsed manifests are many times their size.
         let mut targets = Vec::new();
         for document in text.split("\n---") {
             let document = document.split_once('\n').map_or("", |(_, rest)| rest);
-            (document.len() <= 2 * MIB && targets.len() <= MOST_OBJECTS).then_some(())?;
+            (document.len() <= MOST_DOCUMENT_BYTES && targets.len() <= MOST_OBJECTS).then_some(())?;
             targets
                 .extend(manifest::parse(document.as_bytes()).ok()?.iter().map(|it| target_of(it, namespace)));
         }

@@ -23,7 +23,10 @@ pub struct Held {
     pub manager: String,
     /// The release made it, as opposed to taking it in.
     pub is_created: bool,
+    /// A revision has deleted it and made it anew.
+    pub was_recreated: bool,
     /// The place among Operations of the revision that last applied it. If two releases list it, the later one holds it.
+    /// It is 0 for one that is only known from Helm's record.
     pub rank: u64,
 }
 
@@ -31,7 +34,7 @@ impl Held {
     pub(super) fn new(target: &TargetStatus, uid: &str, manager: &str) -> Self {
         let TargetStatus { api_version, kind, namespace, name, .. } = target.clone();
         let object = ReleaseObject { api_version, kind, namespace, name, uid: uid.into() };
-        Self { object, manager: manager.into(), is_created: false, rank: 0 }
+        Self { object, manager: manager.into(), is_created: false, was_recreated: false, rank: 0 }
     }
 
     pub fn target(&self) -> TargetStatus {
@@ -72,11 +75,17 @@ impl Inventory {
             // A target has a UID once its write has gone through.
             match (part.role, target.uid.as_deref()) {
                 (Role::Member, Some(uid)) => {
-                    let is_same = |old: &Held| old.object.uid == uid || change.recreate != Recreate::Never;
-                    let is_created = part.has_created
-                        || self.0.get(&key).is_some_and(|old| old.is_created && is_same(old));
-                    let manager = spec.field_manager.as_deref().unwrap_or_default();
-                    self.0.insert(key.clone(), Held { is_created, rank, ..Held::new(target, uid, manager) });
+                    let old = self
+                        .0
+                        .get(&key)
+                        .filter(|old| old.object.uid == uid || change.recreate != Recreate::Never);
+                    let held = Held {
+                        is_created: part.has_created || old.is_some_and(|old| old.is_created),
+                        was_recreated: old.is_some_and(|old| old.was_recreated || old.object.uid != uid),
+                        rank,
+                        ..Held::new(target, uid, spec.field_manager.as_deref().unwrap_or_default())
+                    };
+                    self.0.insert(key.clone(), held);
                     members.insert(key);
                 }
                 (Role::Hook, Some(_)) if !members.contains(&key) => drop(self.0.remove(&key)),

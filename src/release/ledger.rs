@@ -134,8 +134,12 @@ impl Ledger {
             .unwrap_or_default();
         entry.content.take_if(|_| failure.is_some());
         entry.shown.restorable = entry.content.is_some();
-        if revision.action == RevisionAction::Undo {
-            let undone = self.history.iter_mut().filter(|it| Some(it.shown.revision) == revision.source);
+        let has_written = operation.status.targets.iter().any(|target| target.uid.is_some());
+        if revision.action == RevisionAction::Undo && has_written {
+            let undone = self.history.iter_mut().filter(|it| {
+                Some(it.shown.revision) == revision.source
+                    && operation.spec.rollback_of.as_ref() == Some(&it.shown.operation)
+            });
             undone.for_each(|it| it.is_undone = true);
         }
         self.history.push(entry);

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Held, Ledger, Part, Role, Script, inventory::possible_keys};
 use crate::{
-    api::{Change, ReleaseOptions, RevisionAction},
-    change::{Action, Prune, display_name, holds_data, kind_of},
+    api::{Change, ReleaseOptions, RevisionAction, TargetStatus},
+    change::{Action, Prune, display_name, holds_data, kind_of, target_key},
     k8s::Refusal,
 };
 
@@ -43,10 +43,15 @@ impl Script {
             self.revision.inherited.iter().map(|it| (it.key(), it.clone())).collect();
         held.extend(ledger.inventory.0.clone());
         let named: BTreeSet<_> = self.plan.targets.iter().flat_map(possible_keys).collect();
-        let (count, new) = (
-            held.len(),
-            self.in_role(Role::Member).filter(|it| self.revision.parts[*it].tenure.own.is_none()).count(),
-        );
+        let new =
+            self.in_role(Role::Member).filter(|it| self.revision.parts[*it].tenure.own.is_none()).count();
+        if self.is_submitted() && held.len() + new > MOST_HELD {
+            let why = format!(
+                "release {} would hold more than {MOST_HELD} objects before it has pruned; split it",
+                options.name
+            );
+            return Err(Refusal::invalid("spec.changes", why));
+        }
         held.retain(|key, _| !named.contains(key) && !self.revision.untouched.contains(key));
         let stage = self.stage_of_prunes()?;
         for (key, held) in held {
@@ -55,10 +60,10 @@ impl Script {
                     self.warnings.push(format!("{}: kept, since {why}", display_name(&held.target())));
                     self.revision.let_go.insert(key);
                 }
-                None => self.prune(held, stage, options.delete_data),
+                None => self.prune(held, ledger, stage, options.delete_data),
             }
         }
-        if self.is_submitted() { self.check_size(count, new, &options) } else { Ok(()) }
+        Ok(())
     }
 
     /// A removal has its hooks around stage 0.
@@ -98,12 +103,13 @@ impl Script {
         }
     }
 
-    fn prune(&mut self, held: Held, stage: i64, delete_data: bool) {
+    fn prune(&mut self, held: Held, ledger: &Ledger, stage: i64, delete_data: bool) {
         let target = held.target();
         let mut change =
             Change { stage, pruned: true, ..Change::delete(&target.api_version, &target.kind, &target.name) };
         change.delete.iter_mut().for_each(|delete| delete.namespace.clone_from(&target.namespace));
-        let prune = Prune { uid: held.object.uid, manager: held.manager, delete_data };
+        let helm_release = (held.rank == 0).then(|| (ledger.namespace.clone(), ledger.name.clone()));
+        let prune = Prune { helm_release, uid: held.object.uid, manager: held.manager, delete_data };
         // By this a later plan is told from this one.
         let mut part = Part { role: Role::Prune, ..Part::default() };
         part.tenure.own = Some(prune.uid.clone());
@@ -111,21 +117,31 @@ impl Script {
     }
 
     /// An input that has lost most of its objects is more often a broken pipeline than a wish.
-    fn check_size(&self, held: usize, new: usize, options: &ReleaseOptions) -> Result<(), Refusal> {
-        let (name, pruned) = (&options.name, self.in_role(Role::Prune).count());
-        let why = if held + new > MOST_HELD {
-            format!("release {name} would hold more than {MOST_HELD} objects before it has pruned; split it")
-        } else if options.allow_large_prune {
+    /// `coming` are the objects that Running revisions have written, and that the ledger has yet to learn of.
+    pub fn check_size(&self, ledger: &Ledger, coming: &[TargetStatus]) -> Result<(), Refusal> {
+        let ReleaseOptions { name, allow_large_prune, .. } =
+            self.plan.spec.release.clone().unwrap_or_default();
+        let named: BTreeSet<_> = self.plan.targets.iter().flat_map(possible_keys).collect();
+        let coming: BTreeMap<_, _> = coming.iter().map(|target| (target_key(target), target)).collect();
+        let leaving = coming.iter().filter(|(key, it)| !named.contains(*key) && !holds_data(kind_of(it)));
+        let pruned = Vec::from_iter(
+            self.in_role(Role::Prune)
+                .map(|index| &self.plan.targets[index])
+                .chain(leaving.map(|(_, it)| *it)),
+        );
+        let known =
+            ledger.inventory.keys().map(String::from).chain(self.revision.inherited.iter().map(Held::key));
+        let held = BTreeSet::from_iter(known.chain(coming.keys().cloned())).len();
+        let why = if allow_large_prune || !self.is_submitted() {
             return Ok(());
         } else if self.in_role(Role::Member).next().is_none() {
             format!("the input has no object for release {name}; if that is meant, use --allow-large-prune")
-        } else if pruned > FEW && pruned * 2 > held {
-            let first =
-                self.in_role(Role::Prune).take(FEW).map(|index| display_name(&self.plan.targets[index]));
+        } else if pruned.len() > FEW && pruned.len() * 2 > held {
             format!(
-                "this would prune {pruned} of the {held} objects of release {name}, such as {}; \
+                "this would prune {} of the {held} objects of release {name}, such as {}; \
                  if that is meant, use --allow-large-prune",
-                Vec::from_iter(first).join(", ")
+                pruned.len(),
+                Vec::from_iter(pruned.into_iter().take(FEW).map(display_name)).join(", ")
             )
         } else {
             return Ok(());
@@ -135,7 +151,7 @@ impl Script {
 }
 
 impl Ledger {
-    fn holding(&self, target: &crate::api::TargetStatus) -> Option<(&Self, &Held)> {
+    fn holding(&self, target: &TargetStatus) -> Option<(&Self, &Held)> {
         Some((self, self.inventory.find(target)?))
     }
 

@@ -3,7 +3,7 @@
 use super::{Content, Ledger, Part, Revision, Role, inventory::possible_keys};
 use crate::{
     api::{Change, OperationSpec, Phase, Recreate, RevisionAction, TargetStatus},
-    change::{Action, Manifests, Occasion, Plan, Tenure, is_hook},
+    change::{Action, Manifests, Occasion, Plan, Tenure, holds_data, is_hook, kind_of},
     k8s::{Json, Refusal},
 };
 
@@ -35,7 +35,7 @@ impl Script {
     /// Applies the members of revision `source` again, less those that would run again.
     pub fn going_back(
         spec: OperationSpec,
-        namespace: &str,
+        ledger: &Ledger,
         source: u32,
         content: &Content,
         random: fn() -> u64,
@@ -44,7 +44,7 @@ impl Script {
             (content.field_manager.clone(), spec.force_conflicts || content.force_conflicts);
         let mut script =
             Self::empty(OperationSpec { field_manager, force_conflicts, ..spec }, RevisionAction::Rollback);
-        script.revision.source = Some(source);
+        (script.revision.source, script.revision.untouched) = (Some(source), content.named.clone());
         script.plan.spec.release.iter_mut().for_each(|options| options.to_revision = Some(source));
         for member in &content.members {
             if member.runs_once() {
@@ -52,8 +52,14 @@ impl Script {
                 continue;
             }
             let (mut change, mut action) = (member.change.clone(), member.action.clone());
-            if let Action::Apply { recreate: recreate @ Recreate::Always, .. } = &mut action {
-                (*recreate, change.recreate) = (Recreate::IfImmutable, Recreate::IfImmutable);
+            // What a later revision has recreated can only come back in the same way.
+            let was_recreated = ledger.inventory.find(&member.target).is_some_and(|held| held.was_recreated);
+            if let Action::Apply { recreate, .. } = &mut action
+                && (*recreate != Recreate::Never || was_recreated)
+            {
+                let keeps_data = holds_data(kind_of(&member.target));
+                *recreate = if keeps_data { Recreate::Never } else { Recreate::IfImmutable };
+                change.recreate = *recreate;
             }
             // An older definition could make stored objects unreadable, or prune their fields.
             let tenure = Tenure {
@@ -67,7 +73,7 @@ impl Script {
                 Part { role: Role::Member, tenure, has_created: false },
             );
         }
-        script.lay_hooks(&content.hooks, Occasion::Rollback, namespace, random)?;
+        script.lay_hooks(&content.hooks, Occasion::Rollback, &ledger.namespace, random)?;
         Ok(script)
     }
 
@@ -101,6 +107,24 @@ impl Script {
 
     pub fn in_role(&self, role: Role) -> impl Iterator<Item = usize> {
         (0..self.plan.actions.len()).filter(move |index| self.revision.role(*index) == role)
+    }
+
+    /// Whether a change binds a role that is itself a hook, and so need not exist yet.
+    pub fn binds_own_hook(&self, index: usize) -> bool {
+        let (binding, Action::Apply { manifest, .. }) =
+            (&self.plan.targets[index], &self.plan.actions[index])
+        else {
+            return false;
+        };
+        let (role, rbac) = (&manifest.parse()["roleRef"], "rbac.authorization.k8s.io");
+        let is_it = |index: usize| {
+            let it = &self.plan.targets[index];
+            !self.plan.actions[index].deletes()
+                && [binding, it].iter().all(|it| kind_of(it).group == rbac)
+                && (role["kind"] == *it.kind && role["name"] == *it.name)
+                && (it.kind == "ClusterRole" || it.namespace == binding.namespace)
+        };
+        binding.kind.ends_with("Binding") && self.in_role(Role::Hook).any(is_it)
     }
 
     /// Makes it an install or an upgrade. If it was the other, its hooks are replaced.

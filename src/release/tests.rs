@@ -67,7 +67,10 @@ fn holding(targets: &str) -> Ledger {
 }
 
 fn pruned(script: &mut Script, ledger: &Ledger) -> Result<String, String> {
-    script.complete(ledger, &[]).map_err(|refusal| refusal.message)?;
+    script
+        .complete(ledger, &[])
+        .and_then(|()| script.check_size(ledger, &[]))
+        .map_err(|refusal| refusal.message)?;
     Ok(Vec::from_iter(script.in_role(Role::Prune).map(|it| &*script.plan.targets[it].name)).join(" "))
 }
 
@@ -140,7 +143,7 @@ fn going_back_runs_no_job_and_lets_go_of_what_was_taken_in() {
         Vec::from_iter(changes.map(|(change, target)| format!("{}:{}", change.stage, target.name))).join(" ")
     };
     assert_eq!(
-        order(Script::going_back(spec(Vec::new()), "ns", 1, &content, || 0).unwrap()),
+        order(Script::going_back(spec(Vec::new()), &ledger, 1, &content, || 0).unwrap()),
         "0:a 1:post-rollback 2:new"
     );
     assert_eq!(

@@ -33,6 +33,7 @@ impl Engine {
         if records.is_empty() {
             return Ok(());
         }
+        script.revision.is_from_helm = true;
         let _held = self.hold(record, helm::MOST_RECORD_BYTES)?;
         for secret in records {
             let call = Call::get(format!("{}/{}", helm::secrets(namespace), path_segment(secret)));

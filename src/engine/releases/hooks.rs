@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::{
-    change::{self, Action, Bundle, Found, display_name},
+    change::{self, Action, Found, display_name},
     engine::Engine,
     k8s::{Attributes, Call, Refusal},
     lifecycle::Record,
@@ -25,15 +25,13 @@ impl Engine {
             return Ok(script);
         }
         let (plan, mut denied) = (&script.plan, None);
-        let bundle = Bundle::new(&plan.targets, &plan.actions);
         for index in script.in_role(Role::Hook).collect::<Vec<_>>() {
             let target = &plan.targets[index];
             match self.try_as(&submitter, &script, index).await {
                 Err(refusal) if refusal.is_transient() => return Err(change::redacted(&refusal, target)),
-                Err(refusal) if !bundle.excuses(target, &refusal, false, false) => {
-                    denied = Some(display_name(target))
-                }
-                _ => {}
+                Err(refusal) if refusal.is_not_found() && script.binds_own_hook(index) => {}
+                Err(_) => denied = Some(display_name(target)),
+                Ok(()) => {}
             }
         }
         let Some(denied) = denied else { return Ok(script) };

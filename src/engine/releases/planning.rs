@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    api::RevisionAction,
+    api::{IfBusy, RevisionAction},
     change::{Action, Occasion},
     engine::Engine,
     k8s::{Json, Refusal, Served},
@@ -30,8 +30,7 @@ impl Engine {
         let mut script = record.script(proposal.actions.to_vec());
         if let Some(wanted) = options.to_revision {
             let (number, _) = present()?.record.content_of(wanted)?;
-            let make =
-                |content: &Content| Script::going_back(spec.clone(), namespace, number, content, random);
+            let make = |content: &Content| Script::going_back(spec.clone(), ledger, number, content, random);
             script =
                 self.with_stored_hooks(record, self.content(record, present()?, number).await?, make).await?;
         } else if options.remove {
@@ -45,13 +44,19 @@ impl Engine {
                 }
             };
         } else if script.is_submitted() {
-            let occasion = self.occasion_of(record, &script, ledger).await?;
-            script.set_occasion(occasion, &proposal.hooks, namespace, random)?;
             if options.adopt {
                 self.inherit_from_helm(record, &mut script).await?;
             }
+            let occasion = self.occasion_of(record, &script, ledger).await?;
+            script.set_occasion(occasion, &proposal.hooks, namespace, random)?;
         }
         self.complete(&mut script, ledger).await?;
+        let open = ledger.open().and_then(|open| self.store.cached(namespace, &open.shown.operation));
+        let open = open.map(|entry| Draft::open(&entry)).transpose()?;
+        script.check_size(
+            ledger,
+            &Vec::from_iter(open.iter().flat_map(|it| it.record.written_members().cloned())),
+        )?;
         let mut planned = proposal.clone();
         planned.actions = planned.record.follow(script, &proposal.starts).into();
         Ok(planned)
@@ -74,7 +79,7 @@ impl Engine {
         script: &Script,
         ledger: &Ledger,
     ) -> Result<Occasion, Refusal> {
-        if ledger.has_succeeded() || !script.revision.inherited.is_empty() {
+        if ledger.has_succeeded() || script.revision.is_from_helm {
             return Ok(Occasion::Upgrade);
         }
         self.occasion(script.witnesses(ledger), &ledger.namespace, &record.requester).await
@@ -97,6 +102,10 @@ impl Engine {
             }
         }
         self.complete(&mut script, ledger).await?;
+        // One that supersedes was checked before it ended the older one, which now has no rollback.
+        if record.release().is_some_and(|options| options.if_busy != IfBusy::Supersede) {
+            script.check_size(ledger, &[])?;
+        }
         Ok(script)
     }
 

@@ -7,7 +7,7 @@ use crate::{
     k8s::{Json, Refusal},
     lifecycle::{Blob, Older, Record, Turn, parse_blob},
     release::{Content, Ledger, Script, Submitter},
-    runtime::{random, wall_time},
+    runtime::wall_time,
     store::Draft,
 };
 
@@ -30,7 +30,7 @@ impl Engine {
         if !older.is_empty() {
             return Ok(Turn::Behind(older));
         }
-        let (blobs, key) = (load.await?, random() as u32);
+        let blobs = load.await?;
         let _held = self.hold(record, 2 * blobs.iter().map(Vec::len).sum::<usize>())?;
         let hooks: Vec<Json> = blobs.get(1).map(|json| parse_blob(json)).transpose()?.unwrap_or_default();
         for _ in 0..MOST_RACES {
@@ -59,7 +59,7 @@ impl Engine {
             let number = match open {
                 // An earlier try has entered it.
                 Some(open) => Ok(open.shown.revision),
-                None => self.enter(&mut ledger, record, &script, &hooks, key).await,
+                None => self.enter(&mut ledger, record, &script, &hooks).await,
             };
             match number {
                 Err(refusal) if refusal.is_race() || refusal.is_not_found() => {}
@@ -75,7 +75,6 @@ impl Engine {
         record: &Record,
         script: &Script,
         hooks: &[Json],
-        key: u32,
     ) -> Result<u32, Refusal> {
         let mut entrant = record.entrant().ok_or_else(|| Refusal::internal("it is no revision"))?;
         entrant.revision = &script.revision;
@@ -89,7 +88,9 @@ impl Engine {
                 let submitter =
                     Submitter { identity: record.requester.clone(), account_uid: record.account_uid.clone() };
                 let content = Content::new(script, hooks.into(), submitter);
-                let blob = Blob::new(key, &content, content.holds_secret());
+                // The same on every try, so that a try that fails leaves no Secret behind.
+                let key = self.key.hex(&(record.uid(), &content), 8);
+                let blob = Blob { key, ..Blob::new(0, &content, content.holds_secret()) };
                 ledger.attach(&blob)?;
                 Some(blob.key)
             }

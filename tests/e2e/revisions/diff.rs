@@ -19,6 +19,10 @@ fn diff_is_empty_after_an_apply_and_then_shows_each_kind_of_change() {
     let ns = Namespace::fresh();
     let migrate = |script| job("migrate", script).annotation("kube-operations.dev/recreate", "Always");
     let web = deployment("web").replicas(0).container(json!({"resources": {"requests": {"cpu": "0.1"}}}));
+    // A webhook rewrites this reference.
+    let web = web
+        .label("kube-operations.dev/config", "snapshot")
+        .container(json!({"envFrom": [{"secretRef": {"name": "login"}}]}));
     let password = |value| secret("login", json!({"password": value})).annotation("hint", value);
     let hook = hook(job("hook", "exit 0"), "pre-install,pre-upgrade");
     let first = [
@@ -34,6 +38,7 @@ fn diff_is_empty_after_an_apply_and_then_shows_each_kind_of_change() {
         &["+++ service/web: would be created", "+kind: Service"],
     );
     run(&ns, "apply", &first, &[]).ok();
+    assert!(ns.get("Deployment", "web")["spec"].to_string().contains("login-snap-"));
     assert_eq!(run(&ns, "diff", &first, &[]).ok(), "");
 
     let second =

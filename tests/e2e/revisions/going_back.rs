@@ -128,3 +128,24 @@ fn a_removal_runs_delete_hooks_around_its_deletes() {
     assert_eq!(stages, [json!(["before", -1]), json!(["after", 1]), json!(["a", null])]);
     assert_eq!((ns.find("Release", "shop"), ns.find("ConfigMap", "a")), (None, None));
 }
+
+#[test]
+fn going_back_recreates_what_a_later_revision_recreated() {
+    let ns = Namespace::fresh();
+    let sealed = |value| settings("a", value).with(json!({"immutable": true}));
+    ship(&ns, &[sealed("1")]);
+    ship(&ns, &[sealed("2").annotation("kube-operations.dev/recreate", "IfImmutable")]);
+    ns.succeeds(&ask(&ns, json!({"toRevision": 0})).ok());
+    assert_eq!(value_of(&ns, "a"), "1");
+}
+
+#[test]
+fn a_stored_hook_leaves_an_object_that_another_release_holds() {
+    let ns = Namespace::fresh();
+    let spent = hook(settings("shared", "hook"), "pre-rollback")
+        .annotation("helm.sh/hook-delete-policy", "hook-succeeded");
+    ship(&ns, &[settings("a", "1"), spent]);
+    ns.succeeds(&ns.post_manifests("release=other", &[settings("shared", "theirs")]).ok());
+    ns.succeeds(&ask(&ns, json!({"toRevision": 1})).ok());
+    assert_eq!(value_of(&ns, "shared"), "theirs");
+}

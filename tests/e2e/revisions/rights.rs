@@ -39,6 +39,16 @@ fn a_track_puts_nothing_in_the_inventory() {
     ns.succeeds(&editor(&ns).submit(json!({"release": {"name": "shop"}, "changes": changes})));
     ns.succeeds(&ask(&ns, json!({"remove": true})).ok());
     assert_eq!(value_of(&ns, "theirs"), "1");
+
+    // Nor does a way back to a revision of tracks prune what that revision could not.
+    ship(&ns, &[settings("a", "1")]);
+    let (reader, track) = (ns.user("reader"), json!([{"track": reference(&settings("a", ""))}]));
+    ns.grant(&reader, &["get", "create"], &["operations.kube-operations.dev", "configmaps"]);
+    reader.succeeds(
+        &reader.submit(json!({"release": {"name": "shop", "allowLargePrune": true}, "changes": track})),
+    );
+    ns.succeeds(&ask(&ns, json!({"toRevision": 2})).ok());
+    assert_eq!(value_of(&ns, "a"), "1");
 }
 
 #[test]
@@ -46,15 +56,16 @@ fn a_stored_hook_runs_only_if_its_submitter_and_the_caller_may_write_it() {
     let ns = Namespace::fresh();
     let mallory = editor(&ns);
     ns.grant(&mallory, &["get", "create", "patch", "delete"], &["rolebindings.rbac.authorization.k8s.io"]);
-    let binding = role("mine").with(json!({
+    // The cluster quotes this name in its denial.
+    let binding = role("a not found").with(json!({
         "kind": "RoleBinding", "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
         "subjects": [{"kind": "User", "name": "mallory"}],
     }));
-    for (planted, kind) in [(binding, "RoleBinding"), (role("mine"), "Role")] {
+    for (planted, kind) in [(binding, "RoleBinding"), (role("a not found"), "Role")] {
         ship(&mallory, &[settings("a", "1"), hook(planted, "pre-delete,pre-rollback")]);
         for options in [json!({"toRevision": 1}), json!({"remove": true})] {
             assert_warns(&ns.succeeds(&ask(&ns, options).ok()), "no stored hook is run");
-            assert_eq!(ns.find(kind, "mine"), None);
+            assert_eq!(ns.find(kind, "a%20not%20found"), None);
         }
     }
     ship(&mallory, &[settings("a", "1"), hook(settings("fair", "1"), "pre-delete")]);

@@ -7,6 +7,9 @@ fn a_newer_revision_supersedes_the_older_and_prunes_what_that_made() {
     let ns = Namespace::fresh();
     let older = revise(&ns, "onFailure=Rollback", &[settings("a", "1"), deployment("web").gated()]).ok();
     assert_refused(revise(&ns, "ifBusy=Refuse", &[settings("a", "2")]), 409, "release shop is busy");
+    assert!(
+        ns.kubectl_op(&["delete", "--release=shop", "--if-busy=refuse"]).exits(2).stderr.contains("is busy")
+    );
     revise(&ns, "", &[settings("a", "2").label("not", "a label")]).expect(422);
     ns.stays_running(&older);
 
@@ -84,4 +87,31 @@ fn a_revision_that_waits_can_time_out_and_then_rolls_nothing_back() {
     let waiting = revise(&ns, "ifBusy=Wait&timeoutSeconds=2&onFailure=Rollback", &[settings("a", "3")]).ok();
     assert_eq!(ns.fails(&waiting, "Timeout")["status"]["rollback"], Value::Null);
     assert_eq!((value_of(&ns, "a"), &ns.refresh(&running)["status"]["done"]), (json!("2"), &json!(false)));
+}
+
+#[test]
+fn a_large_prune_is_refused_before_the_running_revision_is_superseded() {
+    let ns = Namespace::fresh();
+    ship(&ns, &[settings("a", "1")]);
+    let many = Vec::from_iter(
+        ["a", "b", "c", "d"].map(|name| settings(name, "2")).into_iter().chain([deployment("web").gated()]),
+    );
+    let running = revise(&ns, "", &many).ok();
+    assert_refused(revise(&ns, "", &many[..1]), 422, "4 of the 5 objects");
+    assert_eq!(ns.refresh(&running)["status"]["done"], false);
+}
+
+#[test]
+fn a_patch_that_has_waited_does_not_undo_a_hotfix() {
+    let ns = Namespace::fresh();
+    let patched = ns.apply(&settings("patched", "1"));
+    let running = revise(&ns, "", &[deployment("web").gated()]).ok();
+    let patch = reference(&patched).with(json!({"type": "Merge", "body": {"data": {"value": "2"}}}));
+    let changes = json!([{"apply": settings("a", "1")}, {"patch": patch}]);
+    let waiting = ns.submit(json!({"release": {"name": "shop", "ifBusy": "Wait"}, "changes": changes}));
+    ns.patch("ConfigMap", "patched", json!({"data": {"value": "hotfix"}}));
+    ns.open_gates("app=web", 1);
+    ns.succeeds(&running);
+    ns.fails(&waiting, "Superseded");
+    assert_eq!(value_of(&ns, "patched"), "hotfix");
 }
