@@ -40,6 +40,8 @@ pub struct Revision {
     pub action: RevisionAction,
     /// The revision that it goes back to, or undoes.
     pub source: Option<u32>,
+    /// For a way back: the blob of its source. A release that is removed and made anew uses its numbers again.
+    pub content: Option<String>,
     /// One for each change.
     pub parts: Vec<Part>,
     /// The blob that holds every hook that was submitted, until its turn has come.

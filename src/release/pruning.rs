@@ -25,6 +25,11 @@ impl Script {
     /// Notes who holds each target, and replaces the prunes by those that `ledger` calls for.
     pub fn complete(&mut self, ledger: &Ledger, others: &[Ledger]) -> Result<(), Refusal> {
         let options = self.plan.spec.release.clone().unwrap_or_default();
+        if self.revision.content.as_deref().is_some_and(|content| !ledger.blobs_in_use().contains(content)) {
+            let why =
+                format!("release {} no longer keeps the revision that this was to go back to", options.name);
+            return Err(Refusal::invalid("spec.release.toRevision", why));
+        }
         self.truncate(self.plan.actions.len() - self.in_role(Role::Prune).count());
         self.revision.let_go.clear();
         self.revision.fallback = ledger.last_succeeded();

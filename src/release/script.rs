@@ -45,6 +45,7 @@ impl Script {
         let mut script =
             Self::empty(OperationSpec { field_manager, force_conflicts, ..spec }, RevisionAction::Rollback);
         (script.revision.source, script.revision.untouched) = (Some(source), content.named.clone());
+        script.revision.content = Some(ledger.content_of(source)?.1.into());
         script.plan.spec.release.iter_mut().for_each(|options| options.to_revision = Some(source));
         for member in &content.members {
             if member.runs_once() {

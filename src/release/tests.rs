@@ -165,3 +165,14 @@ fn of_two_releases_that_list_an_object_the_later_holds_it() {
     );
     assert!(!theirs.inventory.yield_to(&ours.inventory) && ours.inventory.yield_to(&theirs.inventory));
 }
+
+#[test]
+fn a_way_back_that_has_waited_does_not_go_to_a_new_release_of_the_same_name() {
+    let (first, submitter) =
+        (script("Secret/a"), Submitter { identity: Default::default(), account_uid: None });
+    let content = Content::new(&first, Vec::new(), submitter);
+    let mut back = Script::going_back(spec(Vec::new()), &holding("Secret/a"), 1, &content, || 0).unwrap();
+    let mut anew = holding("Secret/b");
+    anew.history[0].content = Some("another".into());
+    assert!(pruned(&mut back, &anew).unwrap_err().contains("no longer keeps the revision"));
+}

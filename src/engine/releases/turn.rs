@@ -2,7 +2,6 @@
 
 use super::{MOST_RACES, too_fast};
 use crate::{
-    api::RevisionAction,
     engine::{Engine, submit::new_uid},
     k8s::{Json, Refusal},
     lifecycle::{Blob, Older, Record, Turn, parse_blob},
@@ -82,20 +81,16 @@ impl Engine {
         if ledger.version() == 0 {
             self.store.save(ledger).await?;
         }
-        let content = match (&script.revision.action, script.revision.source) {
-            (RevisionAction::Rollback, Some(source)) => Some(ledger.record.content_of(source)?.1.into()),
-            _ if script.is_submitted() => {
-                let submitter =
-                    Submitter { identity: record.requester.clone(), account_uid: record.account_uid.clone() };
-                let content = Content::new(script, hooks.into(), submitter);
-                // The same on every try, so that a try that fails leaves no Secret behind.
-                let key = self.key.hex(&(record.uid(), &content), 8);
-                let blob = Blob { key, ..Blob::new(0, &content, content.holds_secret()) };
-                ledger.attach(&blob)?;
-                Some(blob.key)
-            }
-            _ => None,
-        };
+        let mut content = script.revision.content.clone();
+        if script.is_submitted() {
+            let submitter =
+                Submitter { identity: record.requester.clone(), account_uid: record.account_uid.clone() };
+            let new = Content::new(script, hooks.into(), submitter);
+            // The same on every try, so that a try that fails leaves no Secret behind.
+            let key = self.key.hex(&(record.uid(), &new), 8);
+            ledger.attach(&Blob { key: key.clone(), ..Blob::new(0, &new, new.holds_secret()) })?;
+            content = Some(key);
+        }
         let number = ledger.record.enter(entrant, content);
         self.store.save(ledger).await.map(|()| number)
     }
