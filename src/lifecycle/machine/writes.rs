@@ -88,8 +88,11 @@ impl Machine<'_> {
             ready.into_iter().filter(is_undecided).for_each(|(index, ..)| self.note_intent(index));
             return true;
         }
-        let will_write =
-            ready.iter().any(|(.., standing)| !matches!(standing, Standing::Undecided | Standing::Needless));
+        // The intent of a later wave counts too: rivals are looked for once, and only after its save are all in view.
+        let will_write = self.state.saving.ownership.has_unstored_intent
+            || ready
+                .iter()
+                .any(|(.., standing)| !matches!(standing, Standing::Undecided | Standing::Needless));
         ready.retain(|it| it.1 == wave && !is_undecided(it) && !is_reading);
         if ready.is_empty() || room == 0 {
             if self.state.calls == 0 {
