@@ -117,10 +117,17 @@ impl Footprint {
         self.changed_in(object, key).cloned().or_else(|| emptied.then(|| Path::of(&["spec", "replicas"])))
     }
 
-    /// Takes a further write of the same Operation as part of the change.
-    pub fn extend_to(&mut self, object: &Value, key: &Key) {
+    /// Takes a further write of the same Operation as part of the change. If that has replaced some of the change,
+    /// the two stand or fall together.
+    pub fn extend_to(&mut self, object: &Value, further: &Self, key: &Key) {
+        let is_replaced = self.changed_in(object, key).is_some();
         let paths = self.fields.drain(..).map(|(path, _)| path);
-        let (scaling, others): (Vec<_>, Vec<_>) = paths.partition(is_scaling_field);
+        let (scaling, mut others): (Vec<_>, Vec<_>) = paths.partition(is_scaling_field);
+        for (path, _) in further.fields.iter().filter(|_| is_replaced) {
+            if !is_scaling_field(path) && !others.contains(path) {
+                others.push(path.clone());
+            }
+        }
         *self = if scaling.is_empty() {
             Self::new(others, object, usize::MAX, key)
         } else {
@@ -184,5 +191,20 @@ mod tests {
         let footprint = of_change(&json!({}), &data(1));
         assert_eq!(footprint.fields.len(), 1);
         assert!(footprint.superseded_in(&data(2), &Key::default()).is_some());
+    }
+
+    #[test]
+    fn a_change_that_its_own_operation_has_replaced_falls_with_the_replacement() {
+        let (key, spec) = (&Key::default(), |spec| json!({"spec": spec}));
+        let first = spec(json!({"b": 1}));
+        for (second, overwritten, falls) in [
+            (json!({"a": 1}), json!({"a": 2}), true),
+            (json!({"a": 1, "b": 1}), json!({"a": 2, "b": 1}), false),
+        ] {
+            let (mut footprint, second) = (of_change(&spec(json!({"b": 0})), &first), spec(second));
+            footprint.extend_to(&second, &of_change(&first, &second), key);
+            assert_eq!(footprint.superseded_in(&second, key), None);
+            assert_eq!(footprint.superseded_in(&spec(overwritten), key).is_some(), falls);
+        }
     }
 }

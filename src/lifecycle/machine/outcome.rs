@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::{Evidence, Milestone, Phase, Reason},
-    change::{self, Action, Done, Impact, Undo, is_secret},
+    change::{self, Action, Done, Footprint, Impact, Undo, is_secret},
     k8s::{Class, Denied, ObjectExt, Refusal, Retry, english},
     lifecycle::{Aim, Clock, clip, rpc_code},
     verdict::{Baseline, Blocker, Origin},
@@ -132,7 +132,7 @@ impl Machine<'_> {
                     Impact::new(&action, before.as_ref(), written, most_paths, self.key_of(index));
                 self.note_undo(index, undo);
                 if follows.is_some() {
-                    self.extend_earlier(before.as_ref(), after);
+                    self.extend_earlier(before.as_ref(), after, &footprint);
                 }
                 self.note_definition(after);
                 // These were read some time after the write, so a controller may have seen it.
@@ -171,7 +171,7 @@ impl Machine<'_> {
     }
 
     /// A later change of the same Operation does not supersede an earlier one on its target.
-    fn extend_earlier(&mut self, before: Option<&Value>, after: &Value) {
+    fn extend_earlier(&mut self, before: Option<&Value>, after: &Value, later: &Footprint) {
         let targets = &self.record.operation.status.targets;
         for ((step, change), target) in self.record.steps.iter_mut().zip(&mut self.state.changes).zip(targets)
         {
@@ -180,7 +180,7 @@ impl Machine<'_> {
                 && target.uid.as_deref() == Some(after.uid())
                 && before.is_some_and(|before| footprint.superseded_in(before, &self.now.key).is_none())
             {
-                footprint.extend_to(after, &self.now.key);
+                footprint.extend_to(after, later, &self.now.key);
                 step.version = after.version();
                 watching.skip_to(after);
             }
