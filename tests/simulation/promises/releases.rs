@@ -180,6 +180,8 @@ impl Promises {
             let is_plain = own.all(|it| !["person", "annotator"].contains(&&*it.by.user))
                 && story_of(&first.by.user) == story_of(&senders[0])
                 && self.records.get(&senders[0]).is_some_and(|it| it.unsettled.is_empty())
+                // Fields that a rollback could not hand back may be anyone's, so a prune lets the object go.
+                && live["metadata"]["managedFields"].items().iter().all(|it| it["manager"] != "kube-operations-rollback")
                 && key.2.starts_with(&release.replace("release-", PART));
             let is_held = self
                 .ledgers
