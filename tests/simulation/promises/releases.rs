@@ -180,14 +180,20 @@ impl Promises {
             let is_plain = own.all(|it| !["person", "annotator"].contains(&&*it.by.user))
                 && story_of(&first.by.user) == story_of(&senders[0])
                 && self.records.get(&senders[0]).is_some_and(|it| it.unsettled.is_empty())
-                // Fields that a rollback could not hand back may be anyone's, so a prune lets the object go.
-                && live["metadata"]["managedFields"].items().iter().all(|it| it["manager"] != "kube-operations-rollback")
                 && key.2.starts_with(&release.replace("release-", PART));
             let is_held = self
                 .ledgers
                 .get(release)
                 .is_some_and(|it| it.show().status.objects.iter().any(|it| it.uid == live.uid()));
-            (is_plain && !is_held)
+            // Fields that a rollback has not handed back may be anyone's, so a prune lets the object go.
+            let is_let_go = || {
+                let warning = format!("/{}: kept, since field manager \"kube-operations-rollback\"", key.2);
+                self.records
+                    .values()
+                    .flat_map(|it| &it.operation.status.warnings)
+                    .any(|it| it.contains(&warning))
+            };
+            (is_plain && !is_held && !is_let_go())
                 .then(|| (senders[0].clone(), State { change: last.change.clone(), by: last.by.clone() }))
         });
         if let Some((name, state)) = lost {
