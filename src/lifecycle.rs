@@ -26,7 +26,9 @@ mod status;
 
 pub use self::{
     clock::Clock,
-    event::{Answer, Blob, Effect, Event, Look, Neighbours, Now, Question, Read, Seen, View, parse_blob},
+    event::{
+        Answer, Blob, Effect, Event, Look, Neighbours, Now, Question, Read, Search, Seen, View, parse_blob,
+    },
     judge::{Context, Judged},
     machine::{BYTES_PER_CHANGE, State, step},
     order::{Due, Place, Ruling},

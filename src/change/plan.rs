@@ -69,6 +69,21 @@ impl Plan {
         spec.redacted = true;
         Ok(Self { spec, targets, actions })
     }
+
+    /// Adds a change to the object that `target` names, whatever else `target` says of it.
+    pub fn push(&mut self, change: Change, target: TargetStatus, action: Action) {
+        let TargetStatus { api_version, kind, namespace, name, .. } = target;
+        self.spec.changes.push(change);
+        self.targets.push(TargetStatus {
+            api_version,
+            kind,
+            namespace,
+            name,
+            phase: Phase::Pending,
+            ..TargetStatus::default()
+        });
+        self.actions.push(action);
+    }
 }
 
 /// Takes the fields that each change ignores.

@@ -52,6 +52,8 @@ pub struct Target {
     /// With its link, and without a namespace if it is cluster-scoped.
     pub status: TargetStatus,
     pub object: Option<Json>,
+    /// For an absent one that will be waited for: older states are of an object that has been deleted.
+    pub absent_at: u64,
     /// A dry run has shown that the change leaves this object exactly as it is.
     pub is_up_to_date: bool,
     /// For an object that comes back: the UIDs of those of its former owners that still exist.
@@ -92,7 +94,7 @@ impl Target {
         status.namespace = status.namespace.filter(|_| resource.namespaced);
         let collection = resource.collection(status.namespace.as_deref().unwrap_or_default());
         status.link = Some(format!("{collection}/{}", path_segment(&status.name)));
-        Self { resource, status, object: None, is_up_to_date: false, living_owners: Vec::new() }
+        Self { resource, status, object: None, absent_at: 0, is_up_to_date: false, living_owners: Vec::new() }
     }
 
     /// Notes where it was found.

@@ -99,8 +99,7 @@ impl ListWatch {
 
     /// Watches one object of a collection.
     pub fn named(cluster: &Cluster, collection: &str, name: &str) -> Self {
-        let name = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-        Self::new(cluster, Call::get(collection).param("fieldSelector", format!("metadata.name={name}")))
+        Self::new(cluster, Call::get(collection).only(name))
     }
 
     pub fn path(&self) -> &str {

@@ -150,9 +150,7 @@ impl Driver {
             }
             for effect in effects {
                 match effect {
-                    Effect::Find { index, target, owners, in_any_version, since } => {
-                        self.find(&draft.record, index, *target, owners, in_any_version, Instant(since))
-                    }
+                    Effect::Find(index, search) => self.find(&draft.record, index, *search),
                     Effect::Call(index, call) => self.call(&draft.record, index, call, None),
                     Effect::Write(index, call, permit) => self.call(&draft.record, index, call, Some(permit)),
                     Effect::Subscribe(index) => self.subscribe(&draft.record, index),

@@ -72,6 +72,18 @@ impl Engine {
         Ok(Found::Served(target))
     }
 
+    /// A 404 tells no resourceVersion, but a list does.
+    pub(super) async fn date_absence(&self, target: &Target) -> Result<u64, Refusal> {
+        let call = Call::get(target.collection()).only(&target.status.name).metadata_list();
+        match self.cluster.send(call).await.and_then(|reply| reply.json::<Value>()) {
+            // One that has appeared meanwhile is new.
+            Ok(list) => Ok(list["items"].items().first().unwrap_or(&list).version()),
+            Err(refusal) if refusal.is_transient() => Err(refusal),
+            // What cannot be listed cannot be watched either, and its blocker will say so.
+            Err(_) => Ok(0),
+        }
+    }
+
     /// Those of an object's owner references that still name an object. One that cannot be read counts as gone.
     pub(super) async fn living_owners(
         &self,

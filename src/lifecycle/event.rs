@@ -68,17 +68,8 @@ pub enum Event {
 }
 
 pub enum Effect {
-    /// Finds where a change's target is served, and reads it as the requester. Discovery may not
-    /// call a kind absent on an answer from before `since`.
-    Find {
-        index: usize,
-        target: Box<TargetStatus>,
-        /// Owner references, to be checked against the objects that they name.
-        owners: Vec<serde_json::Value>,
-        /// Any version of the kind will do.
-        in_any_version: bool,
-        since: Duration,
-    },
+    /// Finds where a change's target is served, and reads it as the requester.
+    Find(usize, Box<Search>),
     /// A read or a dry run.
     Call(usize, Call),
     Write(usize, Call, Permit),
@@ -97,6 +88,18 @@ pub enum Effect {
     Rest(Duration),
     /// The Operation is finished, deleted or someone else's.
     Stop,
+}
+
+pub struct Search {
+    pub target: TargetStatus,
+    /// Owner references, to be checked against the objects that they name.
+    pub owners: Vec<serde_json::Value>,
+    /// Any version of the kind will do.
+    pub in_any_version: bool,
+    /// If it is absent, it will be waited for, and [`Target::absent_at`](crate::change::Target) is needed.
+    pub is_awaited: bool,
+    /// Discovery may not call a kind absent on an answer from before this.
+    pub since: Duration,
 }
 
 /// An effect that the machine waits for: its answer is the next event.

@@ -29,7 +29,7 @@ use std::time::Duration;
 
 pub use self::state::{BYTES_PER_CHANGE, State};
 use self::state::{Change, Mode};
-use super::{Answer, Effect, Event, Now, Question, Record};
+use super::{Answer, Effect, Event, Now, Question, Record, Search};
 use crate::{
     api::TargetStatus,
     backoff,
@@ -202,13 +202,12 @@ impl Machine<'_> {
 
     /// Has a change's target read, with the owners that it would come back to.
     fn find(&mut self, index: usize, target: TargetStatus, action: &Action, since: Duration) {
-        self.send(Effect::Find {
+        let (owners, in_any_version, is_awaited) =
+            (action.former_owners(), action.prunes(), !action.writes());
+        self.send(Effect::Find(
             index,
-            target: Box::new(target),
-            owners: action.former_owners(),
-            in_any_version: action.prunes(),
-            since,
-        });
+            Box::new(Search { target, owners, in_any_version, is_awaited, since }),
+        ));
     }
 
     fn end_change(&mut self, index: usize) {

@@ -2,7 +2,7 @@
 
 use super::{Content, Ledger, Part, Revision, Role, inventory::possible_keys};
 use crate::{
-    api::{Change, OperationSpec, Phase, Recreate, RevisionAction, TargetStatus},
+    api::{Change, OperationSpec, Recreate, RevisionAction, TargetStatus},
     change::{Action, Manifests, Occasion, Plan, Tenure, holds_data, is_hook, kind_of},
     k8s::{Json, Refusal},
 };
@@ -170,18 +170,7 @@ impl Script {
     }
 
     pub(super) fn push(&mut self, change: Change, target: TargetStatus, action: Action, part: Part) {
-        let TargetStatus { api_version, kind, namespace, name, .. } = target;
-        let target = TargetStatus {
-            api_version,
-            kind,
-            namespace,
-            name,
-            phase: Phase::Pending,
-            ..TargetStatus::default()
-        };
-        self.plan.spec.changes.push(change);
-        self.plan.targets.push(target);
-        self.plan.actions.push(action);
+        self.plan.push(change, target, action);
         self.revision.parts.push(part);
     }
 

@@ -2,7 +2,7 @@
 //!
 //! The `executor` gives every replica a virtual clock, and the `network` carries its calls to the model.
 //! `stories`, `releases` and `controllers` act on the `objects`, while `replicas` are struck by faults. `promises`
-//! checks every step. docs/development.md has the commands.
+//! checks every step. `scenes` are scripted, for what chance seldom brings. docs/development.md has the commands.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test, or a helper of one, fails")]
 
@@ -14,6 +14,7 @@ mod objects;
 mod promises;
 mod releases;
 mod replicas;
+mod scenes;
 mod stories;
 mod world;
 
@@ -51,10 +52,16 @@ struct Run {
 }
 
 /// The error says what was violated, with a short history.
-fn simulate(seed: u64) -> Result<Run, String> {
+fn simulate(seed: u64, play: impl AsyncFnOnce() + Send + 'static) -> Result<Run, String> {
     let run = move || {
         let (world, is_over) = (World::make(seed), Rc::new(Cell::new(false)));
-        world.spawn(play(is_over.clone()));
+        let namespace = ("Namespace", String::new(), NAMESPACE.into());
+        world.call("person", "POST", &namespace, "", json!({"metadata": {"name": NAMESPACE}}));
+        let ends = is_over.clone();
+        world.spawn(async move {
+            play().await;
+            ends.set(true);
+        });
         while !is_over.get() && world.promises.borrow().violation.is_none() {
             world.executor.step();
         }
@@ -78,15 +85,8 @@ fn simulate(seed: u64) -> Result<Run, String> {
 }
 
 /// Each seed picks how crowded and how hostile its world is.
-async fn play(is_over: Rc<Cell<bool>>) {
+async fn play() {
     let (world, is_calm) = (world(), Rc::new(Cell::new(false)));
-    world.call(
-        "person",
-        "POST",
-        &("Namespace", String::new(), NAMESPACE.into()),
-        "",
-        json!({"metadata": {"name": NAMESPACE}}),
-    );
     (0..within(1..4)).for_each(|number| replicas::start(format!("replica-{number}")));
     world.fault_every.set(pick(&[0, 25, 100, 100, 500]));
     let (shared, span, between_strikes) =
@@ -132,7 +132,6 @@ async fn play(is_over: Rc<Cell<bool>>) {
     };
     crate::runtime::timeout(TIME_TO_END, settle).await;
     world.promises.borrow_mut().check_end();
-    is_over.set(true);
 }
 
 fn setting(name: &str) -> Option<u64> {
@@ -148,7 +147,7 @@ fn no_fault_breaks_a_promise() {
     let (verdicts, violation) = (Mutex::new(BTreeMap::<String, u64>::new()), Mutex::new(None));
     let count = || verdicts.lock().values().sum::<u64>();
     let work = || loop {
-        match simulate(next_seed.fetch_add(1, SeqCst)) {
+        match simulate(next_seed.fetch_add(1, SeqCst), play) {
             Ok(run) => run
                 .verdicts
                 .into_iter()
@@ -172,7 +171,7 @@ fn no_fault_breaks_a_promise() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    let digest = |seed| simulate(seed).map(|run| run.digest);
+    let digest = |seed| simulate(seed, play).map(|run| run.digest);
     assert_eq!(digest(1), digest(1));
     assert_ne!(digest(1), digest(2));
 }

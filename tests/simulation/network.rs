@@ -136,6 +136,9 @@ fn watch(process: Process, route: Route, request: &Request) -> Response {
     world.spawn(async move {
         while let Some(change) = pending.next().await {
             travel().await;
+            while super::world().held_back.borrow().as_ref() == Some(&change.key) {
+                pause(10..11).await;
+            }
             if is_cut_off(process) || meets_fault() && within(0..3) == 0 {
                 return drop(lines.unbounded_send((Err(no_answer()), None)));
             }

@@ -12,7 +12,7 @@ use super::{
     world::{NAMESPACE, world},
 };
 use crate::{
-    api::{Operation, ReleaseOptions, RollbackOptions},
+    api::{API_VERSION, Operation, ReleaseOptions, RollbackOptions},
     engine::{Engine, Submission},
     k8s::{Identity, Refusal},
 };
@@ -131,8 +131,7 @@ impl Story {
             "progressDeadlineSeconds": self.progress_deadline_seconds, "release": self.release,
             "onFailure": if self.rolls_back_on_failure { "Rollback" } else { "Keep" },
         });
-        let metadata = json!({"name": self.name, "namespace": NAMESPACE});
-        serde_json::from_value(json!({"apiVersion": crate::api::API_VERSION, "kind": "Operation", "metadata": metadata, "spec": spec})).unwrap()
+        operation(&self.name, spec)
     }
 
     pub async fn play(self: Rc<Self>) {
@@ -142,20 +141,7 @@ impl Story {
             .filter(|step| self.release.is_none() && (step.verb != Verb::Apply || one_in(2)))
             .for_each(|step| ensure(&step.target));
         world.promises.borrow_mut().note_story(self.clone());
-        let (operation, requester) = (self.operation(), user(&name));
-        let submitted = persist(async move |engine: Arc<Engine>| {
-            let submission = Submission {
-                operation: operation.clone(),
-                requester: requester.clone(),
-                dry_run: false,
-                warnings: Vec::new(),
-                digest_as_sent: None,
-                hooks: Vec::new(),
-                parsed: Box::new(()),
-            };
-            engine.submit(submission).await.map(|it| it.operation)
-        });
-        let (submitted, was_unanswered) = submitted.await;
+        let (submitted, was_unanswered) = submit(self.operation()).await;
         world.promises.borrow_mut().note_submitted(&name, &submitted, was_unanswered);
         if submitted.is_err() || !one_in(4) {
             return;
@@ -181,6 +167,32 @@ impl Story {
             );
         }
     }
+}
+
+pub fn operation(name: &str, spec: Value) -> Operation {
+    let metadata = json!({"name": name, "namespace": NAMESPACE});
+    let kind = "Operation";
+    serde_json::from_value(
+        json!({"apiVersion": API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}),
+    )
+    .unwrap()
+}
+
+pub async fn submit(operation: Operation) -> (Result<Operation, Refusal>, bool) {
+    let requester = user(operation.name());
+    let submitted = persist(async move |engine: Arc<Engine>| {
+        let submission = Submission {
+            operation: operation.clone(),
+            requester: requester.clone(),
+            dry_run: false,
+            warnings: Vec::new(),
+            digest_as_sent: None,
+            hooks: Vec::new(),
+            parsed: Box::new(()),
+        };
+        engine.submit(submission).await.map(|it| it.operation)
+    });
+    submitted.await
 }
 
 fn user(name: &str) -> Identity {

@@ -51,6 +51,8 @@ pub struct World {
     pub promises: RefCell<Promises>,
     /// One call in this many meets a fault; 0 for none.
     pub fault_every: Cell<u64>,
+    /// Watches deliver nothing about this object, nor what follows it, until this is cleared.
+    pub held_back: RefCell<Option<Key>>,
     /// The processes that cannot reach the API server. With `OUTSIDE` among them, it is down.
     pub cut_off: RefCell<BTreeSet<Process>>,
     /// The objects that a controller is at work on.
@@ -68,6 +70,7 @@ impl World {
             replicas: RefCell::default(),
             promises: RefCell::default(),
             fault_every: Cell::new(0),
+            held_back: RefCell::default(),
             cut_off: RefCell::default(),
             reconciling: RefCell::default(),
             history: RefCell::default(),

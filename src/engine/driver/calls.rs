@@ -3,28 +3,20 @@
 use std::panic::AssertUnwindSafe;
 
 use futures::FutureExt;
-use serde_json::Value;
 
 use super::Driver;
 use crate::{
-    api::TargetStatus,
     change::Found,
     engine::admission::{out_of_memory, tenant},
     k8s::{Call, Class, Refusal, Retry},
-    lifecycle::{Event, Permit, Record},
+    lifecycle::{Event, Permit, Record, Search},
     runtime::{self, Instant},
 };
 
 impl Driver {
-    pub(super) fn find(
-        &self,
-        record: &Record,
-        index: usize,
-        target: TargetStatus,
-        owners: Vec<Value>,
-        in_any_version: bool,
-        since: Instant,
-    ) {
+    pub(super) fn find(&self, record: &Record, index: usize, search: Search) {
+        let Search { target, owners, in_any_version, is_awaited, since } = search;
+        let since = Instant(since);
         let (engine, requester) = (self.engine.clone(), record.requester.clone());
         let find = async move {
             let mut found = match in_any_version {
@@ -33,6 +25,9 @@ impl Driver {
             };
             if let Found::Served(target) = &mut found {
                 target.living_owners = engine.living_owners(&target.status, owners, &requester).await?;
+                if is_awaited && target.object.is_none() {
+                    target.absent_at = Box::pin(engine.date_absence(target)).await?;
+                }
             }
             Ok(found)
         };

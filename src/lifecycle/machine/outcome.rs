@@ -113,7 +113,7 @@ impl Machine<'_> {
                     expects: expect.is_some(),
                     has_status,
                 }));
-                step.version = after.as_ref().map_or(0, ObjectExt::version);
+                step.version = after.as_ref().map_or(target.absent_at, ObjectExt::version);
             }
             (_, Some(after)) if !action.deletes() => {
                 let most_paths = (FOOTPRINT_BUDGET / self.state.changes.len()).min(200);

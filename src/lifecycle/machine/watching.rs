@@ -302,8 +302,6 @@ impl Machine<'_> {
                 Vec::from_iter(BTreeSet::from_iter(view.allowed.keys().copied().chain(sources)));
             return Err(Lack::Reviews);
         }
-        // A read that found nothing gave no version, so this state may be from before a deletion.
-        watching.needs_read |= watching.version == 0 && object.is_some();
         watching.version = object.as_ref().map_or(watching.version, ObjectExt::version);
         (watching.object, watching.sources) = (packed.filter(|_| !deleted).cloned(), sources);
         self.state.saving.raise(Urgency::Progress);

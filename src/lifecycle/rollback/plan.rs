@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    api::{Milestone, OperationSpec, Phase, ReleaseOptions, RollbackOptions, TargetStatus, Until},
+    api::{Milestone, OperationSpec, ReleaseOptions, RollbackOptions, TargetStatus, Until},
     change::{Action, Plan, Undo, display_name, earlier_on_same_target, holds_data, kind_of},
     k8s::is_built_in,
     lifecycle::Record,
@@ -66,24 +66,18 @@ pub fn plan(
             .until
             .clone()
             .filter(|until| change.delete.is_none() && fits_the_old_state(until, target));
-        let TargetStatus { api_version, kind, namespace, name, .. } = target.clone();
-        plan.spec.changes.push(change);
-        plan.targets.push(TargetStatus {
-            api_version,
-            kind,
-            namespace,
-            name,
-            phase: Phase::Pending,
-            ..TargetStatus::default()
-        });
         let RollbackOptions { force, delete_data, .. } = *options;
-        plan.actions.push(Action::Undo {
-            undo: Box::new(undo),
-            force,
-            is_alone,
-            delete_data,
-            makes_room: revived.contains(&index),
-        });
+        plan.push(
+            change,
+            target.clone(),
+            Action::Undo {
+                undo: Box::new(undo),
+                force,
+                is_alone,
+                delete_data,
+                makes_room: revived.contains(&index),
+            },
+        );
     }
     // Only the last change of a target counts: the states on the way back may never have worked.
     let order: Vec<_> = (0..plan.targets.len()).collect();
