@@ -67,8 +67,11 @@ impl Store {
         }
         let gone = || Refusal::expired("what the Operation had saved is no longer in the store");
         let read = async |path: String, field: &str, key: &str| {
-            let object: Option<Value> = self.cluster.find(Call::get(path)).await.map_err(store_failure)?;
-            codec::from_text(object.unwrap_or_default()[field][key].as_str().ok_or_else(gone)?)
+            // An API server that is starting may not serve records yet, which does not mean that this one is gone.
+            let failure =
+                |refusal: Refusal| if refusal.is_not_found() { gone() } else { store_failure(refusal) };
+            let object: Value = self.cluster.send(Call::get(path)).await.map_err(failure)?.json()?;
+            codec::from_text(object[field][key].as_str().ok_or_else(gone)?)
         };
         let placement = draft.blobs.get(key).ok_or_else(gone)?;
         if placement.secrets == 0 {
