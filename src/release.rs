@@ -42,6 +42,9 @@ pub struct Revision {
     pub source: Option<u32>,
     /// For a way back: the blob of its source. A release that is removed and made anew uses its numbers again.
     pub content: Option<String>,
+    /// The UID of the ledger in which it has had its turn.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ledger: Option<String>,
     /// One for each change.
     pub parts: Vec<Part>,
     /// The blob that holds every hook that was submitted, until its turn has come.

@@ -67,9 +67,11 @@ impl Ledger {
         self.history.last().filter(|entry| entry.shown.phase == Phase::Running)
     }
 
-    /// A revision that was submitted after one of this rank, and has had its turn.
-    pub fn newer_than(&self, rank: u64) -> Option<&Entry> {
-        self.history.last().filter(|entry| entry.rank > rank)
+    /// The last revision, if the turn of this one is over: a newer one has had it, or this one itself has.
+    /// A replica that was frozen may ask for the turn of a revision that another has finished since.
+    pub fn after_turn_of(&self, uid: &str, rank: u64) -> Option<&Entry> {
+        let has_ended = self.history.iter().any(|it| it.uid == uid && it.shown.phase != Phase::Running);
+        self.history.last().filter(|last| has_ended || last.rank > rank)
     }
 
     fn good(&self) -> impl DoubleEndedIterator<Item = &Entry> {
@@ -124,6 +126,10 @@ impl Ledger {
     pub fn close(&mut self, ended: Option<Entrant>) {
         let Some(mut entry) = self.history.pop() else { return };
         let Some(Entrant { operation, revision, rank, failure }) = ended else { return };
+        // It ran in an earlier release of this name, and was entered here by a replica that had fallen behind.
+        if revision.ledger.as_ref().is_some_and(|uid| *uid != self.uid) {
+            return;
+        }
         // Without its number it has written nothing, and its record still has the plan of the submit.
         if operation.status.revision.is_some() {
             self.inventory.absorb(operation, revision, rank);

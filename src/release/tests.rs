@@ -176,3 +176,22 @@ fn a_way_back_that_has_waited_does_not_go_to_a_new_release_of_the_same_name() {
     anew.history[0].content = Some("another".into());
     assert!(pruned(&mut back, &anew).unwrap_err().contains("no longer keeps the revision"));
 }
+
+#[test]
+fn a_revision_that_has_had_its_turn_gets_no_second_one() {
+    let mut ledger = holding("ConfigMap/a");
+    ledger.history[0].uid = "failed".into();
+    assert!(ledger.after_turn_of("failed", 1).is_some());
+    // Its automatic rollback has the same rank.
+    assert!(ledger.after_turn_of("rollback", 1).is_none());
+    ledger.history[0].shown.phase = Phase::Running;
+    assert!(ledger.after_turn_of("failed", 1).is_none());
+}
+
+#[test]
+fn a_revision_of_a_removed_release_leaves_no_trace_in_a_new_one() {
+    let (mut ledger, mut old) = (ledger(), script("ConfigMap/a"));
+    old.revision.ledger = Some("removed".into());
+    play(&mut ledger, old, usize::MAX);
+    assert!(ledger.is_over() && ledger.inventory.keys().next().is_none());
+}

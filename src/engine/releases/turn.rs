@@ -43,7 +43,7 @@ impl Engine {
                     ..Ledger::default()
                 })
             });
-            if let Some(newer) = ledger.record.newer_than(record.place.accepted) {
+            if let Some(newer) = ledger.record.after_turn_of(record.uid(), record.place.accepted) {
                 return Ok(Turn::Overtaken(newer.shown.operation.clone()));
             }
             let open = ledger.record.open().cloned();
@@ -54,7 +54,8 @@ impl Engine {
                 }]));
             }
             let actions = parse_blob(blobs.first().map_or(&[], Vec::as_slice))?;
-            let script = self.plan_again(record, &ledger.record, actions, &hooks).await?;
+            let mut script = self.plan_again(record, &ledger.record, actions, &hooks).await?;
+            script.revision.ledger = Some(ledger.record.uid.clone());
             let number = match open {
                 // An earlier try has entered it.
                 Some(open) => Ok(open.shown.revision),

@@ -148,6 +148,8 @@ impl Promises {
             self.require(is_in_order, name, || {
                 "its release has revisions out of order, or two at once".into()
             });
+            let is_first = ledger.history.iter().filter(|it| it.uid == last.uid).count() == 1;
+            self.require(is_first, name, || "it has had two turns".into());
             let is_closing = before.is_some_and(|it| it.open().is_some_and(|open| open.uid == last.uid));
             if is_closing && last.shown.restorable {
                 let record = self.records[name].clone();
