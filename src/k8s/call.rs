@@ -104,13 +104,13 @@ impl Call {
         self
     }
 
-    /// Makes the call as this user, not as the server.
     /// Narrows a list or a watch to one object.
     pub fn only(self, name: &str) -> Self {
         let name = name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
         self.param("fieldSelector", format!("metadata.name={name}"))
     }
 
+    /// Makes the call as this user, not as the server.
     pub fn acting_as(mut self, identity: &Identity) -> Self {
         self.identity = identity.impersonation_headers();
         self
