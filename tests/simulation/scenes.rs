@@ -1,5 +1,7 @@
 //! Scripted runs, each of one coincidence that a million Operations may meet only once.
 
+use std::rc::Rc;
+
 use model::Key;
 use serde_json::json;
 
@@ -11,17 +13,22 @@ use super::{
 };
 use crate::api::Phase;
 
-/// Tracks an object that another tool is to give this word.
-async fn track(name: &str, target: &Key, word: &str) {
-    let step = Step { stage: 0, target: target.clone(), verb: Verb::Track, field: "a", word: word.into() };
-    let story = Story {
+fn story(name: &str, target: &Key, verbs: &[Verb], word: &str) -> Rc<Story> {
+    let step =
+        |verb: &Verb| Step { stage: 0, target: target.clone(), verb: *verb, field: "a", word: word.into() };
+    let steps = verbs.iter().map(step).collect();
+    Rc::new(Story {
         name: name.into(),
-        steps: vec![step],
+        steps,
         release: None,
         rolls_back_on_failure: false,
         progress_deadline_seconds: 600,
-    };
-    world().promises.borrow_mut().note_story(story.into());
+    })
+}
+
+/// Tracks an object that another tool is to give this word.
+async fn track(name: &str, target: &Key, word: &str) {
+    world().promises.borrow_mut().note_story(story(name, target, &[Verb::Track], word));
     let mut track = objects::reference(target);
     track["expect"] = objects::setting(target.0, "a", word);
     stories::submit(stories::operation(name, json!({"changes": [{"track": track}]}))).await.0.unwrap();
@@ -52,6 +59,19 @@ fn a_track_of_an_absent_job_is_not_judged_by_the_deleted_one_that_a_lagging_watc
         assert_eq!(phase_of("second").await, Phase::Running);
         create();
         assert_eq!(phase_of("second").await, Phase::Succeeded);
+    };
+    simulate(1, scene).unwrap();
+}
+
+#[test]
+fn a_write_that_changed_only_the_owners_of_fields_leaves_a_handle_when_the_next_is_refused() {
+    let scene = async || {
+        let ledger = ("Ledger", NAMESPACE.into(), "shared".into());
+        replicas::start("replica".into());
+        // It has no list to append to.
+        world().call("person", "POST", &ledger, "", objects::manifest(&ledger, "a", "word"));
+        story("op-0000", &ledger, &[Verb::Apply, Verb::Append], "word").play().await;
+        assert_eq!(phase_of("op-0000").await, Phase::Failed);
     };
     simulate(1, scene).unwrap();
 }

@@ -83,6 +83,9 @@ impl Machine<'_> {
         (self.record.steps[index].start, self.record.steps[index].is_cleared) = (None, false);
         let mut is_void = false;
         if action.writes() {
+            // A write that changes only who owns a field has nothing to undo, and is a write all the same.
+            self.state.has_written |=
+                before.as_ref().map(ObjectExt::version) != after.as_ref().map(ObjectExt::version);
             // What is read after a lost answer may hold other people's changes too.
             let stored = after.as_ref().filter(|_| !recovered);
             is_void = self.with_due(index, &action, before.as_ref(), |record, due| {
