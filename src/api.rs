@@ -4,12 +4,14 @@
 //! their constructors or from [`Default`].
 
 mod change;
+mod history;
 mod operation;
 mod release;
 mod rule;
 mod status;
 
 pub use change::{Change, Delete, Milestone, Patch, PatchType, PropagationPolicy, Recreate, Track, Until};
+pub use history::{ImageChange, Origin, TimelineEntry};
 pub use operation::{OnFailure, Operation, OperationList, OperationSpec, RollbackOptions};
 pub use release::{
     IfBusy, Release, ReleaseList, ReleaseObject, ReleaseOptions, ReleaseRevision, ReleaseStatus,

@@ -16,6 +16,7 @@ mod filled_in;
 mod footprint;
 mod hooks;
 mod ignored;
+mod images;
 mod keep;
 mod manifests;
 mod order;
@@ -45,6 +46,7 @@ pub use self::{
     filled_in::author,
     footprint::{Footprint, is_scaling_field},
     hooks::{Occasion, is_hook},
+    images::changed_images,
     manifests::Manifests,
     order::{earlier_on_same_target, has_redefined, last_wave_while_deleting, wave, waves_needed_for},
     ownership::manager_of,
@@ -56,7 +58,7 @@ pub use self::{
     scope::Scope,
     target::{Found, Target, Writer},
     tenure::{HELM_MANAGER, IfHeld, Prune, Tenure, held_by, helm_release},
-    undo::{Impact, Undo, own_part, stuck_pod},
+    undo::{Impact, MOST_CHANGED_FIELDS, Undo, own_part, stuck_pod},
     unstored::unstored,
 };
 use crate::{

@@ -11,6 +11,7 @@ mod diff;
 mod files;
 mod follow;
 mod handles;
+mod history;
 mod install;
 mod kinds;
 mod list;
@@ -20,6 +21,7 @@ mod options;
 mod output;
 mod releases;
 mod report;
+mod subject;
 mod submit;
 mod text;
 mod waves;
@@ -83,8 +85,8 @@ enum Command {
     Cancel(handles::ShowArgs),
     /// Undo an Operation or go back to a revision, and wait for the verdict
     Rollback(handles::RollbackArgs),
-    /// List the revisions of a release
-    History(releases::HistoryArgs),
+    /// Show who changed an object and how that went, or list a release's revisions
+    History(history::Args),
     /// Judge saved objects, with no cluster
     Check(check::Args),
     /// Install or upgrade the server
@@ -145,7 +147,7 @@ fn run(Cli { command, connection }: Cli) -> Result<ExitCode> {
     match command {
         Command::Apply(args) => block_on(apply::run(args, connection)),
         Command::Diff(args) => block_on(diff::run(args, connection)),
-        Command::History(args) => block_on(releases::history(args, connection)),
+        Command::History(args) => block_on(history::run(args, connection)),
         Command::Patch(args) => block_on(changes::patch(args, connection)),
         Command::Scale(args) => block_on(changes::scale(args, connection)),
         Command::SetImage(args) => block_on(changes::set_image(args, connection)),

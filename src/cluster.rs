@@ -12,6 +12,7 @@ mod discovery;
 mod list_watch;
 mod mirror;
 mod page;
+mod review;
 mod transport;
 mod watch;
 
@@ -27,6 +28,7 @@ pub use self::{
     discovery::Discovery,
     list_watch::ListWatch,
     mirror::{Mirror, any_changed},
+    review::{Review, ReviewRequest, check_reviewer, read_review},
     transport::{Response, Transport},
     watch::{Update, Watch},
 };

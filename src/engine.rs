@@ -10,13 +10,16 @@
 //!
 //! `submit`, `amend` and `rollback` serve requests, after `admission`. The `supervisor` adopts what
 //! has no driver, by what `replicas` knows of the others. `retention` removes what has expired.
-//! `releases` plans revisions and keeps the ledgers.
+//! `releases` plans revisions and keeps the ledgers, `observed` stores the Operations for other tools' writes,
+//! and `announce` tells the log and the cluster's Events.
 
 mod admission;
 mod amend;
+mod announce;
 mod driver;
 mod find;
 mod metrics;
+mod observed;
 mod releases;
 mod replicas;
 mod retention;
@@ -29,7 +32,7 @@ mod supervisor;
 use std::{
     collections::HashMap,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -44,6 +47,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::{
     amend::Edit,
+    observed::Successor,
     settings::Settings,
     submit::{Submission, Submitted},
 };
@@ -89,6 +93,8 @@ pub struct Engine {
     /// Unpacking one of Helm's records can take a hundred times its size, so they take turns.
     reading_helm: tokio::sync::Mutex<()>,
     is_stopping: AtomicBool,
+    /// Says which finished Operations are still needed, and so outlast their TTL.
+    is_needed: OnceLock<retention::Need>,
 }
 
 impl Engine {
@@ -124,6 +130,7 @@ impl Engine {
             waking: driver::Waking::default(),
             reading_helm: tokio::sync::Mutex::default(),
             is_stopping: AtomicBool::new(false),
+            is_needed: OnceLock::new(),
             cluster,
             access,
             store,
@@ -164,6 +171,15 @@ impl Engine {
 
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
+    }
+
+    pub fn discovery(&self) -> &Discovery {
+        &self.discovery
+    }
+
+    /// For digests that only the replicas can make.
+    pub fn key(&self) -> &Key {
+        &self.key
     }
 
     pub fn access(&self) -> &Access {

@@ -14,7 +14,7 @@ mod cli;
 mod cluster;
 #[cfg(any(feature = "cli", feature = "server"))]
 mod crypto;
-#[cfg(feature = "server")]
+#[cfg(feature = "judge")]
 mod digest;
 #[cfg(feature = "server")]
 mod engine;
@@ -24,6 +24,10 @@ mod k8s;
 mod lifecycle;
 #[cfg(feature = "judge")]
 mod manifest;
+#[cfg(feature = "server")]
+mod notify;
+#[cfg(feature = "server")]
+mod observe;
 #[cfg(feature = "server")]
 mod pin;
 #[cfg(feature = "server")]

@@ -6,7 +6,8 @@
 //!
 //! `status`, `judge` and `clock` move a record and its targets on. `cancel` and [`rollback`] hold what
 //! any replica may do to a record, whoever drives it. `permit` and [`lease`] say when a replica may write,
-//! and `order` when other writers keep it from doing so. `revision` is what a record does as part of a release.
+//! and `order` when other writers keep it from doing so. `revision` is what a record does as part of a release,
+//! `observed` makes the record of another tool's write, and `timeline` notes what happened when.
 
 mod cancel;
 mod clock;
@@ -14,6 +15,7 @@ mod event;
 mod judge;
 pub mod lease;
 mod machine;
+mod observed;
 mod order;
 mod permit;
 #[cfg(test)]
@@ -23,6 +25,7 @@ mod record;
 mod revision;
 pub mod rollback;
 mod status;
+mod timeline;
 
 pub use self::{
     clock::Clock,
@@ -31,6 +34,7 @@ pub use self::{
     },
     judge::{Context, Judged},
     machine::{BYTES_PER_CHANGE, State, step},
+    observed::{Authorship, Before, Observation, TRACKED_AS},
     order::{Due, Place, Ruling},
     permit::Permit,
     proposal::{Proposal, STORE_FULL, without_last_applied},

@@ -41,6 +41,7 @@ use self::metrics::Metrics;
 use self::options::Options;
 use crate::cluster::{Access, Cluster};
 use crate::engine::Engine;
+use crate::observe::Observer;
 use crate::runtime::spawn_vital;
 
 /// Longer than a submit takes to answer.
@@ -53,6 +54,7 @@ struct Server {
     cluster: Cluster,
     access: Access,
     engine: Arc<Engine>,
+    observer: Arc<Observer>,
     front_proxy: FrontProxy,
     bodies: Bodies,
     metrics: Metrics,
@@ -129,6 +131,8 @@ async fn start(options: Options) -> anyhow::Result<Arc<Server>> {
     let engine =
         Engine::start(cluster.clone(), access.clone(), options.namespace, options.engine, &mut registry)
             .await?;
+    crate::notify::start(&engine, &mut registry);
+    let observer = Observer::start(engine.clone(), options.observe_kind);
     if options.atomic_config {
         crate::snapshot::start(engine.clone());
     }
@@ -136,6 +140,7 @@ async fn start(options: Options) -> anyhow::Result<Arc<Server>> {
         cluster,
         access,
         engine,
+        observer,
         front_proxy,
         bodies: Bodies::default(),
         metrics: Metrics::new(registry),

@@ -25,7 +25,7 @@ const ROWS: &[&[&str]] = &[
     &["cluster", "client"],
     &["store", "tracker"],
     &["engine"],
-    &["snapshot"],
+    &["snapshot", "observe", "notify"],
     &["server", "cli"],
 ];
 

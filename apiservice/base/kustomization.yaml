@@ -4,8 +4,10 @@ resources:
 - namespace.yaml
 - records.yaml
 - readinessrules.yaml
+- notificationsinks.yaml
 - server-rbac.yaml
 - user-roles.yaml
 - deployment.yaml
 - service.yaml
 - apiservice.yaml
+- observe.yaml

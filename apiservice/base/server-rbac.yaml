@@ -54,6 +54,9 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create]
+- apiGroups: [rules.kube-operations.dev]
+  resources: [notificationsinks/status]
+  verbs: [patch]
 # To publish its CA.
 - apiGroups: [apiregistration.k8s.io]
   resources: [apiservices]

@@ -5,7 +5,7 @@ use std::fmt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::{Deserialize, Serialize};
 
-use super::{is_default, or_default};
+use super::{ImageChange, Origin, TimelineEntry, is_default, or_default};
 
 /// Progress and verdict.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,9 +25,12 @@ pub struct OperationStatus {
     /// How far it has come.
     #[serde(default)]
     pub progress: Progress,
-    /// Who submitted it.
+    /// Who submitted it, or made the observed write. If that is unknown, field-manager: and the name of that manager.
     #[serde(default)]
     pub requester: String,
+    /// Submitted, or Observed if it stands for a write by another tool.
+    #[serde(default)]
+    pub origin: Origin,
     /// Its number in its release, once its turn has come.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
@@ -52,6 +55,9 @@ pub struct OperationStatus {
     /// The Operation that undoes this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<RollbackStatus>,
+    /// What happened, oldest first, in at most 30 entries. The first and the last always stay.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub timeline: Vec<TimelineEntry>,
     /// Done (True on either verdict), Ready, Reconciling and Stalled.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub conditions: Vec<Condition>,
@@ -128,6 +134,12 @@ pub struct TargetStatus {
     /// The paths of the fields that the write changed, at most 20.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub changed_fields: Vec<String>,
+    /// The containers whose image the write changed, at most 10.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub images: Vec<ImageChange>,
+    /// For an observed write: an opaque digest of the spec that it stored, less its replicas.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spec_digest: Option<String>,
     /// Pending (not written yet), Running, Succeeded or Failed.
     pub phase: Phase,
     /// On success, what it rests on: Generation, Status, Unconfirmed or Write.

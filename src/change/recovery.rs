@@ -23,7 +23,7 @@ pub const CHANGED_SINCE: &str = "someone else has changed it since";
 /// The state of a target that a write was meant for, less its status. It is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Precondition {
-    uid: String,
+    pub uid: String,
     pub generation: Option<i64>,
     content: String,
 }

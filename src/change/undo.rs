@@ -28,7 +28,7 @@ use crate::{
     },
 };
 
-const MOST_CHANGED_FIELDS: usize = 20;
+pub const MOST_CHANGED_FIELDS: usize = 20;
 const MOST_CREATED_FIELDS: usize = 2000;
 
 /// Its JSON is part of the stored format.

@@ -1,7 +1,7 @@
 //! `kubectl op describe`.
 
 use super::{report, text};
-use crate::api::{Change, Operation, TargetStatus};
+use crate::api::{Change, ImageChange, Operation, Origin, TargetStatus};
 
 /// Clean lines.
 pub fn lines(operation: &Operation) -> Vec<String> {
@@ -27,6 +27,14 @@ pub fn lines(operation: &Operation) -> Vec<String> {
         changed.map(|it| format!("{}: {}", label(it), it.changed_fields.join(", "))).collect(),
     );
 
+    let images =
+        status.targets.iter().flat_map(|target| target.images.iter().map(move |image| (target, image)));
+    let image = |(target, image): (&TargetStatus, &ImageChange)| {
+        let [from, to] = [&image.from, &image.to].map(|it| it.as_deref().unwrap_or("none"));
+        format!("{}, container {}: {from} -> {to}", report::label(operation, target), image.container)
+    };
+    section("Images", images.map(image).collect());
+
     let blockers = status.blockers.iter().map(|blocker| {
         let target = status.targets.get(blocker.target_index).map(label).unwrap_or_default();
         let since = blocker.since.as_ref().map(|time| format!(" since {}", time.0)).unwrap_or_default();
@@ -34,6 +42,14 @@ pub fn lines(operation: &Operation) -> Vec<String> {
     });
     section("Blockers", blockers.collect());
     section("Warnings", status.warnings.clone());
+
+    let moments = status.timeline.iter().map(|entry| {
+        let target = entry.target_index.and_then(|index| status.targets.get(index)).map(label);
+        let about = target.filter(|it| status.targets.len() > 1 && !entry.message.contains(it));
+        let message = about.map_or(entry.message.clone(), |target| format!("{target}: {}", entry.message));
+        vec![entry.time.0.to_string(), entry.type_.clone(), message]
+    });
+    section("Timeline", text::table(&Vec::from_iter(moments)));
     lines
 }
 
@@ -48,6 +64,7 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
         ("Name", Some(operation.name().into())),
         ("Namespace", Some(operation.namespace().into())),
         ("Requester", Some(status.requester.clone())),
+        ("Observed from", spec.field_manager.clone().filter(|_| status.origin == Origin::Observed)),
         ("Release", spec.release.as_ref().map(|release| release.name.clone())),
         ("Revision", status.revision.map(|number| number.to_string())),
         ("Rollback of", spec.rollback_of.clone()),

@@ -9,14 +9,19 @@ use super::follow::{self, Interrupt, Wait};
 use super::options::{Submitting, parse_duration};
 use super::output::{self, Format};
 use super::releases::{self, IfBusy};
+use super::subject::Subject;
 use super::{Exit, describe, report, text};
 use crate::api::{GROUP, ReleaseOptions, RollbackOptions};
+use crate::client;
 
 #[derive(clap::Args)]
 pub struct WaitArgs {
     /// The Operation
-    #[arg(value_parser = parse_name)]
-    name: String,
+    #[arg(value_parser = parse_name, required_unless_present = "target")]
+    name: Option<String>,
+    /// Wait on the newest Operation for this object's present spec, such as deploy/web
+    #[arg(long = "for", value_name = "TYPE/NAME", conflicts_with = "name")]
+    target: Option<String>,
     /// Stop waiting after this long, such as 90s or 5m; 0 looks once
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
@@ -32,15 +37,23 @@ pub async fn wait(args: WaitArgs, connection: &Connection) -> Result<Exit> {
     let client = connection.open()?;
     let mut interrupt = Interrupt::listen()?;
     let started = Instant::now();
+    let (name, target) = (args.name.unwrap_or_default(), args.target);
+    let label = target.as_ref().map_or(format!("operation/{name}"), |it| format!("the Operation for {it}"));
+    let find = async {
+        match &target {
+            Some(target) => Subject::find(target, &client).await?.present_operation(&client).await,
+            None => Ok(client.get(&name).await?),
+        }
+    };
     let operation = tokio::select! {
-        operation = client.get(&args.name) => operation,
-        () = follow::elapse(args.timeout.map(|limit| limit.max(FIRST_LOOK))) => return Ok(no_answer(&args.name)),
-        () = interrupt.arrives() => return Ok(no_answer(&args.name)),
+        operation = find => operation,
+        () = follow::elapse(args.timeout.map(|limit| limit.max(FIRST_LOOK))) => return Ok(no_answer(&label)),
+        () = interrupt.arrives() => return Ok(no_answer(&label)),
     };
     let operation = match operation {
-        Err(error) if error.is_transient() => {
-            output::error(&error.into());
-            return Ok(no_answer(&args.name));
+        Err(error) if error.downcast_ref().is_some_and(client::Error::is_transient) => {
+            output::error(&error);
+            return Ok(no_answer(&label));
         }
         other => other?,
     };
@@ -48,8 +61,8 @@ pub async fn wait(args: WaitArgs, connection: &Connection) -> Result<Exit> {
     Wait { client: &client, connection, limit, format: args.output, interrupt }.run(operation).await
 }
 
-fn no_answer(name: &str) -> Exit {
-    output::note(&format!("The server has not answered, so operation/{name} may still be running."));
+fn no_answer(label: &str) -> Exit {
+    output::note(&format!("The server has not answered, so {label} may still be running."));
     Exit::Running
 }
 
@@ -128,6 +141,8 @@ fn parse_name(text: &str) -> Result<String, &'static str> {
     let Some((kind, name)) = text.split_once('/') else { return Ok(text.into()) };
     match kind.strip_suffix(&format!(".{GROUP}")).unwrap_or(kind) {
         "op" | "operation" | "operations" => Ok(name.into()),
-        _ => Err("expected an Operation; for an object, use `track TYPE/NAME` or `list --for TYPE/NAME`"),
+        _ => Err(
+            "expected an Operation; for an object, use `track TYPE/NAME`, `wait --for TYPE/NAME` or `list --for TYPE/NAME`",
+        ),
     }
 }

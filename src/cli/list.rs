@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::kinds::{self, Kinds};
+use super::subject::Subject;
 use super::{Exit, output, text};
 use crate::api::{API_VERSION, KIND, OperationList, PLURAL};
 use crate::client::{Call, Client};
@@ -109,16 +109,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 async fn request(args: &Args, client: &Client) -> Result<Call> {
     let mut fields = Vec::from_iter(args.field_selector.clone());
     if let Some(target) = &args.target {
-        for (kind, name) in kinds::split_targets(std::slice::from_ref(target))? {
-            let kind = Kinds::new(client).called(kind).await?;
-            let group_kind = format!("{}.{}", kind.kind, kind.group());
-            let namespace = if kind.namespaced { format!("{}/", client.namespace()) } else { String::new() };
-            let target = format!("{}/{namespace}{name}", group_kind.trim_end_matches('.'));
-            fields.push(format!(
-                "target={}",
-                target.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=")
-            ));
-        }
+        fields.push(Subject::find(target, client).await?.field_selector());
     }
     let path =
         if args.all_namespaces { format!("/apis/{API_VERSION}/{PLURAL}") } else { client.collection()? };
@@ -126,7 +117,7 @@ async fn request(args: &Args, client: &Client) -> Result<Call> {
     Ok(call.query("labelSelector", args.selector.as_deref().unwrap_or_default()))
 }
 
-async fn pages<T: DeserializeOwned>(
+pub async fn pages<T: DeserializeOwned>(
     client: &Client,
     first: Call,
     metadata: fn(&T) -> &ListMeta,

@@ -5,6 +5,7 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::connection::Connection;
+use super::history::Format;
 use super::options::Submitting;
 use super::submit::{self, Body, Submission};
 use super::{Exit, output, text};
@@ -67,33 +68,12 @@ pub async fn find(client: &Client, name: &str) -> Result<Option<Release>> {
     }
 }
 
-#[derive(clap::Args)]
-pub struct HistoryArgs {
-    /// The release
-    #[arg(long, value_name = "NAME")]
-    release: String,
-    /// Print the release in this format
-    #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Json,
-    Yaml,
-}
-
-pub async fn history(
-    HistoryArgs { release: name, output }: HistoryArgs,
-    connection: &Connection,
-) -> Result<Exit> {
-    let client = connection.open()?;
-    let release = find(&client, &name).await?;
+pub async fn history(name: &str, output: Option<Format>, client: &Client) -> Result<Exit> {
+    let release = find(client, name).await?;
     let release =
         release.with_context(|| format!("there is no release {name} in namespace {}", client.namespace()))?;
     output::result(&match output {
-        Some(Format::Json) => text::json(&release)?,
-        Some(Format::Yaml) => text::yaml(&release)?,
+        Some(format) => format.of(&release)?,
         None => {
             let header =
                 ["REVISION", "STARTED", "ACTION", "PHASE", "RESTORABLE", "REQUESTER", "OPERATION", "MESSAGE"];

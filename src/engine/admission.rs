@@ -17,7 +17,13 @@ use crate::{
 pub const FEW_CHANGES: usize = 4;
 
 pub fn tenant(record: &Record) -> Tenant {
-    Tenant::new(record.operation.namespace(), &record.requester.username)
+    let namespace = record.operation.namespace();
+    if record.is_observed() {
+        // They must not take the share of what is submitted there.
+        let apart = format!("observed/{namespace}");
+        return Tenant::new(&apart, &apart);
+    }
+    Tenant::new(namespace, &record.requester.username)
 }
 
 pub fn out_of_memory() -> Refusal {
@@ -88,7 +94,7 @@ impl Engine {
         Err(Refusal::too_many(&message).caused_by(STORE_FULL, "metadata.namespace", message))
     }
 
-    async fn check_namespace(&self, name: &str) -> Result<(), Refusal> {
+    pub(super) async fn check_namespace(&self, name: &str) -> Result<(), Refusal> {
         let cached = self.tracker.peek(&Source::namespaces(), name).and_then(|packed| packed.unpack());
         if cached.is_some_and(|namespace| !namespace.is_terminating()) {
             return Ok(());

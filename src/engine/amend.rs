@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::Engine;
 use crate::{
-    api::{API_VERSION, KIND, Operation},
-    k8s::{Call, Class, Identity, Refusal, Served, path_segment},
+    api::Operation,
+    k8s::{Class, Identity, Refusal, Served},
     lifecycle::{Record, without_last_applied},
-    runtime::{Instant, backoff, sleep, timeout, wall_time},
+    runtime::{backoff, sleep, timeout, wall_time},
     store::{Draft, Entry, Scope},
 };
 
@@ -34,7 +34,7 @@ impl Engine {
                 self.settle(&entry.namespace, release).await?;
                 self.store.remove(&draft).await
             }
-            Edit::Remove => self.store.remove(&draft).await,
+            Edit::Remove => self.store.remove(&draft).await.inspect(|()| self.announce_removal(entry, by)),
             Edit::Metadata(metadata) => {
                 let size = |metadata: &ObjectMeta| json!(metadata).to_string().len();
                 let growth = size(&metadata).saturating_sub(size(&draft.record.operation.metadata));
@@ -168,32 +168,11 @@ impl Engine {
         Ok(())
     }
 
-    /// Counts and logs a verdict that has just been stored, and records an Event for a failure.
-    pub(super) fn announce(&self, record: &Record, prompted: Option<Instant>) {
-        prompted.inspect(|prompted| self.metrics.verdict_lag.observe(prompted.elapsed().as_secs_f64()));
-        let (operation, status) = (&record.operation, &record.operation.status);
-        let reason = status.error.as_ref().map(|error| error.reason.to_string()).unwrap_or_default();
-        tracing::info!(namespace = operation.namespace(), name = operation.name(), phase = %status.phase, reason, "verdict");
-        self.metrics
-            .verdicts
-            .get_or_create(&[("phase", status.phase.to_string()), ("reason", reason.clone())])
-            .inc();
-        let by_the_wall =
-            status.start_time.as_ref().map_or(0, |start| wall_time().as_second() - start.0.as_second() - 1);
-        self.metrics.duration.observe((record.ran_for_millis as f64 / 1000.0).max(by_the_wall as f64));
-        if status.error.is_none() {
-            return;
-        }
-        let event = json!({
-            "apiVersion": "v1", "kind": "Event", "type": "Warning", "reason": reason, "message": status.message,
-            "metadata": {"generateName": format!("operation-{}-", record.uid())},
-            "involvedObject": {"apiVersion": API_VERSION, "kind": KIND, "namespace": operation.namespace(), "name": operation.name(), "uid": record.uid()},
-            "source": {"component": "operations-apiserver"}, "reportingComponent": "operations-apiserver",
-            "count": 1, "firstTimestamp": status.completion_time, "lastTimestamp": status.completion_time,
-        });
-        let call =
-            Call::post(format!("/api/v1/namespaces/{}/events", path_segment(operation.namespace())), &event);
-        // An Event is a courtesy: the status is the record of what happened.
-        self.cluster.send_and_forget(call);
+    /// Notes that a NotificationSink has had the verdict, and returns once this replica's cache shows that.
+    pub async fn note_notified(&self, entry: &Entry, sink_uid: &str) -> Result<(), Refusal> {
+        let draft = self
+            .amend(&entry.namespace, &entry.name, &entry.uid, |it| it.notified.insert(sink_uid.into()))
+            .await?;
+        self.store.reach(draft.version()).await
     }
 }

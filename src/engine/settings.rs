@@ -31,6 +31,14 @@ pub struct Settings {
     #[arg(long, default_value_t = 192 << 20, value_name = "BYTES")]
     pub max_cached_bytes: usize,
 
+    /// How many observed Operations a namespace keeps; the oldest go first
+    #[arg(long, default_value_t = 1000, value_name = "COUNT")]
+    pub max_observed_per_namespace: usize,
+
+    /// How much all observed Operations may store; the heaviest namespace's oldest go first
+    #[arg(long, default_value_t = 64 << 20, value_name = "BYTES")]
+    pub max_observed_bytes: usize,
+
     /// How much of a replica's memory the watches of targets may take before the heaviest namespaces' wait
     #[arg(long, default_value_t = 96 << 20, value_name = "BYTES")]
     pub max_watched_bytes: usize,

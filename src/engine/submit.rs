@@ -116,7 +116,12 @@ impl Engine {
                     return Ok(existing);
                 }
                 let refusal = match self.launch(&proposal, &mut held, received).await {
-                    Ok(Some(operation)) => return Ok(Submitted { operation, created: true }),
+                    Ok(Some(operation)) => {
+                        if !proposal.dry_run {
+                            self.announce_rollback(&operation, proposal.record.rollback_of.as_ref());
+                        }
+                        return Ok(Submitted { operation, created: true });
+                    }
                     Ok(None) if prefix.is_some() => continue,
                     Err(refusal) if prefix.is_some() && !refusal.is_transient() => return Err(refusal),
                     other => other.err(),

@@ -54,7 +54,9 @@ impl Engine {
         if drivers.contains_key(&entry.uid) || !self.is_ours(&entry) {
             return;
         }
-        self.metrics.adoptions.inc();
+        if !entry.is_observed || *entry.owner != **self.replicas.id() {
+            self.metrics.adoptions.inc();
+        }
         drivers.insert(entry.uid.clone(), Driver::adopt(self.clone(), entry));
     }
 

@@ -152,6 +152,13 @@ pub fn truth(value: &Value) -> Option<bool> {
     value.as_bool().or(is("true").then_some(true)).or(is("false").then_some(false))
 }
 
+/// Stands for one object with one spec, whatever its replicas. The plugin compares it with what a server of
+/// another release has stored, so it must stay as it is.
+pub fn spec_digest(object: &Value) -> String {
+    let fields = object["spec"].as_object().into_iter().flatten().filter(|(name, _)| *name != "replicas");
+    crate::digest::hex(&(object.uid(), std::collections::BTreeMap::from_iter(fields)), 8)
+}
+
 pub fn is_empty(value: &Value) -> bool {
     match value {
         Value::Null => true,

@@ -24,9 +24,17 @@ pub struct Packer {
 
 impl Packer {
     pub fn pack(&mut self, object: Value) -> Packed {
-        let json = slim(object);
+        self.pack_json(&slim(object))
+    }
+
+    /// With its managedFields, which a rollback needs.
+    pub fn pack_whole(&mut self, object: &Value) -> Packed {
+        self.pack_json(&serde_json::to_vec(object).unwrap_or_default())
+    }
+
+    fn pack_json(&mut self, json: &[u8]) -> Packed {
         let sample = self.sample.get_or_insert_with(|| json[..json.len().min(MOST_SAMPLE_BYTES)].into());
-        Packed::against(sample.clone(), &json)
+        Packed::against(sample.clone(), json)
     }
 }
 

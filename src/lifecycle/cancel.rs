@@ -7,7 +7,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Record, error};
+use super::{Record, error, timeline::Moment};
 use crate::api::{OnFailure, OperationError, Reason, SupersededBy};
 
 impl Record {
@@ -17,6 +17,7 @@ impl Record {
             return false;
         }
         self.cancel = Some(message.into());
+        self.note_moment(Moment::Cancel, None, message, now);
         if !self.has_write_in_flight() {
             self.end_as_cancelled();
             self.sum_up(now);

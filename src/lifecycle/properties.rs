@@ -178,7 +178,7 @@ proptest! {
                 clock.note(watched_for, &assessment, None);
                 record.take(0, &assessment, "");
             }
-            record.report(clock.fraction, clock.blockers());
+            record.report(clock.fraction, clock.blockers(), Timestamp::UNIX_EPOCH);
             record.sum_up(Timestamp::UNIX_EPOCH);
 
             let after = &record.operation.status;

@@ -2,12 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time},
-    jiff::Timestamp,
-};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
-use super::{Blob, Record, RollbackOf, Step, order::StartingPoint};
+use super::{
+    Blob, Record, RollbackOf, Step,
+    order::StartingPoint,
+    timeline::{Moment, to_the_second},
+};
 use crate::{
     api::OperationStatus,
     change::{Action, Plan, is_secret},
@@ -82,12 +83,9 @@ impl Proposal {
         self.record.place.submitted = store_version.min(undone).min(known).max(1);
         self.record.is_keyed = self.record.revision.is_some() || self.record.targets().iter().any(is_secret);
         let key = key.only_if(self.record.is_keyed);
-        let (operation, now) =
-            (&mut self.record.operation, Timestamp::from_second(now.as_second()).ok().map(Time));
         self.record.spec_digest =
             self.spec_digest.as_ref().map(|digest| salted(&uid, digest, key)).unwrap_or_default();
-        (operation.metadata.uid, operation.metadata.creation_timestamp, operation.status.start_time) =
-            (Some(uid), now.clone(), now);
+        self.record.begin(uid, now);
     }
 
     /// What its record needs beside it, and names.
@@ -113,6 +111,14 @@ impl Proposal {
 }
 
 impl Record {
+    pub(super) fn begin(&mut self, uid: String, now: Timestamp) {
+        let (operation, time) = (&mut self.operation, Some(to_the_second(now)));
+        (operation.metadata.uid, operation.metadata.creation_timestamp, operation.status.start_time) =
+            (Some(uid), time.clone(), time);
+        let moment = if self.is_observed() { Moment::Observed } else { Moment::Submitted };
+        self.note_moment(moment, None, &format!("by {}", self.operation.status.requester), now);
+    }
+
     /// Makes these the actions that it names, and returns their blob.
     pub(super) fn name_bodies(&mut self, actions: &[Action], random: u32) -> Blob {
         let holds_secret =

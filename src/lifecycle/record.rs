@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// This release reads every format up to this one.
-pub const NEWEST_FORMAT: u32 = 3;
+pub const NEWEST_FORMAT: u32 = 4;
 /// Of a release, and of each of its revisions.
 pub const RELEASE_FORMAT: u32 = 3;
 
@@ -73,6 +73,9 @@ pub struct Record {
     pub is_keyed: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<Box<Revision>>,
+    /// The UIDs of the NotificationSinks that have had its verdict. Losing one only repeats a notification.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub notified: BTreeSet<String>,
 }
 
 /// Names one save by one driver. Edits by anyone else leave it, so a driver can tell them from a
@@ -190,6 +193,7 @@ impl Record {
             claims: BTreeMap::new(),
             is_keyed: false,
             revision: None,
+            notified: BTreeSet::new(),
         }
     }
 
@@ -210,7 +214,9 @@ impl Record {
         let asks_for_proof = spec.stable_seconds.is_some()
             || spec.require_confirmed
             || spec.changes.iter().any(|it| it.stable_seconds.is_some());
-        if self.revision.is_some() {
+        if self.is_observed() {
+            4
+        } else if self.revision.is_some() {
             RELEASE_FORMAT
         } else if self.is_keyed || asks_for_proof || needs_care && !self.is_done() && !is_from_format_1 {
             2
@@ -293,6 +299,8 @@ impl Record {
     pub fn take_edits_from(&mut self, stored: &Self) {
         self.operation.metadata.clone_from(&stored.operation.metadata);
         self.cancel.clone_from(&stored.cancel);
+        self.name_requester(&stored.operation.status.requester);
+        self.take_moments_from(stored);
         if let Some((revision, stored)) = self.revision.as_mut().zip(stored.revision.as_ref()) {
             revision.superseded_by.clone_from(&stored.superseded_by);
         }

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
-use super::{Proposal, Record, RollbackOf, error, parse_blob};
+use super::{Proposal, Record, RollbackOf, error, parse_blob, timeline::Moment};
 use crate::{
     api::{
         KIND, Operation, OperationSpec, Phase, Reason, ReleaseOptions, RevisionAction, RollbackOptions,
@@ -53,6 +53,9 @@ impl Request<'_> {
             && !delete_data
         {
             return Err(nothing_to_undo(undone, "it has been rolled back"));
+        }
+        if undone.is_observed() && blobs.is_empty() {
+            return Err(nothing_to_undo(undone, "the server did not see the spec before this write"));
         }
         let mut writes = Vec::new();
         for blob in blobs {
@@ -196,6 +199,12 @@ impl Record {
     pub fn note_rollback(&mut self, attempt: u32, news: RollbackStatus, now: Timestamp) -> bool {
         let is_news = self.is_rollback_news(attempt, &news);
         if is_news {
+            let name = news.name.as_ref().map_or("the rollback".into(), |name| format!("operation {name}"));
+            let message = match news.phase {
+                Phase::Running => format!("{name} began"),
+                phase => format!("{name} {phase}: {}", news.message),
+            };
+            self.note_moment(Moment::Rollback, None, &message, now);
             (self.operation.status.rollback, self.rollback_attempt) = (Some(news), attempt);
             self.sum_up(now);
         }

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use k8s_openapi::{
-    apimachinery::pkg::apis::meta::v1::{Condition, Time},
-    jiff::Timestamp,
-};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Condition, jiff::Timestamp};
 
-use super::{Record, Step};
+use super::{
+    Record, Step,
+    timeline::{Moment, to_the_second},
+};
 use crate::{
     api::{Blocker, Evidence, OperationError, Phase, Reason, RollbackStatus, SupersededBy},
     change::display_name,
@@ -101,6 +101,7 @@ impl Record {
         (status.phase, status.done, status.completion_time, status.error) =
             (Phase::Running, false, None, None);
         status.progress.percent = status.progress.percent.min(99);
+        status.timeline.pop_if(|last| Moment::Succeeded.is(last) || Moment::Failed.is(last));
         for target in &mut status.targets {
             target.message = target.message.trim_start_matches(UNTRACKED).trim_start_matches(": ").into();
         }
@@ -139,12 +140,12 @@ impl Record {
     }
 
     /// `partial` sums the fractions of the Running targets.
-    pub fn report<'a>(&mut self, partial: f32, blockers: impl Iterator<Item = &'a Blocker>) {
+    pub fn report<'a>(&mut self, partial: f32, blockers: impl Iterator<Item = &'a Blocker>, now: Timestamp) {
         if self.is_done() {
             return;
         }
+        self.set_blockers(most_telling(blockers), now);
         let status = &mut self.operation.status;
-        status.blockers = most_telling(blockers);
         let (done, total) =
             (status.targets.iter().filter(|it| it.phase == Phase::Succeeded).count(), status.targets.len());
         let percent = ((done as f32 + partial) * 100.0 / total.max(1) as f32) as u8;
@@ -157,7 +158,8 @@ impl Record {
         if self.is_done() {
             return;
         }
-        let now = Time(Timestamp::from_second(now.as_second()).unwrap_or(now));
+        self.note_stage(now);
+        let now = to_the_second(now);
         if self.failure.is_none() && self.current_stage().is_none() && !self.awaits_turn() {
             self.failure = self.shortfall.take();
         }
@@ -181,6 +183,7 @@ impl Record {
         {
             self.warn_of_cleared();
         }
+        self.note_verdict(phase, now.0);
         let status = &mut self.operation.status;
         if phase != Phase::Running {
             (status.phase, status.done, status.completion_time) = (phase, true, Some(now.clone()));
@@ -192,7 +195,6 @@ impl Record {
         }
         if phase == Phase::Succeeded {
             status.progress.percent = 100;
-            status.blockers.clear();
         }
         let reason =
             status.error.as_ref().map_or_else(|| phase.to_string(), |error| error.reason.to_string());
@@ -216,6 +218,20 @@ impl Record {
             }
         };
         status.conditions = truths.map(condition).into();
+    }
+
+    fn note_verdict(&mut self, phase: Phase, now: Timestamp) {
+        if phase == Phase::Succeeded {
+            self.set_blockers(Vec::new(), now);
+            self.note_moment(Moment::Succeeded, None, &self.operation.status.message.clone(), now);
+        } else if let Some(failure) = self.failure.clone().filter(|_| phase == Phase::Failed) {
+            self.note_moment(
+                Moment::Failed,
+                failure.target_index,
+                &format!("{}: {}", failure.reason, failure.message),
+                now,
+            );
+        }
     }
 
     /// The target that most needs attention speaks for all.
@@ -282,6 +298,7 @@ impl Record {
         self.claims.clear();
         for target in &mut self.operation.status.targets {
             target.changed_fields.clear();
+            target.images.clear();
             target.message = target.message.chars().take(80).collect();
         }
     }

@@ -33,6 +33,9 @@ pub struct Options {
     /// Serve the config webhook, collect its copies and follow their sources
     #[arg(long)]
     pub atomic_config: bool,
+    /// A further kind whose writes get Operations in observed namespaces, such as argoproj.io/v1alpha1/Rollout
+    #[arg(long, env = "OBSERVE_KINDS", value_name = "GROUP/VERSION/KIND", value_delimiter = ',')]
+    pub observe_kind: Vec<crate::observe::KindName>,
     /// One of error, warn, info, debug and trace
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: LevelFilter,

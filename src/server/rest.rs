@@ -57,6 +57,11 @@ pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
     // Before any write, so that a 406 means that nothing happened.
     let is_list = matches!(route, Route::List(..) | Route::DeleteCollection(..));
     let view = View::negotiate(request.served, request.header(ACCEPT), &request.query, is_list);
+    if let Route::Get(key) | Route::Act(key, _) = &route
+        && key.served == Served::Operations
+    {
+        request.server.observer.await_handle(&key.namespace, &key.name).await;
+    }
     // The writes are boxed, so that a read does not carry the size of their futures.
     match route {
         Route::Describe(description) => describe::describe(request, description),

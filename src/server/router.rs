@@ -27,8 +27,9 @@ use super::{
 };
 use crate::{
     api::{GROUP, VERSION},
+    cluster::{check_reviewer, read_review},
     k8s::{Attributes, Call, Identity, Refusal, json::MIB},
-    snapshot,
+    observe, snapshot,
 };
 
 pub fn new(server: Arc<Server>) -> Router {
@@ -66,9 +67,10 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
     let mut label = "other";
     let answer = async {
         let identity = server.authenticate(&parts)?;
-        if server.atomic_config && parts.method == Method::POST && parts.uri.path() == snapshot::REVIEW_PATH {
-            label = "webhook";
-            return Box::pin(review_config(&server, &identity, body)).await;
+        let is_config = server.atomic_config && parts.uri.path() == snapshot::REVIEW_PATH;
+        if parts.method == Method::POST && (is_config || parts.uri.path() == observe::REVIEW_PATH) {
+            label = if is_config { "webhook" } else { "observe" };
+            return Box::pin(review(&server, &identity, body, is_config)).await;
         }
         let query = Query::parse(parts.uri.query().unwrap_or_default());
         let route = Route::parse(&parts.method, parts.uri.path(), &query)?;
@@ -112,10 +114,22 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
 }
 
 /// No right opens it to anyone but kube-apiserver, so it is not a [`Route`].
-async fn review_config(server: &Server, caller: &Identity, body: Body) -> Result<Response, Refusal> {
+async fn review(
+    server: &Server,
+    caller: &Identity,
+    body: Body,
+    is_config: bool,
+) -> Result<Response, Refusal> {
+    check_reviewer(caller)?;
     // A workload and its old state, of at most 3 MiB each.
     let (bytes, _charges) = server.bodies.bytes(Tenant::new("", &caller.username), body, 8 * MIB).await?;
-    Ok(respond::json(200, respond::encode(&snapshot::review(&server.engine, caller, &bytes).await?)))
+    let request = read_review(&bytes)?;
+    let answer = if is_config {
+        snapshot::review(&server.engine, request).await
+    } else {
+        server.observer.review(request).await
+    };
+    Ok(respond::json(200, respond::encode(&answer)))
 }
 
 /// kube-apiserver fetches these public documents every minute, under two names, and an idle server

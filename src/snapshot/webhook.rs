@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use kube::core::{
-    DynamicObject, Status,
-    admission::{AdmissionRequest, AdmissionResponse, AdmissionReview},
-};
+use kube::core::{Status, admission::AdmissionResponse};
 use serde_json::json;
 
 use super::{
@@ -13,6 +10,7 @@ use super::{
     plan::{Plan, Write},
 };
 use crate::{
+    cluster::{Review, ReviewRequest as Request},
     engine::Engine,
     k8s::{Class, Identity, Refusal},
     pin::{REPIN_EXTRA, name::Config},
@@ -21,33 +19,13 @@ use crate::{
 
 /// Under the APIService, so that a review arrives authenticated.
 pub const REVIEW_PATH: &str = "/apis/kube-operations.dev/v1/configreviews";
-/// Who kube-apiserver is when it calls itself.
-const API_SERVER: &str = "system:apiserver";
 /// Less than the webhook's `timeoutSeconds`, so that the user gets our message.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
-type Request = AdmissionRequest<DynamicObject>;
-
-/// Answers an AdmissionReview that the authenticated `caller` sent.
-///
-/// A review says on its own word who the requester is, and the answer tells whether a Secret exists
-/// and when it changes. So only kube-apiserver is answered.
-pub async fn review(
-    engine: &Engine,
-    caller: &Identity,
-    body: &[u8],
-) -> Result<AdmissionReview<DynamicObject>, Refusal> {
-    if caller.username != API_SERVER {
-        return Err(Refusal::forbidden("only kube-apiserver may call the config webhook"));
-    }
-    let review: AdmissionReview<DynamicObject> = serde_json::from_slice(body).map_err(|error| {
-        Refusal::bad_request(format!("not an AdmissionReview, at byte {}", error.column()))
-    })?;
-    let request: Request =
-        review.try_into().map_err(|_| Refusal::bad_request("the review has no request"))?;
+pub async fn review(engine: &Engine, request: Request) -> Review {
     let late = || Err(Refusal::unavailable("copying the config took too long; try again"));
     let response = timeout(TIME_LIMIT, admit(engine, &request)).await.unwrap_or_else(late);
-    Ok(response.unwrap_or_else(|refusal| denial(&request, &refusal)).into_review())
+    response.unwrap_or_else(|refusal| denial(&request, &refusal)).into_review()
 }
 
 async fn admit(engine: &Engine, request: &Request) -> Result<AdmissionResponse, Refusal> {

@@ -65,6 +65,8 @@ pub struct Namespace {
 pub struct Cache {
     pub version: u64,
     pub cached_bytes: usize,
+    /// Observed Operations have a quota of their own, and count toward nothing else.
+    pub observed_bytes: usize,
     pub namespaces: BTreeMap<String, Namespace>,
     /// By each of its targets, and its own version.
     by_target: BTreeMap<(Arc<str>, u64), Arc<Entry>>,
@@ -163,7 +165,7 @@ impl Cache {
     /// Takes a whole list. The changes in between are unknown, so the history starts anew.
     pub fn replace(&mut self, listed: Vec<Decoded>, version: u64) -> Vec<Notice> {
         let old = std::mem::take(&mut self.namespaces);
-        self.cached_bytes = 0;
+        (self.cached_bytes, self.observed_bytes) = (0, 0);
         self.by_target.clear();
         self.unreadable.clear();
         for decoded in listed {
@@ -226,9 +228,13 @@ impl Cache {
 
     fn insert(&mut self, entry: Arc<Entry>) {
         let namespace = self.namespaces.entry(entry.namespace.clone()).or_default();
-        namespace.stored_bytes += entry.stored_bytes;
-        namespace.cached_bytes += entry.cached_bytes();
-        self.cached_bytes += entry.cached_bytes();
+        if entry.is_observed {
+            self.observed_bytes += entry.stored_bytes;
+        } else {
+            namespace.stored_bytes += entry.stored_bytes;
+            namespace.cached_bytes += entry.cached_bytes();
+            self.cached_bytes += entry.cached_bytes();
+        }
         let version = entry.resource_version;
         self.by_target.extend(entry.targets.iter().map(|key| ((key.clone(), version), entry.clone())));
         namespace.entries[entry.served as usize].insert(entry.name.clone(), entry);
@@ -237,9 +243,13 @@ impl Cache {
     fn remove(&mut self, entry: &Entry) -> Option<Arc<Entry>> {
         let namespace = self.namespaces.get_mut(&entry.namespace)?;
         let old = namespace.entries[entry.served as usize].remove(&entry.name)?;
-        namespace.stored_bytes -= old.stored_bytes;
-        namespace.cached_bytes -= old.cached_bytes();
-        self.cached_bytes -= old.cached_bytes();
+        if old.is_observed {
+            self.observed_bytes -= old.stored_bytes;
+        } else {
+            namespace.stored_bytes -= old.stored_bytes;
+            namespace.cached_bytes -= old.cached_bytes();
+            self.cached_bytes -= old.cached_bytes();
+        }
         for key in &old.targets {
             self.by_target.remove(&(key.clone(), old.resource_version));
         }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Stored, codec};
 use crate::{
-    api::{Operation, Phase},
+    api::{Operation, Origin, Phase},
     change::target_key,
     k8s::{Refusal, Served},
     lifecycle::{Place, Record, RollbackOf},
@@ -65,6 +65,9 @@ pub struct Entry {
     pub(super) json_bytes: usize,
     pub selectable: Selectable,
     pub requester: String,
+    pub is_observed: bool,
+    /// As in its [`Record`].
+    pub notified: Box<[String]>,
     /// The [`target_key`] of each target and of its release; for a release, of what it holds.
     pub targets: Box<[Arc<str>]>,
     /// The name of the release of which it is a revision.
@@ -130,6 +133,8 @@ impl Entry {
             release: release.map(Box::from),
             open_revision: None,
             requester: status.requester,
+            is_observed: status.origin == Origin::Observed,
+            notified: record.notified.into_iter().collect(),
             copies: record.copies.into_iter().collect(),
             visible: record.visible,
             owner: record.owner,
@@ -159,6 +164,8 @@ impl Entry {
             release: None,
             open_revision: ledger.open().map(|it| Box::new((it.shown.operation.clone(), it.uid.clone()))),
             requester: String::new(),
+            is_observed: false,
+            notified: Box::default(),
             copies: Box::default(),
             owner: String::new(),
             place: Place::default(),

@@ -174,6 +174,11 @@ impl Store {
         self.cache.lock().cached_bytes
     }
 
+    /// What all observed Operations have stored.
+    pub fn observed_bytes(&self) -> usize {
+        self.cache.lock().observed_bytes
+    }
+
     /// How many records this release cannot read.
     pub fn unreadable(&self) -> usize {
         self.cache.lock().unreadable.len()

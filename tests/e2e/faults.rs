@@ -7,6 +7,8 @@ mod chaos;
 mod crashes;
 mod etcd;
 mod fixtures;
+mod notifications;
+mod observing;
 mod proxy;
 pub mod records;
 mod replicas;

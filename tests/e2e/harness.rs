@@ -39,7 +39,7 @@ pub use cluster::{Cluster, Setup};
 pub use manifests::*;
 pub use namespace::{Actor, Namespace};
 pub use operations::{name_of, operation};
-pub use programs::Run;
+pub use programs::{Run, python};
 pub use sandbox::{Client, Reply, Watch};
 pub use serde_json::{Value, json};
 pub use waiting::{PATIENCE, eventually, eventually_some};

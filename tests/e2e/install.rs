@@ -124,6 +124,9 @@ fn a_track_only_install_tracks_but_can_neither_write_nor_impersonate() {
     ns.grant(&alice, &["create"], &["operations.kube-operations.dev"]);
     alice.try_submit(track).expect(403);
     assert_eq!(ns.list("Operation", "").len(), 1);
+
+    crate::observing::observe(&ns);
+    ns.succeeds(&crate::observing::create(&ns, &deployment("observed")));
 }
 
 #[test]

@@ -18,6 +18,8 @@ const FILES: &[(&str, &str)] = embed![
     "base/apiservice.yaml",
     "base/deployment.yaml",
     "base/namespace.yaml",
+    "base/notificationsinks.yaml",
+    "base/observe.yaml",
     "base/readinessrules.yaml",
     "base/records.yaml",
     "base/server-rbac.yaml",
@@ -81,7 +83,7 @@ pub fn build(left_out: &[&str], image: Option<&str>) -> Result<Vec<Value>> {
     builder.objects.sort_by_key(|object| match object["kind"].as_str() {
         Some("Deployment") => 1,
         Some("APIService") => 2,
-        Some("MutatingWebhookConfiguration") => 3,
+        Some("MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => 3,
         _ => 0,
     });
     Ok(builder.objects)

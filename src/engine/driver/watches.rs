@@ -59,7 +59,13 @@ impl Driver {
         self.subscribe(record, index);
         look.related.into_iter().for_each(|keys| self.watch_related(record, index, keys));
         for (related, wanted) in look.reviews {
-            view.allowed.insert(related, self.engine.access.allows(&record.requester, &wanted).await.ok());
+            let allowed = if record.is_observed() {
+                // The role `view` may read every related kind that is namespaced.
+                Some(!wanted.namespace.is_empty())
+            } else {
+                self.engine.access.allows(&record.requester, &wanted).await.ok()
+            };
+            view.allowed.insert(related, allowed);
         }
         if let Some(link) = record.targets()[index].link.as_ref().filter(|_| look.reads) {
             (view.read, read) = match self.engine.cluster.find::<Value>(Call::get(link)).await {

@@ -75,14 +75,17 @@ impl Machine<'_> {
         true
     }
 
-    pub(super) fn take_neighbours(&mut self, index: usize, Neighbours { object, records }: Neighbours) {
+    pub(super) fn take_neighbours(&mut self, index: usize, Neighbours { object, mut records }: Neighbours) {
+        let (is_observed, namespace) = (self.record.is_observed(), self.record.operation.namespace());
+        // An observed handle tells only of its own namespace.
+        records.retain(|other| !is_observed || other.operation.namespace() == namespace);
         let Change::Superseded(blame) = &mut self.state.changes[index] else { return };
         let target = &self.record.targets()[index];
         (blame.object, blame.looks) = (blame.object.take().or(object), blame.looks + 1);
         let operation = blame.operation(self.record, target, &records);
         let may_yet_tell = operation.is_none()
             && blame.looks < MOST_LOOKS
-            && records.iter().any(|it| is_writing(it, target));
+            && (is_observed || records.iter().any(|it| is_writing(it, target)));
         blame.due = may_yet_tell.then_some(self.now.steady + PAUSE);
         if !may_yet_tell {
             let by = operation.or_else(|| blame.field_manager(target));

@@ -11,7 +11,7 @@ use crate::{
     api::{Evidence, Milestone, Phase, Reason},
     change::{self, Action, Done, Footprint, Impact, Undo, is_secret},
     k8s::{Class, Denied, ObjectExt, Refusal, Retry, english},
-    lifecycle::{Aim, Clock, clip, rpc_code},
+    lifecycle::{Aim, Clock, TRACKED_AS, clip, rpc_code},
     verdict::{Baseline, Blocker, Origin},
 };
 
@@ -152,7 +152,9 @@ impl Machine<'_> {
                 };
                 baseline.is_void = is_void;
                 self.record.aim_at(index, after, Aim::Realized { baseline, footprint });
-                self.record.operation.status.targets[index].changed_fields = changed_fields;
+                let status = &mut self.record.operation.status.targets[index];
+                (status.changed_fields, status.images) =
+                    (changed_fields, change::changed_images(before.as_ref(), written));
             }
             _ => self.conclude_deleted(index, before.as_ref().filter(|_| action.deletes()), after.as_ref()),
         }
@@ -216,7 +218,8 @@ impl Machine<'_> {
     pub(super) fn note_warnings(&mut self, index: usize, warnings: &[String]) {
         const WITHHELD: &str = "there was a warning, which is withheld since it may quote the Secret";
         let is_secret = is_secret(&self.record.targets()[index]);
-        for warning in warnings {
+        // A replica whose cache lags can take our own write for another tool's.
+        for warning in warnings.iter().filter(|it| !it.starts_with(TRACKED_AS)) {
             self.record.warn_about(index, if is_secret { WITHHELD } else { warning });
         }
     }

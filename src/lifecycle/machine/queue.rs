@@ -130,7 +130,7 @@ impl Machine<'_> {
             actions
         };
         self.record.operation.status.revision = Some(number);
-        self.record.operation.status.blockers.clear();
+        self.record.set_blockers(Vec::new(), self.now.wall);
         self.state.saving.raise(Urgency::Now);
         match self.record.current_stage() {
             Some(stage) => self.fill_stage(stage, &actions, Default::default(), queue.read),

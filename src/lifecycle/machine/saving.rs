@@ -13,6 +13,7 @@ use crate::{
     k8s::{Class, Json, Refusal},
     lifecycle::{
         Answer, Blob, Effect, Intent, Question, Record, STORE_FULL, Stamp, error, permit::Ownership,
+        timeline::Moment,
     },
     pin::copies_named_by,
 };
@@ -170,7 +171,10 @@ impl Machine<'_> {
         let (record, saving) = (&mut *self.record, &mut self.state.saving);
         saving.unfinished.get_or_insert_default().began = now;
         record.visible |= record.is_first_stage_written();
-        record.owner = saving.replica.to_string();
+        let last_owner = std::mem::replace(&mut record.owner, saving.replica.to_string());
+        if !last_owner.is_empty() && last_owner != record.owner {
+            record.note_moment(Moment::Takeover, None, "another replica has taken it over", self.now.wall);
+        }
         record.stamp = Stamp { driver: saving.driver, serial: saving.stored_stamp.serial + 1 };
         let ran_for = self.state.ran_before + now.saturating_sub(self.state.started);
         record.ran_for_millis = ran_for.as_millis().try_into().unwrap_or(u64::MAX);
@@ -191,12 +195,13 @@ impl Machine<'_> {
     pub(super) fn sum_up(&mut self) {
         // With no stage open, the stored blockers are the best that is known.
         if let Mode::Queued(queue) = &self.state.mode {
-            self.record.report(0.0, queue.blocker.iter());
+            self.record.report(0.0, queue.blocker.iter(), self.now.wall);
         } else if !self.record.awaits_turn() && matches!(self.state.stage, Stage::Open(_)) {
             let clocks = || self.state.changes.iter().filter_map(Change::clock);
             self.record.report(
                 clocks().map(|clock| clock.fraction).sum(),
                 clocks().flat_map(|clock| clock.blockers()),
+                self.now.wall,
             );
         }
         self.record.sum_up(self.now.wall);

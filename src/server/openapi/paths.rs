@@ -44,7 +44,7 @@ const SELECT: &[Parameter] = &[
     (
         "fieldSelector",
         "string",
-        "Selects by metadata.name, metadata.namespace, status.phase, status.requester or target.",
+        "Selects by metadata.name, metadata.namespace, status.origin, status.phase, status.requester or target.",
     ),
 ];
 const LIST: &[Parameter] = &[

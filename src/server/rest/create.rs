@@ -61,6 +61,12 @@ pub async fn create(request: &Request, namespace: &str, view: View, body: Body) 
 pub async fn submit(request: &Request, view: View, given: Given, charge: Charge) -> Answer {
     let Given { operation, warnings, digest_as_sent, hooks } = given;
     metadata::validate(&operation.metadata)?;
+    if request.server.observer.is_reserved(&request.namespace, operation.name()) {
+        return Err(Refusal::invalid(
+            "metadata.name",
+            "this name belongs to an observed write; choose another",
+        ));
+    }
     check_change_weights(&operation.spec.changes)?;
     let (requester, dry_run) = (request.identity.clone(), request.query.dry_run()?);
     let submission = Submission {

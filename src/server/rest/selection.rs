@@ -46,6 +46,8 @@ impl Selection {
             && self.fields.matches(|field, value| match field {
                 Field::Name => entry.name == value,
                 Field::Namespace => entry.namespace == value,
+                Field::Origin if entry.served == Served::Releases => false,
+                Field::Origin => value == if entry.is_observed { "Observed" } else { "Submitted" },
                 Field::Requester => entry.requester == value,
                 Field::Target => entry.targets.iter().any(|target| **target == *value),
                 Field::Phase => matches!(

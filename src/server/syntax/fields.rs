@@ -5,14 +5,16 @@
 pub enum Field {
     Name,
     Namespace,
+    Origin,
     Phase,
     Requester,
     Target,
 }
 
-const FIELDS: [(&str, Field); 5] = [
+const FIELDS: [(&str, Field); 6] = [
     ("metadata.name", Field::Name),
     ("metadata.namespace", Field::Namespace),
+    ("status.origin", Field::Origin),
     ("status.phase", Field::Phase),
     ("status.requester", Field::Requester),
     ("target", Field::Target),

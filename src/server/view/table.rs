@@ -21,7 +21,7 @@ const COLUMNS: [(&str, bool, &str); 9] = [
     ("Progress", false, "How far it has come."),
     ("Reason", false, "Why it failed, or what holds it up."),
     ("Age", false, "The time since it was submitted."),
-    ("Requester", true, "Who submitted it."),
+    ("Requester", true, "Who submitted it, or made the observed write."),
     ("Message", true, "Where it stands."),
 ];
 

@@ -2,7 +2,7 @@
 //!
 //! Each folder in `tests/fixtures/records` is a backup of one format: the records, their Secrets and
 //! their targets. It is put straight into etcd, since only so do objects keep their UIDs.
-//! `NEW_RECORD_FIXTURES=v4` makes a new folder from what this build stores.
+//! `NEW_RECORD_FIXTURES=v5` makes a new folder from what this build stores.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,6 +16,7 @@ use super::proxy::{Proxy, Trap};
 use super::records::{RECORDS, blob_secrets, items, pack, records, unpack};
 use super::story::{self, acknowledge, append, append_and_wait, check_ledger, in_stage, rejected};
 use crate::harness::*;
+use crate::observing::{LABEL, told, warnings};
 
 /// The states that are kept. Each has the story name of its position.
 #[derive(Clone, Copy)]
@@ -100,6 +101,60 @@ fn carry_on_with_release(caller: &Caller) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// From format 4 on: a write that has succeeded, and one that waits for a paused Deployment.
+fn observe_writes(cluster: &Cluster, caller: &Caller) {
+    let (door, namespace) = (Door::api_server(cluster), &caller.namespace);
+    let label = |value: Value| {
+        door.call(
+            "PATCH",
+            &format!("/api/v1/namespaces/{namespace}"),
+            &json!({"metadata": {"labels": {LABEL: value}}}),
+        )
+        .ok()
+    };
+    let revise = |name: &str| {
+        let patch = json!({"spec": {"template": {"metadata": {"annotations": {"revision": "2"}}}}});
+        let op = told(&warnings(&door.call("PATCH", &format!("{}/{name}", deployments(namespace)), &patch)));
+        caller.operations("GET", &format!("/{}", name_of(&op)), &Value::Null).unwrap()
+    };
+    for manifest in [deployment("finished").replicas(0), deployment("paused").spec(json!({"paused": true}))] {
+        door.call("POST", &deployments(namespace), &manifest).ok();
+    }
+    label("true".into());
+    thread::sleep(std::time::Duration::from_secs(2));
+    for op in [revise("paused"), caller.verdict(&revise("finished")).unwrap()] {
+        keep_for_ever(cluster, namespace, &name_of(&op));
+    }
+    label(Value::Null);
+}
+
+/// No client chooses the TTL of an observed Operation, and a fixture must outlast it.
+fn keep_for_ever(cluster: &Cluster, namespace: &str, name: &str) {
+    let finalizers = json!({"metadata": {"finalizers": ["example.com/fixture"]}});
+    let path = format!("/apis/kube-operations.dev/v1/namespaces/{namespace}/operations/{name}");
+    Door::api_server(cluster).call("PATCH", &path, &finalizers).ok();
+}
+
+fn deployments(namespace: &str) -> String {
+    format!("/apis/apps/v1/namespaces/{namespace}/deployments")
+}
+
+fn carry_on_with_observed(cluster: &Cluster, caller: &Caller) -> anyhow::Result<()> {
+    let list = caller.operations("GET", "?fieldSelector=status.origin%3DObserved", &Value::Null)?;
+    let (finished, paused) = (&list["items"][0], &list["items"][1]);
+    let (door, path) = (Door::api_server(cluster), deployments(&caller.namespace));
+    assert_eq!([&finished["status"]["requester"], &paused["status"]["phase"]], ["admin", "Running"]);
+    door.call("PATCH", &format!("{path}/paused"), &json!({"spec": {"paused": false}})).ok();
+    let rollback = caller.operations("POST", &format!("/{}/rollback", name_of(finished)), &Value::Null)?;
+    for op in [paused, &rollback] {
+        assert_eq!(caller.verdict(op)?["status"]["phase"], "Succeeded");
+    }
+    let template =
+        door.call("GET", &format!("{path}/finished"), &Value::Null).ok()["spec"]["template"].take();
+    assert!(template["metadata"]["annotations"]["revision"].is_null());
+    Ok(())
+}
+
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/records")
 }
@@ -124,8 +179,13 @@ pub fn records_of_earlier_releases_work(cluster: &Arc<Cluster>, proxy: &Proxy, r
         restore(cluster, &folder);
         replica.restart().unwrap();
         carry_on(&caller).unwrap_or_else(|error| panic!("{}: {error:#}", folder.display()));
-        if !folder.ends_with("v1") && !folder.ends_with("v2") {
+        let format: u32 = caller.namespace.trim_start_matches("records-v").parse().unwrap();
+        if format >= 3 {
             carry_on_with_release(&caller).unwrap_or_else(|error| panic!("{}: {error:#}", folder.display()));
+        }
+        if format >= 4 {
+            carry_on_with_observed(cluster, &caller)
+                .unwrap_or_else(|error| panic!("{}: {error:#}", folder.display()));
         }
     }
 }
@@ -179,7 +239,7 @@ fn restore(cluster: &Cluster, folder: &Path) {
     while etcd.advance() <= latest {}
     for object in objects {
         let text = |value: &Value| value.as_str().unwrap().to_lowercase();
-        let group = text(&object["apiVersion"]).replace("v1", "");
+        let group = text(&object["apiVersion"]).replace("apps/v1", "").replace("v1", "");
         let (kind, namespace) = (text(&object["kind"]), text(&object["metadata"]["namespace"]));
         let key = format!("/registry/{group}{kind}s/{namespace}/{}", name_of(&object));
         etcd.put(&key, &object.with(json!({"metadata": {"resourceVersion": null}})).to_string());
@@ -192,6 +252,7 @@ fn capture(cluster: &Cluster, caller: &Caller, proxy: &Proxy, replica: &Replica,
     let (door, namespace) = (Door::replica(cluster, replica), &caller.namespace);
     let path = format!("/apis/kube-operations.dev/v1/namespaces/{namespace}/operations");
     caller.create(&story::ledger(&story::name(State::ALL.len()))).unwrap();
+    observe_writes(cluster, caller);
     for (name, spec) in revisions() {
         caller.submit(&name, spec).unwrap();
     }
@@ -218,7 +279,8 @@ fn capture(cluster: &Cluster, caller: &Caller, proxy: &Proxy, replica: &Replica,
     let targets = [("apis/faults.example.com", "ledgers"), ("api", "secrets"), ("api", "configmaps")]
         .iter()
         .flat_map(|(root, plural)| items(cluster, &format!("/{root}/v1/namespaces/{namespace}/{plural}")))
-        .filter(|object| story::named_in(&name_of(object)).is_some());
+        .filter(|object| story::named_in(&name_of(object)).is_some())
+        .chain(items(cluster, &deployments(namespace)));
     let key =
         cluster.admin.get("/api/v1/namespaces/kube-operations/secrets/operations-apiserver-digest-key").ok();
     for (file, objects) in [

@@ -10,6 +10,14 @@ use super::{Actor, Value};
 
 const KUBECTL_OP: &str = env!("CARGO_BIN_EXE_kubectl-op");
 
+/// A Python that has the packages of `tests/e2e/requirements.txt`.
+pub fn python() -> String {
+    Run::of(&mut Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/python-env")))
+        .ok()
+        .trim_end()
+        .into()
+}
+
 /// How a program ended.
 #[derive(Debug)]
 pub struct Run {

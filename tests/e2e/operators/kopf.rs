@@ -5,10 +5,10 @@ use super::*;
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/operators");
 
 fn start() -> (Namespace, Operator) {
-    let python = Run::of(&mut Command::new(format!("{FOLDER}/python-env"))).ok();
+    let python = python();
     let ns = Cluster::private(Setup::default()).namespace();
     define(&ns, "example.com", "Site", "Namespaced", &["v1"]);
-    let mut command = ns.command(python.trim_end());
+    let mut command = ns.command(python);
     command.args(["-B", "-m", "kopf", "run", "--standalone", "--namespace", &ns.name]);
     command.arg(format!("{FOLDER}/sites.py"));
     let operator = Operator::start(&ns, command, &["Site"]);

@@ -1,0 +1,64 @@
+//! What an Operation tells of its past: where it came from, what happened when, and which images changed.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::{Deserialize, Serialize};
+
+/// How an Operation came to be.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub enum Origin {
+    /// A client submitted it, or the server did on a client's behalf.
+    #[default]
+    Submitted,
+    /// Another tool wrote its target, in a namespace that is observed.
+    Observed,
+    /// A value from a later release.
+    #[serde(untagged)]
+    Other(String),
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Other(name) => f.pad(name),
+            known => f.pad(&format!("{known:?}")),
+        }
+    }
+}
+
+/// One thing that happened to an Operation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TimelineEntry {
+    /// When it happened.
+    pub time: Time,
+    /// Submitted, Observed, Stage, Blocked, Unblocked, Takeover, Cancel, Rollback, Succeeded or Failed. More may come.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// The position in status.targets of the target that it is about, if it is about one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_index: Option<usize>,
+    /// One line on what happened.
+    #[serde(default)]
+    pub message: String,
+}
+
+/// A container whose image a write changed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[non_exhaustive]
+pub struct ImageChange {
+    /// The name of the container.
+    pub container: String,
+    /// Its image before, unless the container is new.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// Its image afterwards, unless the container was removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+}

@@ -1,0 +1,58 @@
+//! Which images a write has changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use crate::{api::ImageChange, k8s::ObjectExt};
+
+const MOST: usize = 10;
+const LONGEST: usize = 300;
+
+/// Where a pod, a workload of any kind and a CronJob keep their containers.
+const POD_SPECS: [&str; 3] = ["/spec", "/spec/template/spec", "/spec/jobTemplate/spec/template/spec"];
+
+pub fn changed_images(before: Option<&Value>, after: &Value) -> Vec<ImageChange> {
+    let (old, new) = (before.map(images).unwrap_or_default(), images(after));
+    let shown = |text: &&str| text.chars().take(LONGEST).collect::<String>();
+    let changed = BTreeSet::from_iter(old.keys().chain(new.keys()))
+        .into_iter()
+        .filter(|it| old.get(*it) != new.get(*it));
+    changed
+        .take(MOST)
+        .map(|name| ImageChange {
+            container: shown(name),
+            from: old.get(name).map(shown),
+            to: new.get(name).map(shown),
+        })
+        .collect()
+}
+
+fn images(object: &Value) -> BTreeMap<&str, &str> {
+    let pods = POD_SPECS.iter().filter_map(|pointer| object.pointer(pointer));
+    let containers =
+        pods.flat_map(|pod| pod["initContainers"].items().iter().chain(pod["containers"].items()));
+    containers.filter_map(|it| it["name"].as_str().zip(it["image"].as_str())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_containers_whose_image_differs_are_named() {
+        let cron_job = |init: Value, app: &str| {
+            let containers = json!([{"name": "app", "image": app}, {"name": "proxy", "image": "proxy:1"}]);
+            let template = json!({"spec": {"initContainers": init, "containers": containers}});
+            json!({"spec": {"jobTemplate": {"spec": {"template": template}}}})
+        };
+        let (old, new) =
+            (cron_job(json!([{"name": "seed", "image": "seed:1"}]), "app:1"), cron_job(Value::Null, "app:2"));
+        let expected = json!([{"container": "app", "from": "app:1", "to": "app:2"}, {"container": "seed", "from": "seed:1"}]);
+        assert_eq!(json!(changed_images(Some(&old), &new)), expected);
+        assert_eq!(json!(changed_images(None, &new)[0]), json!({"container": "app", "to": "app:2"}));
+        assert_eq!(changed_images(Some(&new), &new), []);
+    }
+}

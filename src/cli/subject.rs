@@ -1,0 +1,126 @@
+//! One object, named as `TYPE/NAME`, and the Operations on it.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use serde_json::Value;
+
+use super::kinds::{self, Kind, Kinds};
+use super::list;
+use crate::api::{Operation, OperationList, Phase, TargetStatus};
+use crate::client::{Call, Client};
+use crate::k8s::{GroupKind, ObjectExt, spec_digest};
+use crate::verdict::{self, Baseline, Case, Goal, Outcome, RelatedObjects, Rules};
+
+/// Longer than the server takes to give a write its handle.
+const HANDLE_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Subject {
+    kind: Kind,
+    namespace: Option<String>,
+    name: String,
+}
+
+impl Subject {
+    pub async fn find(text: &str, client: &Client) -> Result<Self> {
+        let words = [text.to_owned()];
+        let [(kind, name)] = kinds::split_targets(&words)?[..] else {
+            bail!("name one object, as TYPE/NAME")
+        };
+        let kind = Kinds::new(client).called(kind).await?;
+        Ok(Self { namespace: kind.namespaced.then(|| client.namespace().into()), kind, name: name.into() })
+    }
+
+    pub fn label(&self) -> String {
+        format!("{}/{}", self.kind.kind.to_lowercase(), self.name)
+    }
+
+    pub fn field_selector(&self) -> String {
+        let group_kind = format!("{}.{}", self.kind.kind, self.kind.group());
+        let namespace = self.namespace.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+        let target = format!("{}/{namespace}{}", group_kind.trim_end_matches('.'), self.name);
+        format!("target={}", target.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\="))
+    }
+
+    /// The position of the last of an Operation's changes to it, and that change's status.
+    pub fn in_operation<'a>(&self, operation: &'a Operation) -> Option<(usize, &'a TargetStatus)> {
+        let is_it = |(_, it): &(usize, &TargetStatus)| {
+            (&it.kind, kinds::group_of(&it.api_version), &it.namespace, &it.name)
+                == (&self.kind.kind, self.kind.group(), &self.namespace, &self.name)
+        };
+        let changes = operation.status.targets.iter().enumerate().filter(is_it);
+        changes.max_by_key(|(index, it)| (!it.changed_fields.is_empty(), it.generation, *index))
+    }
+
+    /// Oldest first.
+    pub async fn operations(&self, client: &Client) -> Result<Vec<Operation>> {
+        let call = Call::get(client.collection()?)
+            .query("limit", "500")
+            .query("fieldSelector", &self.field_selector());
+        let pages = list::pages(client, call, |page: &OperationList| &page.metadata).await?;
+        let mut operations = Vec::from_iter(pages.into_iter().flat_map(|page| page.items));
+        // Times are in seconds, and a handle may be made after that of a later write.
+        let generation = |it: &Operation| self.in_operation(it).and_then(|(_, target)| target.generation);
+        operations.sort_by_cached_key(|it| (it.status.start_time.clone(), generation(it)));
+        for run in
+            operations.chunk_by_mut(|a, b| self.uid_in(a).is_some() && self.uid_in(a) == self.uid_in(b))
+        {
+            run.sort_by_cached_key(generation);
+        }
+        Ok(operations)
+    }
+
+    fn uid_in<'a>(&self, operation: &'a Operation) -> Option<&'a str> {
+        self.in_operation(operation)?.1.uid.as_deref()
+    }
+
+    /// The newest Operation for the spec that the object has now.
+    pub async fn present_operation(&self, client: &Client) -> Result<Operation> {
+        let path = self.kind.path(&self.kind.api_version, client.namespace(), &self.name)?;
+        let read = async || client.send::<Value>(&Call::get(path.clone())).await.map(|(_, object)| object);
+        let (mut object, began) = (read().await?, Instant::now());
+        let label = self.label();
+        ensure!(
+            object.generation().is_some(),
+            "{label} has no generation to tell its specs apart; wait on an Operation by name"
+        );
+        loop {
+            let (mut operations, has_waited) =
+                (self.operations(client).await?, began.elapsed() >= HANDLE_PATIENCE);
+            if has_waited {
+                // Only its status may be taken from a later moment, or the new spec would get no time at all.
+                object = Some(read().await?)
+                    .filter(|now| now.generation() == object.generation())
+                    .unwrap_or(object);
+            }
+            operations.retain(|it| self.uid_in(it) == Some(object.uid()));
+            let is_present = |(_, target): (usize, &TargetStatus)| stands_for(target, &object, has_waited);
+            if let Some(newest) = operations.pop().filter(|it| self.in_operation(it).is_some_and(is_present))
+            {
+                return Ok(newest);
+            }
+            ensure!(
+                !has_waited,
+                "no Operation stands for the present spec of {label}; get a verdict on it with: kubectl op track {label}"
+            );
+            tokio::time::sleep(Duration::from_millis(50) + began.elapsed() / 5).await;
+        }
+    }
+}
+
+/// A scale raises the generation too. But so does a spec that has come back, whose own handle has to be waited for.
+fn stands_for(target: &TargetStatus, object: &Value, has_waited: bool) -> bool {
+    let has_its_spec =
+        has_waited && target.spec_digest == Some(spec_digest(object)) && !object.is_terminating();
+    // An old success says nothing of the pods that have been started since.
+    target.generation >= object.generation()
+        || has_its_spec && (target.phase != Phase::Succeeded || is_ready(object))
+}
+
+fn is_ready(object: &Value) -> bool {
+    let (baseline, related) = (&Baseline::of_saved(object), &RelatedObjects::new());
+    let case = Case { object, baseline, related, watched_for: Duration::ZERO };
+    let outcome = Goal::compile(None, GroupKind::of(object))
+        .map(|goal| verdict::assess(&case, &goal, &Rules::new([])).outcome);
+    matches!(outcome, Ok(Outcome::Succeeded(_)))
+}

@@ -1,0 +1,76 @@
+//! Tells the log, the metrics and `kubectl events` what has become of an Operation.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde_json::json;
+
+use super::Engine;
+use crate::{
+    api::{API_VERSION, KIND, Operation, Reason},
+    k8s::{Call, Identity, path_segment},
+    lifecycle::{Record, RollbackOf},
+    runtime::{Instant, wall_time},
+    store::Entry,
+};
+
+impl Engine {
+    /// For a verdict that has just been stored.
+    pub(super) fn announce(&self, record: &Record, prompted: Option<Instant>) {
+        prompted.inspect(|prompted| self.metrics.verdict_lag.observe(prompted.elapsed().as_secs_f64()));
+        let (operation, status) = (&record.operation, &record.operation.status);
+        let reason = status.error.as_ref().map(|error| error.reason.to_string()).unwrap_or_default();
+        tracing::info!(namespace = operation.namespace(), name = operation.name(), phase = %status.phase, reason, "verdict");
+        self.metrics
+            .verdicts
+            .get_or_create(&[("phase", status.phase.to_string()), ("reason", reason.clone())])
+            .inc();
+        let by_the_wall =
+            status.start_time.as_ref().map_or(0, |start| wall_time().as_second() - start.0.as_second() - 1);
+        self.metrics.duration.observe((record.ran_for_millis as f64 / 1000.0).max(by_the_wall as f64));
+        // Events have no quota, and a controller may rewrite its target in a loop.
+        if status.error.as_ref().is_some_and(|it| !record.is_observed() || it.reason != Reason::Superseded) {
+            let about = [operation.namespace(), operation.name(), record.uid()];
+            self.record_event(about, "Warning", &reason, &status.message);
+        }
+    }
+
+    /// For an Operation that has just been created. The Event is on what it undoes, or else on a way back itself.
+    pub(super) fn announce_rollback(&self, new: &Operation, undone: Option<&RollbackOf>) {
+        let (namespace, name, by) = (new.namespace(), new.name(), &new.status.requester);
+        if let Some(undone) = undone {
+            let message = format!("operation {name} rolls it back, as {by}");
+            self.record_event([namespace, &undone.name, &undone.uid], "Normal", "RollingBack", &message);
+        } else if let Some(release) = new.spec.release.as_ref().filter(|it| it.to_revision.is_some()) {
+            let message = format!("{by} takes release {} back to an earlier revision", release.name);
+            let uid = new.metadata.uid.as_deref().unwrap_or_default();
+            self.record_event([namespace, name, uid], "Normal", "RollingBack", &message);
+        }
+    }
+
+    pub(super) fn announce_removal(&self, removed: &Entry, by: &Identity) {
+        if !removed.is_done() {
+            let message = format!("deleted by {} while it was Running", by.username);
+            self.record_event(
+                [&removed.namespace, &removed.name, &removed.uid],
+                "Warning",
+                "Deleted",
+                &message,
+            );
+        }
+    }
+
+    fn record_event(&self, [namespace, name, uid]: [&str; 3], severity: &str, reason: &str, message: &str) {
+        let now = Time(wall_time());
+        let event = json!({
+            "apiVersion": "v1", "kind": "Event", "type": severity, "reason": reason, "message": message,
+            "metadata": {"generateName": format!("operation-{uid}-")},
+            "involvedObject": {"apiVersion": API_VERSION, "kind": KIND, "namespace": namespace, "name": name, "uid": uid},
+            "source": {"component": "operations-apiserver"}, "reportingComponent": "operations-apiserver",
+            "count": 1, "firstTimestamp": now, "lastTimestamp": now,
+        });
+        // An Event is a courtesy: the status is the record of what happened.
+        self.cluster.send_and_forget(Call::post(
+            format!("/api/v1/namespaces/{}/events", path_segment(namespace)),
+            &event,
+        ));
+    }
+}

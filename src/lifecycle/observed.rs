@@ -1,0 +1,250 @@
+//! The record of a write that another tool has made. It begins as a `track` whose target has arrived, and
+//! from then on the machine runs it like any other.
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
+use serde_json::Value;
+
+use super::{Aim, Blob, Intent, Record, Stamp, Step};
+use crate::{
+    api::{Change, OperationSpec, Origin, Reason, SupersededBy, TargetStatus},
+    change::{self, Action, Footprint, Impact, MOST_CHANGED_FIELDS, is_scaling_field, target_key},
+    digest::Key,
+    k8s::{ObjectExt, fields::Path, spec_digest},
+    pin::copies_named_by,
+    verdict::{self, Baseline},
+};
+
+/// How the warning begins that tells a writer the name of its handle.
+pub const TRACKED_AS: &str = "tracked as operation/";
+
+/// What the target was before the write.
+pub enum Before {
+    Absent,
+    Seen(Value),
+    Unseen,
+}
+
+pub struct Observation {
+    pub name: String,
+    /// With its link.
+    pub target: TargetStatus,
+    pub has_status: bool,
+    pub before: Before,
+    pub after: Value,
+    /// `after` is as the write stored it, and not as it was found later.
+    pub is_as_stored: bool,
+    /// As an admission review named it.
+    pub writer: Option<String>,
+}
+
+/// Whether an Operation is behind some generation of a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Authorship {
+    No,
+    /// It has a write under way that would make this generation.
+    Undecided,
+    Yes,
+}
+
+impl Observation {
+    /// Returns the record, and the blob that a rollback needs. `spec` holds the defaults.
+    pub fn into_record(
+        self,
+        spec: OperationSpec,
+        uid: String,
+        now: Timestamp,
+        key: &Key,
+    ) -> (Record, Option<Blob>) {
+        let Self { name, mut target, has_status, before, after, is_as_stored, writer } = self;
+        let (is_known, old) = match &before {
+            Before::Seen(old) => (true, Some(old)),
+            other => (matches!(other, Before::Absent), None),
+        };
+        let action = Action::Track { generation: None, expect: None };
+        let impact = is_known.then(|| Impact::new(&action, old, &after, 200, key));
+        let baseline = if is_known && is_as_stored {
+            Baseline::capture(&verdict::Origin {
+                before: old,
+                after: &after,
+                has_status_subresource: has_status,
+            })
+        } else {
+            Baseline::of_arrival(old, &after, has_status)
+        };
+        let (changed_fields, undo) =
+            impact.map_or((vec!["spec".into()], None), |it| (it.changed_fields, it.undo));
+        (target.changed_fields, target.spec_digest) = (changed_fields, Some(spec_digest(&after)));
+        target.images = if is_known { change::changed_images(old, &after) } else { Vec::new() };
+
+        let mut change = Change::track(&target.api_version, &target.kind, &target.name);
+        change.track.iter_mut().for_each(|track| track.generation = after.generation());
+        let manager = field_manager(old, &after);
+        let mut record = Record {
+            visible: true,
+            steps: vec![Step::default()],
+            stamp: Stamp { driver: 0, serial: 1 },
+            ..Record::empty()
+        };
+        let operation = &mut record.operation;
+        operation.metadata = ObjectMeta {
+            name: Some(name),
+            namespace: target.namespace.clone(),
+            generation: Some(1),
+            labels: application_labels(&after),
+            ..ObjectMeta::default()
+        };
+        // The record's own requester stays empty, and no call can be made as that.
+        operation.status.requester = writer.unwrap_or_else(|| unknown_writer(&manager));
+        (operation.status.origin, operation.status.targets) = (Origin::Observed, vec![target]);
+        operation.spec =
+            OperationSpec { changes: vec![change], field_manager: Some(manager), redacted: true, ..spec };
+
+        let blob = undo.map(|undo| Blob::new(0, &[(0, undo)], false));
+        record.undo.extend(blob.iter().map(|blob| blob.key.clone()));
+        record.copies.extend(old.into_iter().flat_map(copies_named_by));
+        // What was sent is unknown, so all of the spec counts.
+        record.aim_at(0, &after, Aim::Realized { baseline, footprint: Footprint::of_spec(&after, key) });
+        record.operation.status.targets[0].message = "written".into();
+        record.begin(uid, now);
+        record.report(0.0, [].into_iter(), now);
+        record.sum_up(now);
+        (record, blob)
+    }
+}
+
+/// Anyone can choose a field manager, so its name must not pass for a user's.
+fn unknown_writer(manager: &str) -> String {
+    format!("field-manager:{manager}")
+}
+
+/// A list of fields that is full may have had no room for those of the spec.
+fn may_have_changed_spec(target: &TargetStatus) -> bool {
+    target.changed_fields.len() >= MOST_CHANGED_FIELDS
+        || target.changed_fields.iter().any(|it| it.starts_with("spec"))
+}
+
+fn field_manager(old: Option<&Value>, after: &Value) -> String {
+    let changes = old.map(|old| change::diff(old, after)).unwrap_or_default();
+    let counts = |path: &Path| path.starts_with("spec") && !is_scaling_field(path);
+    let set = changes.into_iter().find(|it| it.after.is_some() && counts(&it.path));
+    change::manager_of(after, &set.map_or_else(|| Path::of(&["spec"]), |it| it.path))
+        .unwrap_or_else(|| "unknown".into())
+}
+
+fn application_labels(object: &Value) -> Option<std::collections::BTreeMap<String, String>> {
+    let labels = object["metadata"]["labels"]
+        .as_object()?
+        .iter()
+        .filter(|(key, _)| key.starts_with("app.kubernetes.io/"));
+    Some(labels.take(16).map(|(key, value)| (key.clone(), value.text().into())).collect())
+        .filter(|it: &std::collections::BTreeMap<_, _>| !it.is_empty())
+}
+
+impl Record {
+    pub fn is_observed(&self) -> bool {
+        self.operation.status.origin == Origin::Observed
+    }
+
+    /// `target` has the UID and the generation. `writer` is who wrote it, if that is known.
+    pub fn authorship(&self, target: &TargetStatus, writer: Option<&str>) -> Authorship {
+        if self.is_observed() || writer.is_some_and(|it| it != self.requester.username) {
+            return Authorship::No;
+        }
+        let key = target_key(target);
+        let of_change = |(ours, step): (&TargetStatus, &Step)| match &step.intent {
+            _ if target_key(ours) != key => Authorship::No,
+            _ if (&ours.uid, ours.generation) == (&target.uid, target.generation)
+                && may_have_changed_spec(ours) =>
+            {
+                Authorship::Yes
+            }
+            Some(Intent::Create) if target.generation == Some(1) => Authorship::Undecided,
+            Some(Intent::Change { precondition, .. })
+                if Some(&precondition.uid) == target.uid.as_ref()
+                    && precondition.generation < target.generation =>
+            {
+                Authorship::Undecided
+            }
+            _ => Authorship::No,
+        };
+        self.targets().iter().zip(&self.steps).map(of_change).max().unwrap_or(Authorship::No)
+    }
+
+    /// Ends an observed Operation whose write `later` has followed. Returns whether anything changed.
+    pub fn overtake(&mut self, later: &TargetStatus, by: Option<SupersededBy>, now: Timestamp) -> bool {
+        let is_older = |ours: &TargetStatus| ours.uid == later.uid && ours.generation < later.generation;
+        if !self.is_observed() || !self.is_open() || !self.targets().first().is_some_and(is_older) {
+            return false;
+        }
+        let generation = later.generation.unwrap_or_default();
+        self.fail_target(0, Reason::Superseded, &format!("a later write made generation {generation}"));
+        self.note_superseder(0, by);
+        self.sum_up(now);
+        true
+    }
+
+    /// Takes the word of a review that another replica did not have. If two users have tried the very same write,
+    /// it is unknown whose was stored. Returns whether anything changed.
+    pub fn credit(&mut self, target: &TargetStatus, writer: &str) -> bool {
+        let (operation, is_its) = (&self.operation, |ours: &TargetStatus| ours.uid == target.uid);
+        if !self.is_observed() || !self.targets().iter().all(is_its) || operation.status.requester == writer {
+            return false;
+        }
+        let unknown = unknown_writer(operation.spec.field_manager.as_deref().unwrap_or_default());
+        self.name_requester(if operation.status.requester == unknown { writer } else { &unknown });
+        true
+    }
+
+    pub(super) fn name_requester(&mut self, name: &str) {
+        if self.is_observed() {
+            let status = &mut self.operation.status;
+            status.requester = name.into();
+            status.timeline.first_mut().into_iter().for_each(|first| first.message = format!("by {name}"));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn observed(writer: Option<&str>) -> Record {
+        let metadata =
+            json!({"name": "web", "uid": "a", "generation": 2, "managedFields": [{"manager": "helm"}]});
+        let observation = Observation {
+            name: "web-2".into(),
+            target: TargetStatus::default(),
+            has_status: true,
+            before: Before::Unseen,
+            after: json!({"metadata": metadata, "spec": {}}),
+            is_as_stored: false,
+            writer: writer.map(String::from),
+        };
+        observation
+            .into_record(OperationSpec::default(), "1".into(), Timestamp::UNIX_EPOCH, &Key::default())
+            .0
+    }
+
+    #[test]
+    fn a_late_review_names_an_unknown_writer_and_one_that_disagrees_names_no_one() {
+        let after_bobs_review = |mut record: Record, uid: &str| {
+            record.credit(&TargetStatus { uid: Some(uid.into()), ..TargetStatus::default() }, "bob");
+            record.operation.status.requester
+        };
+        assert_eq!(after_bobs_review(observed(None), "a"), "bob");
+        assert_eq!(after_bobs_review(observed(Some("alice")), "a"), "field-manager:helm");
+        assert_eq!(after_bobs_review(observed(Some("alice")), "another object"), "alice");
+    }
+
+    #[test]
+    fn an_operation_that_changed_only_metadata_did_not_make_the_generation() {
+        let mut record = observed(None);
+        record.operation.status.origin = Origin::Submitted;
+        let target = record.targets()[0].clone();
+        assert_eq!(record.authorship(&target, None), Authorship::Yes);
+        record.operation.status.targets[0].changed_fields = vec!["metadata.labels.team".into()];
+        assert_eq!(record.authorship(&target, None), Authorship::No);
+    }
+}

@@ -1,0 +1,136 @@
+//! Keeps `status.timeline`. Each entry goes with a change of the record that is stored anyway.
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+
+use super::Record;
+use crate::api::{Blocker, TimelineEntry};
+
+const MOST_ENTRIES: usize = 30;
+const LONGEST_MESSAGE: usize = 200;
+
+/// Its name is the entry's `type`.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Moment {
+    Submitted,
+    Observed,
+    Stage,
+    Blocked,
+    Unblocked,
+    Takeover,
+    Cancel,
+    Rollback,
+    Succeeded,
+    Failed,
+}
+
+impl Moment {
+    pub fn is(self, entry: &TimelineEntry) -> bool {
+        entry.type_ == format!("{self:?}")
+    }
+}
+
+/// The API has no finer times.
+pub(super) fn to_the_second(time: Timestamp) -> Time {
+    Time(Timestamp::from_second(time.as_second()).unwrap_or(time))
+}
+
+impl Record {
+    pub(super) fn note_moment(
+        &mut self,
+        moment: Moment,
+        target_index: Option<usize>,
+        message: &str,
+        now: Timestamp,
+    ) {
+        let timeline = &mut self.operation.status.timeline;
+        // Replicas' clocks differ, and the entries must read in order.
+        let time =
+            timeline.last().map(|last| last.time.clone()).max(Some(to_the_second(now))).unwrap_or(Time(now));
+        if timeline.len() >= MOST_ENTRIES {
+            // A blocker that flaps must not push out all else.
+            let is_minor = |it: &TimelineEntry| Moment::Blocked.is(it) || Moment::Unblocked.is(it);
+            timeline.remove(1 + timeline[1..].iter().position(is_minor).unwrap_or(0));
+        }
+        let message = message.chars().take(LONGEST_MESSAGE).collect();
+        timeline.push(TimelineEntry { time, type_: format!("{moment:?}"), target_index, message });
+    }
+
+    /// Takes in the entries that others have made while a driver had the record.
+    pub(super) fn take_moments_from(&mut self, stored: &Self) {
+        for entry in &stored.operation.status.timeline {
+            let is_alike = |it: &TimelineEntry| it.type_ == entry.type_ && it.message == entry.message;
+            if let Some(moment) = [Moment::Cancel, Moment::Rollback].into_iter().find(|it| it.is(entry))
+                && !self.operation.status.timeline.iter().any(is_alike)
+            {
+                self.note_moment(moment, None, &entry.message, entry.time.0);
+            }
+        }
+    }
+
+    pub(super) fn set_blockers(&mut self, blockers: Vec<Blocker>, now: Timestamp) {
+        let old = std::mem::take(&mut self.operation.status.blockers);
+        for gone in lacking_in(&blockers, &old) {
+            self.note_moment(Moment::Unblocked, Some(gone.target_index), &gone.reason, now);
+        }
+        for new in lacking_in(&old, &blockers) {
+            self.note_moment(
+                Moment::Blocked,
+                Some(new.target_index),
+                &format!("{}: {}", new.reason, new.message),
+                now,
+            );
+        }
+        self.operation.status.blockers = blockers;
+    }
+
+    /// Notes the stage that is open, if there are several and it is a new one.
+    pub(super) fn note_stage(&mut self, now: Timestamp) {
+        // First, since a record that is being set aside may contradict itself.
+        if !self.is_open() || self.awaits_turn() {
+            return;
+        }
+        let Some(stage) = self.current_stage() else { return };
+        let (timeline, message) = (&self.operation.status.timeline, format!("stage {stage} began"));
+        // A record of an earlier release has no timeline, and adopting it must not cause a write.
+        let is_known =
+            timeline.is_empty() || timeline.iter().any(|it| Moment::Stage.is(it) && it.message == message);
+        if !is_known && self.operation.spec.changes.iter().any(|change| change.stage != stage) {
+            self.note_moment(Moment::Stage, None, &message, now);
+        }
+    }
+}
+
+/// Those of `blockers` whose reason `others` does not have for that target, each reason once.
+fn lacking_in<'a>(others: &[Blocker], blockers: &'a [Blocker]) -> Vec<&'a Blocker> {
+    let mut seen = Vec::from_iter(others.iter().map(|it| (it.target_index, it.reason.clone())));
+    let is_new = |it: &&Blocker| {
+        let key = (it.target_index, it.reason.clone());
+        let is_new = !seen.contains(&key);
+        seen.push(key);
+        is_new
+    };
+    blockers.iter().filter(is_new).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blocker_that_flaps_leaves_the_first_entry_the_last_and_all_that_matters() {
+        let (mut record, at) = (Record::empty(), |second| Timestamp::from_second(second).unwrap());
+        record.note_moment(Moment::Submitted, None, "by alice", at(5));
+        record.note_moment(Moment::Takeover, None, "", at(4));
+        for round in 0..40 {
+            let reason = if round % 2 == 0 { "ErrImagePull" } else { "ImagePullBackOff" };
+            let blocker = Blocker { reason: reason.into(), ..Blocker::default() };
+            record.set_blockers(vec![blocker.clone(), blocker], at(10 + round));
+        }
+        record.note_moment(Moment::Failed, Some(0), "", at(60));
+        let timeline = &record.operation.status.timeline;
+        let types = Vec::from_iter(timeline.iter().map(|it| &*it.type_));
+        assert_eq!((types.len(), &types[..2]), (30, &["Submitted", "Takeover"][..]));
+        assert_eq!(types[26..], ["Blocked", "Unblocked", "Blocked", "Failed"]);
+        assert!(timeline.is_sorted_by_key(|it| &it.time));
+    }
+}

@@ -1,0 +1,145 @@
+//! Delivers to one sink. It shares nothing with the others, so a receiver that hangs delays only itself.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::sync::watch;
+
+use super::{
+    message::Message,
+    metrics::{Metrics, SinkMetrics},
+    outbox::Outbox,
+    receiver::Receiver,
+    sink::{Sink, is_too_old},
+    status::{self, Health},
+};
+use crate::{
+    cluster::{ListWatch, Mirror},
+    engine::Engine,
+    k8s::{Served, path_segment},
+    runtime::{Instant, backoff, sleep, sleep_until, wall_time},
+    store::{Entry, Event, Feed, Scope},
+};
+
+const DELIVERIES_AT_ONCE: usize = 4;
+
+pub async fn run(engine: Arc<Engine>, sink: Sink, metrics: Metrics) {
+    let (health, news) = watch::channel(Health::default());
+    let courier = Courier {
+        engine: &engine,
+        sink: &sink,
+        outbox: Outbox::default(),
+        metrics: metrics.of(&sink.name),
+        health,
+    };
+    tokio::join!(courier.run(), status::keep(&engine, &sink, news));
+}
+
+struct Courier<'a> {
+    engine: &'a Engine,
+    sink: &'a Sink,
+    outbox: Outbox,
+    metrics: SinkMetrics,
+    health: watch::Sender<Health>,
+}
+
+impl Drop for Courier<'_> {
+    /// The next courier finds all the others in the store.
+    fn drop(&mut self) {
+        (0..self.outbox.orphans()).for_each(|_| self.metrics.count("dropped"));
+    }
+}
+
+impl Courier<'_> {
+    async fn run(mut self) {
+        let secrets = format!("/api/v1/namespaces/{}/secrets", path_segment(self.engine.namespace()));
+        let mut secret =
+            Mirror::of_one(ListWatch::named(self.engine.cluster(), &secrets, &self.sink.secret_name));
+        let (mut feed, mut receiver, mut under_way) = (self.scan(), None, FuturesUnordered::new());
+        loop {
+            self.metrics.pending.set(self.outbox.len() as i64);
+            let due = self.outbox.next_due().filter(|_| under_way.len() < DELIVERIES_AT_ONCE);
+            tokio::select! {
+                secret = secret.next() => receiver = self.take_receiver(Receiver::new(secret)),
+                event = feed.next() => match event {
+                    Ok(event) => self.take_event(event),
+                    Err(_) => feed = self.scan(),
+                },
+                Some((entry, result)) = under_way.next() => self.take_result(entry, result),
+                () = sleep_until(due.unwrap_or(Instant::now())), if due.is_some() => {
+                    let entry = self.outbox.take_due(Instant::now());
+                    under_way.extend(entry.map(|entry| deliver(self.engine, self.sink, receiver.clone(), entry)));
+                }
+            }
+        }
+    }
+
+    /// Takes in all that is owed, and returns the changes from then on.
+    fn scan(&mut self) -> Feed {
+        let (store, wall, now) = (self.engine.store(), wall_time(), Instant::now());
+        let feed = store.events_after(store.version(), Scope::All(Served::Operations));
+        store
+            .cached_where(|entry| self.sink.is_owed(entry, wall))
+            .into_iter()
+            .for_each(|entry| self.outbox.add(entry, now));
+        feed
+    }
+
+    fn take_event(&mut self, Event { entry, deleted }: Event) {
+        if deleted {
+            if self.outbox.orphan(&entry.uid) {
+                self.metrics.count("dropped");
+            }
+            return;
+        }
+        // The event may be older than the note of a delivery.
+        let latest =
+            self.engine.store().cached(&entry.namespace, &entry.name).filter(|it| it.uid == entry.uid);
+        let entry = latest.unwrap_or(entry);
+        if self.sink.is_owed(&entry, wall_time()) {
+            self.outbox.add(entry, Instant::now());
+        }
+    }
+
+    fn take_receiver(&mut self, receiver: Result<Arc<Receiver>, &str>) -> Option<Arc<Receiver>> {
+        let trouble =
+            receiver.as_ref().err().map(|why| format!("the Secret {} {why}", self.sink.secret_name));
+        let trouble = self.sink.selector.clone().err().or(trouble);
+        self.health.send_modify(|health| health.configured(trouble, wall_time()));
+        self.outbox.hurry(Instant::now());
+        receiver.ok()
+    }
+
+    fn take_result(&mut self, entry: Arc<Entry>, result: Option<Result<(), String>>) {
+        let (now, is_delivered) = (wall_time(), matches!(result, Some(Ok(()))));
+        if let Some(result) = result {
+            self.metrics.count(if is_delivered { "delivered" } else { "failed" });
+            self.health.send_modify(|health| health.tried(result, now));
+        }
+        if is_delivered {
+            self.metrics.lag.observe((now.as_second() - entry.finished_at.unwrap_or_default()).max(0) as f64);
+            self.outbox.remove(&entry.uid);
+        } else if is_too_old(&entry, now) {
+            self.metrics.count("dropped");
+            self.outbox.remove(&entry.uid);
+        } else {
+            self.outbox.put_off(&entry.uid, Instant::now());
+        }
+    }
+}
+
+/// The result is `None` if there is no receiver to try.
+async fn deliver(
+    engine: &Engine,
+    sink: &Sink,
+    receiver: Option<Arc<Receiver>>,
+    entry: Arc<Entry>,
+) -> (Arc<Entry>, Option<Result<(), String>>) {
+    let Some((receiver, operation)) = receiver.zip(entry.operation().ok()) else { return (entry, None) };
+    let (result, mut failures) = (receiver.post(Message::new(&operation, sink.format)).await, 0);
+    while result.is_ok() && engine.note_notified(&entry, &sink.uid).await.is_err_and(|it| it.is_transient()) {
+        sleep(backoff(failures)).await;
+        failures += 1;
+    }
+    (entry, Some(result))
+}

@@ -1,0 +1,97 @@
+//! A NotificationSink, and which verdicts it is owed. Pure.
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::LabelSelector, jiff::Timestamp};
+use kube::core::{Selector, SelectorExt};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::message::Format;
+use crate::{api::Phase, digest, k8s::ObjectExt, store::Entry};
+
+/// How long after a verdict its delivery is tried.
+const TRIED_FOR_SECONDS: i64 = 86_400;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sink {
+    pub name: String,
+    pub uid: String,
+    pub generation: Option<i64>,
+    pub secret_name: String,
+    pub format: Format,
+    namespaces: Vec<String>,
+    phases: Vec<Phase>,
+    /// Or what is wrong with it.
+    pub selector: Result<Selector, String>,
+    /// Stands for the three fields above.
+    pub selection: String,
+    /// Earlier verdicts are not sent. `None` if its selection is new, and its status has yet to say since when.
+    pub since: Option<Timestamp>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Spec {
+    secret_name: String,
+    format: Format,
+    namespaces: Vec<String>,
+    phases: Vec<Phase>,
+    selector: LabelSelector,
+}
+
+impl Sink {
+    pub fn read(object: &Value) -> Option<Self> {
+        let Spec { secret_name, format, namespaces, phases, selector } =
+            Spec::deserialize(&object["spec"]).ok()?;
+        let selection = digest::hex(&(&namespaces, &phases, &selector), 8);
+        // Widening a sink must not send it all the verdicts of the last day.
+        let since = match object["status"]["selection"].as_str() {
+            None => object.created().parse().ok(),
+            Some(noted) => object["status"]["since"].text().parse().ok().filter(|_| noted == selection),
+        };
+        Some(Self {
+            name: object.name().into(),
+            uid: object.uid().into(),
+            generation: object.generation(),
+            selector: Selector::try_from(selector).map_err(|error| format!("spec.selector: {error}")),
+            secret_name,
+            format,
+            namespaces,
+            phases,
+            selection,
+            since,
+        })
+    }
+
+    pub fn is_owed(&self, entry: &Entry, now: Timestamp) -> bool {
+        entry.finished_at.zip(self.since).is_some_and(|(at, since)| at >= since.as_second())
+            && !is_too_old(entry, now)
+            && !entry.notified.contains(&self.uid)
+            && (self.namespaces.is_empty() || self.namespaces.contains(&entry.namespace))
+            && (self.phases.is_empty() || self.phases.contains(&entry.selectable.phase))
+            && self.selector.as_ref().is_ok_and(|selector| selector.matches(&entry.selectable.labels))
+    }
+}
+
+pub fn is_too_old(entry: &Entry, now: Timestamp) -> bool {
+    entry.finished_at.is_some_and(|at| now.as_second() - at > TRIED_FOR_SECONDS)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_new_selection_moves_the_time_from_which_verdicts_are_sent() {
+        let mut object =
+            json!({"metadata": {"creationTimestamp": "2030-01-01T00:00:00Z"}, "spec": {"secretName": "a"}});
+        let first = Sink::read(&object).unwrap();
+        object["status"] = json!({"selection": first.selection, "since": first.since.unwrap().to_string()});
+        assert_eq!(Sink::read(&object).unwrap(), first);
+        object["spec"]["secretName"] = "b".into();
+        assert_eq!(Sink::read(&object).unwrap().since, first.since);
+        object["spec"]["phases"] = json!(["Failed"]);
+        assert_eq!(Sink::read(&object).unwrap().since, None);
+    }
+}

@@ -1,0 +1,109 @@
+//! Which kinds are observed.
+
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use crate::{
+    api::TargetStatus,
+    change::Target,
+    engine::Engine,
+    k8s::{GroupKind, ObjectExt, Resource},
+    runtime::Instant,
+};
+
+const BUILT_IN: [(&str, &str, &str); 4] = [
+    ("apps/v1", "Deployment", "deployments"),
+    ("apps/v1", "StatefulSet", "statefulsets"),
+    ("apps/v1", "DaemonSet", "daemonsets"),
+    ("batch/v1", "Job", "jobs"),
+];
+
+/// As an administrator lists it.
+#[derive(Clone, Debug)]
+pub struct KindName {
+    api_version: String,
+    kind: String,
+}
+
+impl FromStr for KindName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_plain = |part: &str| {
+            !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+        };
+        let (api_version, kind) = text
+            .rsplit_once('/')
+            .filter(|_| text.split('/').count() <= 3 && text.split('/').all(is_plain))
+            .ok_or("expected GROUP/VERSION/KIND, such as argoproj.io/v1alpha1/Rollout")?;
+        Ok(Self { api_version: api_version.into(), kind: kind.into() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Kind {
+    pub name: String,
+    pub resource: Resource,
+}
+
+impl Kind {
+    pub fn group_kind(&self) -> GroupKind<'_> {
+        GroupKind::new(&self.resource.api_version, &self.name)
+    }
+
+    pub fn target(&self, namespace: &str, name: &str, uid: &str, generation: i64) -> TargetStatus {
+        let status = TargetStatus {
+            kind: self.name.clone(),
+            namespace: Some(namespace.into()),
+            name: name.into(),
+            uid: Some(uid.into()),
+            generation: Some(generation),
+            ..TargetStatus::default()
+        };
+        Target::at(self.resource.clone(), status).status
+    }
+}
+
+pub fn is_listed(kind: GroupKind, further: &[KindName]) -> bool {
+    let further = further.iter().map(|it| GroupKind::new(&it.api_version, &it.kind));
+    BUILT_IN
+        .iter()
+        .map(|(api_version, kind, _)| GroupKind::new(api_version, kind))
+        .chain(further)
+        .any(|it| it == kind)
+}
+
+pub fn built_in() -> Vec<Kind> {
+    let kind = |(api_version, name, plural): (&str, &str, &str)| Kind {
+        name: name.into(),
+        resource: Resource {
+            api_version: api_version.into(),
+            plural: plural.into(),
+            namespaced: true,
+            has_status: true,
+        },
+    };
+    BUILT_IN.map(kind).into()
+}
+
+/// `None` while the cluster does not serve it.
+pub async fn find(engine: &Engine, KindName { api_version, kind }: &KindName) -> Option<Kind> {
+    let found = engine.discovery().resolve(api_version, kind, Instant::now()).await.ok().flatten();
+    if found.is_none() {
+        tracing::warn!(api_version, kind, "cannot observe a kind that is not served");
+    }
+    Some(Kind { name: kind.clone(), resource: found? })
+}
+
+/// A handle shows its target's status to all who may read Operations, so the ClusterRole `view` must cover the kind.
+pub fn may_be_shown(kind: &Kind, view: &Value) -> bool {
+    let names = |list: &Value, wanted: &str| list.items().iter().any(|it| it == wanted || it == "*");
+    let covers = |rule: &Value| {
+        names(&rule["apiGroups"], kind.group_kind().group)
+            && names(&rule["resources"], &kind.resource.plural)
+            && names(&rule["verbs"], "get")
+            && rule["resourceNames"].items().is_empty()
+    };
+    kind.resource.namespaced && view["rules"].items().iter().any(covers)
+}

@@ -1,0 +1,136 @@
+//! Watches the workloads of one kind in one namespace.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use serde_json::{Value, value::RawValue};
+use tokio::sync::{Notify, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Observer, checkpoint,
+    kinds::Kind,
+    workloads::{Kept, Sighting, Workloads},
+};
+use crate::{
+    api::TargetStatus,
+    cluster::{ListWatch, Update, Watch},
+    k8s::{Call, Packer},
+    runtime::{sleep, spawn_vital},
+    shares::Tenant,
+};
+
+const HANDLES_AT_ONCE: usize = 4;
+/// How long changes gather before the checkpoint is stored.
+const CHECKPOINT_AFTER: Duration = Duration::from_secs(3);
+
+pub struct Watched {
+    pub namespace: String,
+    pub namespace_uid: String,
+    pub kind: Kind,
+    pub workloads: Mutex<Workloads>,
+    /// For making handles.
+    pub turns: Semaphore,
+    /// The checkpoint may be out of date.
+    pub changed: Notify,
+    pub stop: CancellationToken,
+}
+
+impl Watched {
+    pub fn target(&self, workload: &Sighting, generation: i64) -> TargetStatus {
+        self.kind.target(&self.namespace, &workload.name, &workload.uid, generation)
+    }
+}
+
+impl Observer {
+    pub(super) fn watch(self: &Arc<Self>, namespace: &str, namespace_uid: &str, kind: Kind) -> Arc<Watched> {
+        let watched = Arc::new(Watched {
+            namespace: namespace.into(),
+            namespace_uid: namespace_uid.into(),
+            kind,
+            workloads: Mutex::default(),
+            turns: Semaphore::new(HANDLES_AT_ONCE),
+            changed: Notify::new(),
+            stop: CancellationToken::new(),
+        });
+        let task = self.clone().follow(watched.clone());
+        spawn_vital("observed kind", watched.stop.clone().run_until_cancelled_owned(task).map(drop));
+        watched
+    }
+
+    async fn follow(self: Arc<Self>, watched: Arc<Watched>) {
+        let mut checkpoint = Box::pin(checkpoint::load(&self.engine, &watched, &self.lists)).await;
+        let (is_new, key) = (checkpoint.is_none(), self.engine.key());
+        let mut watch = self.sightings(&watched).taking_turns(self.lists.clone());
+        let see_all = async {
+            loop {
+                let writes = match watch.next().await {
+                    Update::Listed(all) => {
+                        let writes = watched.workloads.lock().replace(all, checkpoint.take().as_ref(), key);
+                        self.listed.notify_waiters();
+                        watched.changed.notify_one();
+                        writes
+                    }
+                    Update::Applied(one) => Vec::from_iter(watched.workloads.lock().see(one, true, key)),
+                    Update::Deleted(one) => {
+                        watched.workloads.lock().forget(&one.name);
+                        continue;
+                    }
+                    Update::Failed(refusal) if !refusal.is_expired() => {
+                        tracing::warn!(namespace = watched.namespace, kind = watched.kind.name, %refusal, "a watch failed");
+                        continue;
+                    }
+                    Update::Failed(_) | Update::Advanced => continue,
+                };
+                for write in writes {
+                    spawn_vital("observed write", self.clone().give_handle(watched.clone(), write));
+                }
+            }
+        };
+        tokio::join!(see_all, self.keep_checkpoint(&watched, is_new));
+    }
+
+    fn sightings(&self, watched: &Watched) -> Watch<Sighting> {
+        let Watched { namespace, kind, .. } = watched;
+        let source = ListWatch::new(self.engine.cluster(), Call::get(kind.resource.collection(namespace)));
+        let (kind, memory, tenant) = (kind.clone(), self.memory.clone(), Tenant::new(namespace, namespace));
+        let mut packer = Packer::default();
+        Watch::new(source, move |raw: &RawValue, _| {
+            let mut object: Value = serde_json::from_str(raw.get()).ok()?;
+            // The items of a list of a built-in kind do not say what they are.
+            let what = [("apiVersion", &*kind.resource.api_version), ("kind", &kind.name)];
+            object.as_object_mut()?.extend(what.map(|(field, value)| (field.into(), value.into())));
+            let mut sighting = Sighting::of(&object);
+            if sighting.is_eligible {
+                let (packed, mut share) = (packer.pack_whole(&object), memory.share(tenant.clone()));
+                sighting.object =
+                    share.try_grow(packed.bytes()).then(|| Arc::new(Kept { packed, _share: share }));
+            }
+            Some(sighting)
+        })
+    }
+
+    /// Every replica knows the same, so one stores it. The first is stored at once, by whoever finds none.
+    async fn keep_checkpoint(&self, watched: &Watched, mut is_first: bool) {
+        let (mut membership, mut is_stale) = (self.engine.membership_changed(), false);
+        loop {
+            tokio::select! {
+                () = watched.changed.notified() => is_stale = true,
+                Ok(()) = membership.changed(), if is_stale => {}
+            }
+            if !is_first {
+                sleep(CHECKPOINT_AFTER).await;
+            }
+            if std::mem::take(&mut is_first) || self.engine.is_responsible_for(&watched.namespace_uid) {
+                match Box::pin(checkpoint::store(&self.engine, watched)).await {
+                    Ok(()) => is_stale = false,
+                    Err(refusal) => {
+                        tracing::warn!(namespace = watched.namespace, %refusal, "cannot store what has been observed");
+                        watched.changed.notify_one();
+                    }
+                }
+            }
+        }
+    }
+}

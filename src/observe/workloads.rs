@@ -1,0 +1,220 @@
+//! What a replica knows of the workloads of one kind in one namespace, and which of their changes count. Pure.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::{Arc, OnceLock, Weak},
+};
+
+use serde_json::Value;
+
+use super::name;
+use crate::{
+    digest::Key,
+    k8s::{ObjectExt, Packed, spec_digest},
+    shares::Share,
+};
+
+/// Past this many writes that await their handles, one that has been overtaken gets none.
+const MOST_PENDING: usize = 200;
+
+/// A [`spec_digest`] as a number.
+pub type Fingerprint = u64;
+
+/// An object, for as long as it takes memory.
+pub struct Kept {
+    pub packed: Packed,
+    pub _share: Share,
+}
+
+/// One state of a workload.
+#[derive(Clone)]
+pub struct Sighting {
+    pub name: Arc<str>,
+    pub uid: Arc<str>,
+    pub generation: i64,
+    pub spec: Fingerprint,
+    /// Whether a write to it can count.
+    pub is_eligible: bool,
+    /// `None` if there was no room for it.
+    pub object: Option<Arc<Kept>>,
+}
+
+impl Sighting {
+    /// Without the object itself.
+    pub fn of(object: &Value) -> Self {
+        let is_controlled =
+            object["metadata"]["ownerReferences"].items().iter().any(|it| it["controller"] == true);
+        Self {
+            name: object.name().into(),
+            uid: object.uid().into(),
+            generation: object.generation().unwrap_or_default(),
+            spec: Fingerprint::from_str_radix(&spec_digest(object), 16).unwrap_or_default(),
+            is_eligible: !is_controlled && !object.is_terminating() && object.generation().is_some(),
+            object: None,
+        }
+    }
+
+    pub fn handle(&self, generation: i64, key: &Key) -> String {
+        name::of(&self.name, &self.uid, generation, key)
+    }
+}
+
+/// A write that counts.
+pub struct Write {
+    pub handle: String,
+    /// The generation before it, if that was seen.
+    pub before: Option<Arc<Kept>>,
+    pub after: Sighting,
+    /// It came as an event of the watch. One that a list has turned up may be old.
+    pub is_live: bool,
+    /// The generation of the next write that counts.
+    pub overtaken_by: OnceLock<i64>,
+}
+
+#[derive(Default)]
+pub struct Workloads {
+    /// By name, each with its last write while that awaits its handle.
+    known: BTreeMap<Arc<str>, (Sighting, Weak<Write>)>,
+    /// By the name of the handle.
+    pending: BTreeMap<String, Arc<Write>>,
+    pub has_listed: bool,
+}
+
+impl Workloads {
+    /// Takes a whole list. On the first, a workload that `checkpoint` lacks has changed since. With no
+    /// checkpoint the namespace has only now been labelled, and nothing counts.
+    pub fn replace(
+        &mut self,
+        listed: Vec<Sighting>,
+        checkpoint: Option<&HashSet<Fingerprint>>,
+        key: &Key,
+    ) -> Vec<Arc<Write>> {
+        let names: HashSet<_> = listed.iter().map(|it| it.name.clone()).collect();
+        self.known.retain(|name, _| names.contains(name));
+        if !std::mem::replace(&mut self.has_listed, true) {
+            let unchanged =
+                listed.iter().filter(|it| checkpoint.is_none_or(|known| known.contains(&it.spec)));
+            self.known.extend(unchanged.map(|it| (it.name.clone(), (it.clone(), Weak::new()))));
+        }
+        listed.into_iter().filter_map(|sighting| self.see(sighting, false, key)).collect()
+    }
+
+    /// Returns the write that led to this state, if it counts.
+    pub fn see(&mut self, after: Sighting, is_live: bool, key: &Key) -> Option<Arc<Write>> {
+        let (before, last) = self.known.remove(&after.name).filter(|(it, _)| it.uid == after.uid).unzip();
+        let last = last.unwrap_or_default();
+        if !after.is_eligible || before.as_ref().is_some_and(|it| it.spec == after.spec) {
+            self.known.insert(after.name.clone(), (after, last));
+            return None;
+        }
+        if let Some(last) = last.upgrade() {
+            let _ = last.overtaken_by.set(after.generation);
+            if self.pending.len() >= MOST_PENDING {
+                self.pending.remove(&last.handle);
+            }
+        }
+        let before = before
+            .filter(|it| it.generation.checked_add(1) == Some(after.generation))
+            .and_then(|it| it.object);
+        let handle = after.handle(after.generation, key);
+        let write =
+            Arc::new(Write { handle, before, after: after.clone(), is_live, overtaken_by: OnceLock::new() });
+        self.known.insert(after.name.clone(), (after, Arc::downgrade(&write)));
+        self.pending.insert(write.handle.clone(), write.clone());
+        Some(write)
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.known.remove(name);
+    }
+
+    pub fn is_pending(&self, write: &Write) -> bool {
+        self.pending.contains_key(&write.handle)
+    }
+
+    /// It has its handle, or needs none.
+    pub fn settle(&mut self, write: &Write) {
+        self.pending.remove(&write.handle);
+    }
+
+    /// The present specs that need no further handle.
+    pub fn checkpoint(&self) -> Vec<Fingerprint> {
+        let is_settled = |last: &Weak<Write>| last.upgrade().is_none_or(|write| !self.is_pending(&write));
+        self.known.values().filter(|(_, last)| is_settled(last)).map(|(it, _)| it.spec).collect()
+    }
+
+    /// If the name is that of some generation of one of these: whether its handle has yet to be made.
+    pub fn is_to_come(&self, handle: &str, key: &Key) -> Option<bool> {
+        let (stem, generation) = name::parse(handle)?;
+        let alike = self.known.range(Arc::from(stem)..).take_while(|(name, _)| name::stem(name) == stem);
+        let owner = alike.map(|(_, (it, _))| it).find(|it| it.handle(generation, key) == handle);
+        self.pending.contains_key(handle).then_some(true).or(owner.map(|it| generation > it.generation))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn state(uid: &str, generation: i64, image: &str, replicas: i64) -> Value {
+        let metadata = json!({"name": "web", "uid": uid, "generation": generation});
+        json!({"metadata": metadata, "spec": {"replicas": replicas, "image": image}})
+    }
+
+    fn web(generation: i64, image: &str) -> Sighting {
+        Sighting::of(&state("a", generation, image, generation))
+    }
+
+    #[test]
+    fn a_create_or_a_new_spec_counts_but_no_scale_and_nothing_from_before_the_label() {
+        let (mut workloads, key) = (Workloads::default(), &Key::default());
+        assert!(workloads.replace(vec![web(3, "1")], None, key).is_empty());
+        let mut controlled = state("c", 1, "1", 1);
+        controlled["metadata"]["ownerReferences"] = json!([{"controller": true}]);
+        let orphaned = state("c", 1, "1", 1);
+        let states = [
+            web(4, "1"),
+            web(5, "2"),
+            web(5, "2"),
+            Sighting::of(&state("b", 1, "2", 1)),
+            Sighting::of(&controlled),
+            Sighting::of(&orphaned),
+        ];
+        assert_eq!(
+            states.map(|it| workloads.see(it, true, key).is_some()),
+            [false, true, false, true, false, false]
+        );
+    }
+
+    #[test]
+    fn the_checkpoint_holds_a_spec_only_once_it_has_its_handle() {
+        let (mut workloads, key) = (Workloads::default(), &Key::default());
+        let count_at_restart = |workloads: &Workloads| {
+            let checkpoint = HashSet::from_iter(workloads.checkpoint());
+            Workloads::default().replace(vec![web(9, "2")], Some(&checkpoint), key).len()
+        };
+        workloads.replace(vec![web(1, "1")], None, key);
+        assert_eq!(count_at_restart(&workloads), 1);
+        let write = workloads.see(web(2, "2"), true, key).unwrap();
+        workloads.see(web(3, "2"), true, key);
+        assert_eq!((count_at_restart(&workloads), workloads.is_to_come(&write.handle, key)), (1, Some(true)));
+        workloads.settle(&write);
+        assert_eq!(
+            (count_at_restart(&workloads), workloads.is_to_come(&write.handle, key)),
+            (0, Some(false))
+        );
+        assert_eq!(workloads.is_to_come(&web(4, "").handle(4, key), key), Some(true));
+        assert_eq!(workloads.is_to_come("web-4-0000000000", key), None);
+    }
+
+    #[test]
+    fn a_loop_of_writes_leaves_a_bounded_backlog_that_ends_in_the_present_spec() {
+        let (mut workloads, key) = (Workloads::default(), &Key::default());
+        let writes =
+            Vec::from_iter((1..=1000).filter_map(|it| workloads.see(web(it, &it.to_string()), true, key)));
+        assert!(workloads.pending.len() <= MOST_PENDING && workloads.is_pending(&writes[999]));
+        assert_eq!([0, 998, 999].map(|it| writes[it].overtaken_by.get()), [Some(&2), Some(&1000), None]);
+    }
+}

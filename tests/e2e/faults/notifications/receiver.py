@@ -1,0 +1,66 @@
+"""Receives notifications on loopback, and checks each with the public packages.
+
+Takes a folder and a signing key. It writes its port to FOLDER/port, and a line of JSON
+for each request to FOLDER/requests. FOLDER/NAME, if it exists, says how to answer
+/NAME: with a status code, or "hang" until the file is gone. With a certificate and its
+key as further arguments, it speaks TLS.
+"""
+
+import json
+import ssl
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from cloudevents.core.bindings.http import HTTPMessage, from_http_event
+from standardwebhooks import Webhook
+
+FOLDER = Path(sys.argv[1])
+WEBHOOK = Webhook(sys.argv[2])
+WRITING = threading.Lock()
+
+
+def read(headers, body):
+    """Raises if the signature or the CloudEvent is wrong."""
+    plain = WEBHOOK.verify(body, headers)
+    if headers["content-type"] == "application/json":
+        return {"slack": plain}
+    event = from_http_event(HTTPMessage(headers, body))
+    return {
+        "event": event.get_id(),
+        "type": event.get_type(),
+        "subject": event.get_subject(),
+        "data": event.get_data(),
+    }
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        seen = read(headers, self.rfile.read(int(headers["content-length"])))
+        orders = FOLDER / self.path.lstrip("/")
+        try:
+            answer = orders.read_text()
+        except FileNotFoundError:
+            answer = "204"
+        seen.update(path=self.path, answer=answer, id=headers["webhook-id"])
+        with WRITING, (FOLDER / "requests").open("a") as requests:
+            requests.write(json.dumps(seen) + "\n")
+        if answer == "hang":
+            while orders.exists():
+                time.sleep(0.1)
+            return
+        self.send_response(int(answer))
+        self.send_header("Location", "/redirected")
+        self.end_headers()
+
+
+server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+if len(sys.argv) > 3:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(sys.argv[3], sys.argv[4])
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+(FOLDER / "port").write_text(str(server.server_port))
+server.serve_forever()
