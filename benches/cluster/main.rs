@@ -5,6 +5,7 @@ mod change;
 mod lab;
 mod manifests;
 mod neighbours;
+mod observing;
 mod process;
 mod rate;
 mod release;
@@ -41,6 +42,8 @@ enum Measure {
     Pods,
     /// A light tenant beside one that sends the heaviest requests
     Tenants,
+    /// A write in an observed namespace, and many observed workloads at rest
+    Observing,
 }
 
 /// Each measure gets a control plane of its own. The bounds are meant for the default sizes.
@@ -69,6 +72,9 @@ struct Options {
     /// Unrelated pods
     #[arg(long, default_value_t = 10_000, value_parser = at_least::<1>)]
     pods: usize,
+    /// Observed workloads
+    #[arg(long, default_value_t = 5000, value_parser = at_least::<1>)]
+    workloads: usize,
     /// `cargo bench` passes this, and `cargo test` does not.
     #[arg(long, hide = true)]
     bench: bool,
@@ -108,6 +114,7 @@ async fn run(measure: Measure, lab: &Lab, options: &Options, report: &mut Report
         Measure::Waiting => waiting::measure(lab, options.waiting, report).await,
         Measure::Namespaces => neighbours::namespaces(lab, options.namespaces, report).await,
         Measure::Tenants => tenants::measure(lab, report).await,
+        Measure::Observing => observing::measure(lab, options.samples, options.workloads, report).await,
         Measure::Pods => neighbours::pods(lab, options.pods, report).await,
     }
 }

@@ -51,12 +51,15 @@ pub struct Requests(HashMap<String, f64>);
 
 const BY_FLOW: &str = "apiserver_flowcontrol_dispatched_requests_total{";
 const BY_RESOURCE: &str = "apiserver_request_total{";
+const BY_WEBHOOK: &str = "apiserver_admission_webhook_request_total{";
 const COLLECTIONS: &str = "go_gc_duration_seconds_count";
 
 impl Requests {
     pub async fn so_far(admin: &Api) -> Result<Self> {
         let text = admin.text("/metrics").await?;
-        let is_used = |line: &&str| [BY_FLOW, BY_RESOURCE, COLLECTIONS].iter().any(|it| line.starts_with(it));
+        let is_used = |line: &&str| {
+            [BY_FLOW, BY_RESOURCE, BY_WEBHOOK, COLLECTIONS].iter().any(|it| line.starts_with(it))
+        };
         let series = text.lines().filter(is_used).filter_map(|line| line.rsplit_once(' '));
         Ok(Self(series.map(|(name, count)| Ok((name.into(), count.parse()?))).collect::<Result<_>>()?))
     }
@@ -93,6 +96,11 @@ impl Requests {
     /// Of kube-apiserver's own garbage, which delay the requests.
     pub fn collections(&self) -> f64 {
         self.sum(COLLECTIONS, &[])
+    }
+
+    /// Calls of the webhook that learns who makes a write.
+    pub fn write_reviews(&self) -> f64 {
+        self.sum(BY_WEBHOOK, &[("name", "observe.kube-operations.dev")])
     }
 
     pub fn access_reviews(&self) -> f64 {

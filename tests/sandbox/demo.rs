@@ -1,4 +1,4 @@
-//! `cargo demo`: a sandbox with the server in it, one good rollout and one bad one.
+//! `cargo demo`: a sandbox with the server in it, one good rollout, one bad one, and a plain kubectl write.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -56,7 +56,15 @@ fn main() -> Result<()> {
 
     show(&sandbox, "A good rollout", "op apply -f good.yaml --name good", 0)?;
     show(&sandbox, "A bad one: its image does not exist", "op apply -f bad.yaml --name bad", 1)?;
-    show(&sandbox, "Both handles remain, for anyone to read", "get operations", 0)?;
+    show(
+        &sandbox,
+        "From now on, every write gets a handle",
+        "label namespace default kube-operations.dev/observe=true",
+        0,
+    )?;
+    show(&sandbox, "A fix, with plain kubectl", "set image deploy/web web=nginx:1.28", 0)?;
+    show(&sandbox, "Its verdict", "op wait --for deploy/web", 0)?;
+    show(&sandbox, "Who changed what, and how it went", "op history deploy/web", 0)?;
 
     let dir = sandbox.dir().display();
     println!(
@@ -65,7 +73,7 @@ The cluster stays up until you press Ctrl-C. In another terminal, try:
 
   export KUBECONFIG='{dir}/kubeconfig' PATH='{dir}/bin':\"$PATH\"
   kubectl op describe bad
-  kubectl op rollback bad
+  kubectl rollout restart deploy/web
   kubectl op scale deployment/web --replicas 5
   kubectl create --raw /apis/kube-operations.dev/v1/namespaces/default/operations -f '{dir}/good.yaml'
   kubectl get operations --watch
