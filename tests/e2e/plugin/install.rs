@@ -28,15 +28,20 @@ fn the_embedded_manifests_are_those_of_kustomize() {
     let custom = printed(&["--image", "example.com/ops:7", "--no-atomic-config"]);
     assert_has(&custom, "example.com/ops:7");
     assert!(
-        custom.contains("impersonate") && !custom.contains("atomic-config") && !custom.contains("Webhook")
+        custom.contains("impersonate")
+            && !custom.contains("atomic-config")
+            && !custom.contains("MutatingWebhook")
     );
 }
 
 #[test]
 fn uninstall_begins_with_what_points_at_the_server() {
     let output = offline(&["uninstall", "--dry-run"]).ok();
-    let kinds: Vec<_> = output.lines().filter_map(|line| line.split('/').next()).take(3).collect();
-    assert_eq!(kinds, ["mutatingwebhookconfiguration", "apiservice", "deployment"]);
+    let kinds: Vec<_> = output.lines().filter_map(|line| line.split('/').next()).take(4).collect();
+    assert_eq!(
+        kinds,
+        ["mutatingwebhookconfiguration", "validatingwebhookconfiguration", "apiservice", "deployment"]
+    );
 }
 
 #[test]

@@ -72,7 +72,9 @@ fn missing_config_blocks_until_it_is_there() {
     }
     ns.create(&config_map("settings", json!({"a": "b"})));
     for (op, reason) in &ops {
-        ns.until(op, "the blocker has gone", |op| !op["status"].to_string().contains(reason));
+        ns.until(op, "the blocker has gone", |op| {
+            !op["status"].clone().with(json!({"timeline": null})).to_string().contains(reason)
+        });
     }
 }
 
