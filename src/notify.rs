@@ -18,7 +18,6 @@ mod status;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use futures::FutureExt;
 use parking_lot::RwLock;
 use prometheus_client::registry::Registry;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -28,7 +27,7 @@ use crate::{
     cluster::{ListWatch, Mirror},
     engine::Engine,
     k8s::Call,
-    runtime::{Instant, spawn_vital, wall_time},
+    runtime::{Instant, spawn_vital, spawn_vital_until, wall_time},
 };
 
 const SINKS: &str = "/apis/rules.kube-operations.dev/v1/notificationsinks";
@@ -59,9 +58,12 @@ async fn supervise(engine: Arc<Engine>, shared: Sinks, metrics: Metrics) {
         couriers.retain(|_, (sink, _)| ours.contains(&&*sink));
         for sink in ours {
             couriers.entry(sink.uid.clone()).or_insert_with(|| {
-                let (stop, task) =
-                    (CancellationToken::new(), courier::run(engine.clone(), sink.clone(), metrics.clone()));
-                spawn_vital("courier", stop.clone().run_until_cancelled_owned(task).map(drop));
+                let stop = CancellationToken::new();
+                spawn_vital_until(
+                    "courier",
+                    &stop,
+                    courier::run(engine.clone(), sink.clone(), metrics.clone()),
+                );
                 (sink.clone(), stop.drop_guard())
             });
         }

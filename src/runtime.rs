@@ -15,6 +15,7 @@ use std::{
 
 use futures::FutureExt;
 use k8s_openapi::jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
 
 static START: LazyLock<tokio::time::Instant> = LazyLock::new(tokio::time::Instant::now);
 
@@ -116,6 +117,15 @@ pub fn spawn_vital(name: &'static str, task: impl Future<Output = ()> + Send + '
             std::process::exit(1);
         }
     }));
+}
+
+/// Spawns a vital task that is dropped when `stop` is cancelled.
+pub fn spawn_vital_until(
+    name: &'static str,
+    stop: &CancellationToken,
+    task: impl Future<Output = ()> + Send + 'static,
+) {
+    spawn_vital(name, stop.clone().run_until_cancelled_owned(task).map(drop));
 }
 
 /// Runs `work`, and if it is heavy, lets other tasks have this thread's place meanwhile. A Lease

@@ -1,7 +1,5 @@
 //! What an Operation tells of its past: where it came from, what happened when, and which images changed.
 
-use std::fmt;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Serialize};
 
@@ -18,15 +16,6 @@ pub enum Origin {
     /// A value from a later release.
     #[serde(untagged)]
     Other(String),
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Other(name) => f.pad(name),
-            known => f.pad(&format!("{known:?}")),
-        }
-    }
 }
 
 /// One thing that happened to an Operation.

@@ -7,9 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::connection::Connection;
 use super::subject::Subject;
 use super::{Exit, output, releases, report, text};
-use crate::api::{
-    API_VERSION, Change, ImageChange, KIND, Operation, OperationList, Origin, Phase, Reason, TargetStatus,
-};
+use crate::api::{Change, ImageChange, Operation, Origin, Phase, Reason, TargetStatus};
 
 const LONGEST_CELL: usize = 44;
 const LONGEST_CAUSE: usize = 240;
@@ -55,13 +53,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let earlier =
         items.drain(..if args.last == 0 { 0 } else { items.len().saturating_sub(args.last) }).count();
     if let Some(format) = args.output {
-        let list = OperationList {
-            api_version: API_VERSION.into(),
-            kind: format!("{KIND}List"),
-            items,
-            ..Default::default()
-        };
-        output::result(&format.of(&list)?)?;
+        output::result(&format.of(&output::list_of(items))?)?;
     } else if items.is_empty() {
         let namespace = client.namespace();
         output::note(&format!("No Operation in namespace {namespace} has changed {}.", subject.label()));
@@ -83,9 +75,9 @@ fn lines(changes: &[(&Operation, usize)], now: Timestamp) -> Vec<String> {
     let header = ["AGE", "WHO", "THROUGH", "CHANGE", "VERDICT", "OPERATION"].map(String::from).into();
     let rows = changes.iter().map(|(operation, index)| row(operation, *index, now));
     let table = text::table(&Vec::from_iter([header].into_iter().chain(rows)));
-    let causes = changes.iter().map(|(operation, _)| {
-        cause(operation).map(|it| format!("  {}", cut(&text::clean(&it), LONGEST_CAUSE)))
-    });
+    let causes = changes
+        .iter()
+        .map(|(operation, _)| cause(operation).map(|it| format!("  {}", cut(&it, LONGEST_CAUSE))));
     table
         .into_iter()
         .zip([None].into_iter().chain(causes))

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::connection::Connection;
 use super::subject::Subject;
 use super::{Exit, output, text};
-use crate::api::{API_VERSION, KIND, OperationList, PLURAL};
+use crate::api::{API_VERSION, OperationList, PLURAL};
 use crate::client::{Call, Client};
 
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
@@ -83,12 +83,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
             let pages = pages(&client, call, |page: &OperationList| &page.metadata).await?;
             let mut items: Vec<_> = pages.into_iter().flat_map(|page| page.items).collect();
             items.sort_by_key(|operation| operation.metadata.creation_timestamp.clone());
-            let list = OperationList {
-                api_version: API_VERSION.into(),
-                kind: format!("{KIND}List"),
-                items,
-                ..Default::default()
-            };
+            let list = output::list_of(items);
             match format {
                 Format::Json => vec![text::json(&list)?],
                 Format::Yaml => vec![text::yaml(&list)?],

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::text;
-use crate::api::{GROUP, Operation};
+use crate::api::{API_VERSION, GROUP, KIND, Operation, OperationList};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -23,6 +23,15 @@ impl Format {
             Self::Yaml => text::yaml(operation)?,
             Self::Name => qualified_name(operation),
         })
+    }
+}
+
+pub fn list_of(items: Vec<Operation>) -> OperationList {
+    OperationList {
+        api_version: API_VERSION.into(),
+        kind: format!("{KIND}List"),
+        items,
+        ..Default::default()
     }
 }
 

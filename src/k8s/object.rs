@@ -41,6 +41,8 @@ pub trait ObjectExt {
     fn created(&self) -> &str;
     fn generation(&self) -> Option<i64>;
     fn is_terminating(&self) -> bool;
+    #[cfg(feature = "server")]
+    fn has_controller(&self) -> bool;
     /// The condition of this type in `status`; the last, since some lists are a history.
     fn condition(&self, name: &str) -> Option<Condition<'_>>;
     /// The same, if it is True.
@@ -88,6 +90,11 @@ impl ObjectExt for Value {
 
     fn is_terminating(&self) -> bool {
         self["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    #[cfg(feature = "server")]
+    fn has_controller(&self) -> bool {
+        self["metadata"]["ownerReferences"].items().iter().any(|owner| owner["controller"] == true)
     }
 
     fn condition(&self, name: &str) -> Option<Condition<'_>> {

@@ -5,9 +5,9 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use k8s_openapi::jiff::Timestamp;
 
-use super::clip;
+use super::{clip, timeline::to_the_second};
 use crate::{
     api::{Blocker, OperationSpec, Reason},
     verdict::{self, Assessment},
@@ -59,9 +59,10 @@ impl Clock {
     ) {
         let blocker = |verdict::Blocker { reason, object, message, .. }| {
             let known = self.blockers.iter().find(|(known, _)| known.reason == reason);
-            let fresh = || Timestamp::from_second(wall.as_second()).ok().map(Time);
-            let (since, first_seen) =
-                known.map_or_else(|| (fresh(), now), |(known, seen)| (known.since.clone(), *seen));
+            let (since, first_seen) = known.map_or_else(
+                || (Some(to_the_second(wall)), now),
+                |(known, seen)| (known.since.clone(), *seen),
+            );
             (Blocker { target_index, reason, object, message: clip(&message), since }, first_seen)
         };
         self.blockers = blockers.into_iter().take(10).map(blocker).collect();
@@ -114,6 +115,8 @@ impl Clock {
 
 #[cfg(test)]
 mod tests {
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
     use super::*;
 
     const fn at(seconds: u64) -> Duration {

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     cluster::{ListWatch, Mirror},
     engine::Engine,
-    k8s::{Served, path_segment},
+    k8s::Served,
     runtime::{Instant, backoff, sleep, sleep_until, wall_time},
     store::{Entry, Event, Feed, Scope},
 };
@@ -52,7 +52,7 @@ impl Drop for Courier<'_> {
 
 impl Courier<'_> {
     async fn run(mut self) {
-        let secrets = format!("/api/v1/namespaces/{}/secrets", path_segment(self.engine.namespace()));
+        let secrets = self.engine.store().secrets();
         let mut secret =
             Mirror::of_one(ListWatch::named(self.engine.cluster(), &secrets, &self.sink.secret_name));
         let (mut feed, mut receiver, mut under_way) = (self.scan(), None, FuturesUnordered::new());

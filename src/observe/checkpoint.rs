@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::{watch::Watched, workloads::Fingerprint};
+use super::{namespaces::OBSERVE_LABEL, watch::Watched, workloads::Fingerprint};
 use crate::{
     engine::Engine,
     k8s::{Call, Format, ObjectExt, Refusal, path_segment},
@@ -17,16 +17,12 @@ use crate::{
 
 const LABEL: &str = "kube-operations.dev/observed";
 
-fn secrets(engine: &Engine) -> String {
-    format!("/api/v1/namespaces/{}/secrets", path_segment(engine.namespace()))
-}
-
 fn name(namespace_uid: &str) -> String {
     format!("observed-{namespace_uid}")
 }
 
 fn path(engine: &Engine, name: &str) -> String {
-    format!("{}/{}", secrets(engine), path_segment(name))
+    format!("{}/{}", engine.store().secrets(), path_segment(name))
 }
 
 fn key(watched: &Watched) -> String {
@@ -66,15 +62,14 @@ pub async fn store(engine: &Engine, watched: &Watched) -> Result<(), Refusal> {
 /// Takes the UIDs of the namespaces that are observed.
 pub async fn remove_all_but(engine: &Engine, kept: impl Iterator<Item = &str>) -> Result<(), Refusal> {
     let kept: HashSet<_> = kept.map(name).collect();
-    let call = Call::get(secrets(engine)).param("labelSelector", LABEL).metadata_list();
+    let call = Call::get(engine.store().secrets()).param("labelSelector", LABEL).metadata_list();
     let all: Value = engine.cluster().send(call).await?.json()?;
     for secret in all["items"].items().iter().filter(|it| !kept.contains(it.name())) {
         // Another replica may know of a label that this one has yet to hear of.
         let namespace = format!("/api/v1/namespaces/{}", path_segment(secret.label(LABEL)));
         let namespace: Value =
             engine.cluster().find(Call::get(namespace).metadata_only()).await?.unwrap_or_default();
-        let is_observed =
-            namespace.label("kube-operations.dev/observe") == "true" && !namespace.is_terminating();
+        let is_observed = namespace.label(OBSERVE_LABEL) == "true" && !namespace.is_terminating();
         if !is_observed || name(namespace.uid()) != secret.name() {
             engine.cluster().find::<Value>(Call::delete(path(engine, secret.name()), &json!({}))).await?;
         }

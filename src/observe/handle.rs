@@ -47,7 +47,7 @@ impl Observer {
                 continue;
             }
             let may_wait = seen.elapsed() < AUTHOR_PATIENCE;
-            match Box::pin(self.try_handle(&watched, &write, writer.as_deref(), may_wait)).await {
+            match Box::pin(self.try_handle(&watched, &write, &target, writer.as_deref(), may_wait)).await {
                 Ok(true) => break,
                 Ok(false) => sleep(LOOK_EVERY).await,
                 // Another replica has stored it, and the cache will show that.
@@ -75,10 +75,11 @@ impl Observer {
         &self,
         watched: &Watched,
         write: &Write,
+        target: &TargetStatus,
         writer: Option<&str>,
         may_wait: bool,
     ) -> Result<bool, Refusal> {
-        let (store, target) = (self.engine.store(), watched.target(&write.after, write.after.generation));
+        let store = self.engine.store();
         let _turn = watched.turns.acquire().await;
         if !watched.workloads.lock().is_pending(write) {
             return Ok(true);
@@ -90,18 +91,18 @@ impl Observer {
             }
             if let Some(entry) = store.cached(&watched.namespace, &write.handle) {
                 if let Some(writer) = writer.filter(|it| *it != entry.requester) {
-                    self.engine.credit(&entry, &target, writer).await?;
+                    self.engine.credit(&entry, target, writer).await?;
                 }
                 return Ok(true);
             }
-            match self.engine.authorship(&target, writer) {
+            match self.engine.authorship(target, writer) {
                 Authorship::Yes => return Ok(true),
                 Authorship::Undecided if may_wait => return Ok(false),
                 _ => {}
             }
         }
-        let Some(after) = self.object_of(write, &target).await? else { return Ok(true) };
-        if !write.is_live && self.has_handle_for(&target, &after) {
+        let Some(after) = self.object_of(write, target).await? else { return Ok(true) };
+        if !write.is_live && self.has_handle_for(target, &after) {
             return Ok(true);
         }
         // What is found later may hold other people's changes too, which a rollback must not take back.
@@ -123,7 +124,10 @@ impl Observer {
         let successor = write.overtaken_by.get().map(|later| self.successor(watched, &write.after, *later));
         self.engine.keep_observed(observation, successor).await?;
         // If this fails, their drivers will see the later write for themselves.
-        let _ = self.engine.overtake(&Successor { target, name: Some(write.handle.clone()) }).await;
+        let _ = self
+            .engine
+            .overtake(&Successor { target: target.clone(), name: Some(write.handle.clone()) })
+            .await;
         Ok(true)
     }
 

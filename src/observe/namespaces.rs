@@ -14,15 +14,17 @@ use crate::{
     runtime::sleep,
 };
 
-const SELECTOR: &str = "kube-operations.dev/observe=true";
+pub const OBSERVE_LABEL: &str = "kube-operations.dev/observe";
 /// A listed kind that is not served is looked for this often.
 const LOOK_EVERY: Duration = Duration::from_secs(15);
 
 impl Observer {
     pub(super) async fn follow_namespaces(self: Arc<Self>) {
         let cluster = self.engine.cluster();
-        let labelled =
-            ListWatch::new(cluster, Call::get("/api/v1/namespaces").param("labelSelector", SELECTOR));
+        let labelled = ListWatch::new(
+            cluster,
+            Call::get("/api/v1/namespaces").param("labelSelector", format!("{OBSERVE_LABEL}=true")),
+        );
         let mut namespaces =
             Mirror::new(labelled.metadata_only(), |it| (!it.is_terminating()).then(|| it.uid().to_owned()));
         let view = || ListWatch::named(cluster, "/apis/rbac.authorization.k8s.io/v1/clusterroles", "view");

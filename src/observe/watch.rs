@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::{Value, value::RawValue};
 use tokio::sync::{Notify, Semaphore};
@@ -17,7 +16,7 @@ use crate::{
     api::TargetStatus,
     cluster::{ListWatch, Update, Watch},
     k8s::{Call, Packer},
-    runtime::{sleep, spawn_vital},
+    runtime::{sleep, spawn_vital, spawn_vital_until},
     shares::Tenant,
 };
 
@@ -54,8 +53,7 @@ impl Observer {
             changed: Notify::new(),
             stop: CancellationToken::new(),
         });
-        let task = self.clone().follow(watched.clone());
-        spawn_vital("observed kind", watched.stop.clone().run_until_cancelled_owned(task).map(drop));
+        spawn_vital_until("observed kind", &watched.stop, self.clone().follow(watched.clone()));
         watched
     }
 

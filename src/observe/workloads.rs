@@ -42,14 +42,14 @@ pub struct Sighting {
 impl Sighting {
     /// Without the object itself.
     pub fn of(object: &Value) -> Self {
-        let is_controlled =
-            object["metadata"]["ownerReferences"].items().iter().any(|it| it["controller"] == true);
         Self {
             name: object.name().into(),
             uid: object.uid().into(),
             generation: object.generation().unwrap_or_default(),
             spec: Fingerprint::from_str_radix(&spec_digest(object), 16).unwrap_or_default(),
-            is_eligible: !is_controlled && !object.is_terminating() && object.generation().is_some(),
+            is_eligible: !object.has_controller()
+                && !object.is_terminating()
+                && object.generation().is_some(),
             object: None,
         }
     }

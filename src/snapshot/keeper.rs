@@ -9,7 +9,6 @@ use std::{
     sync::Arc,
 };
 
-use futures::FutureExt;
 use serde_json::Value;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -29,7 +28,7 @@ use crate::{
         name::{Config, Kind},
         workload::{self, HOLDERS, Holder},
     },
-    runtime::spawn_vital,
+    runtime::spawn_vital_until,
 };
 
 struct Keeper {
@@ -68,9 +67,7 @@ pub async fn supervise(engine: Arc<Engine>) {
             let keeper = keepers.entry(namespace.clone()).or_insert_with(|| {
                 let (copies, receiver) = watch::channel(Versions::new());
                 let stop = CancellationToken::new();
-                let task =
-                    stop.clone().run_until_cancelled_owned(keep(engine.clone(), namespace.clone(), receiver));
-                spawn_vital("config keeper", task.map(drop));
+                spawn_vital_until("config keeper", &stop, keep(engine.clone(), namespace.clone(), receiver));
                 Keeper { copies, _stop: stop.drop_guard() }
             });
             publish(&keeper.copies, copies);

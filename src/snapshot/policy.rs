@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::LABEL;
-use crate::pin::{FOLLOWED_ANNOTATION, name::Config};
+use crate::{
+    k8s::ObjectExt,
+    pin::{FOLLOWED_ANNOTATION, name::Config},
+};
 
 pub const LIVE_ANNOTATION: &str = "kube-operations.dev/live-config";
 
@@ -21,9 +24,8 @@ impl Policy {
     /// `None` for a workload that has not opted in, or that only inherited the label.
     pub fn of(kind: &str, workload: &Value) -> Result<Option<Self>, String> {
         let metadata = &workload["metadata"];
-        let mut owners = metadata["ownerReferences"].as_array().into_iter().flatten();
         // Its controller would not know it again if its template changed.
-        if matches!(kind, "ReplicaSet" | "Job") && owners.any(|owner| owner["controller"] == true) {
+        if matches!(kind, "ReplicaSet" | "Job") && workload.has_controller() {
             return Ok(None);
         }
         let follows = match metadata["labels"][LABEL].as_str() {

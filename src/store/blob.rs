@@ -86,7 +86,8 @@ impl Store {
         codec::inflate(&bytes)
     }
 
-    pub(super) fn secrets(&self) -> String {
+    /// The path of the Secrets in the server's namespace.
+    pub fn secrets(&self) -> String {
         format!("/api/v1/namespaces/{}/secrets", path_segment(&self.namespace))
     }
 

@@ -54,8 +54,8 @@ pub struct Watching {
     sources: Vec<Related>,
     since: Duration,
     pub look_again: Option<Duration>,
-    /// A success says nothing until the target is read again, as when it was only waiting for time to pass.
-    needs_read: bool,
+    /// Its last assessment was only waiting for time to pass, which says nothing unless it is read again.
+    awaits_time: bool,
     /// When the target was last read past its watch.
     pub read_at: Duration,
     /// The UID of the last pod that a rollback has deleted.
@@ -106,7 +106,7 @@ impl Machine<'_> {
         let mut watching = Box::new(Watching {
             clock: self.start_clock(index),
             probation: Probation::new(Duration::from_secs(stable_seconds.unwrap_or(0).into())),
-            needs_read: false,
+            awaits_time: false,
             expect: if let Some(Action::Track { expect, .. }) = action { expect.clone() } else { None },
             object: None,
             version: self.record.steps[index].version,
@@ -127,7 +127,7 @@ impl Machine<'_> {
                 && !matches!(assessment.outcome, Outcome::Failed(_))
             {
                 watching.clock.note(self.now.steady, &assessment, watching.generation);
-                watching.needs_read = assessment.recheck_after.is_some();
+                watching.awaits_time = assessment.recheck_after.is_some();
                 self.record.take(index, &assessment, "");
             }
             // It stands in until the watch has the target, whose copy all Operations share.
@@ -313,15 +313,15 @@ impl Machine<'_> {
                     watching.look_by(now + Duration::from_millis(10));
                     return Ok(());
                 }
-                Read::NotAsked if watching.needs_read => return Err(Lack::Read),
-                Read::Failed | Read::Absent if watching.needs_read => {
+                Read::NotAsked if watching.awaits_time => return Err(Lack::Read),
+                Read::Failed | Read::Absent if watching.awaits_time => {
                     watching.look_by(now + CAUSE_PATIENCE);
                     return Ok(());
                 }
                 _ => {}
             }
         }
-        watching.needs_read = assessment.recheck_after.is_some();
+        watching.awaits_time = assessment.recheck_after.is_some();
         let patience_ends = watching.since + CAUSE_PATIENCE;
         if !related.is_complete
             && !deleted
