@@ -10,6 +10,8 @@ mod call;
 pub mod english;
 #[cfg(feature = "server")]
 pub mod fields;
+#[cfg(feature = "judge")]
+mod groups;
 #[cfg(feature = "server")]
 mod identity;
 #[cfg(feature = "server")]
@@ -27,8 +29,6 @@ mod resource;
 #[cfg(feature = "server")]
 mod served;
 
-#[cfg(feature = "judge")]
-pub use self::object::*;
 #[cfg(feature = "server")]
 pub use self::{
     call::{Call, Format, Reply, path_segment},
@@ -36,6 +36,8 @@ pub use self::{
     json::Json,
     packed::{Packed, Packer},
     refusal::{ADVICE, Class, Conflict, Denied, Gone, Refusal, Retry},
-    resource::{Attributes, Resource, api_root, is_built_in},
+    resource::{Attributes, Resource, api_root},
     served::Served,
 };
+#[cfg(feature = "judge")]
+pub use self::{groups::is_built_in, object::*};

@@ -1,5 +1,14 @@
 //! Long-running operations for Kubernetes: send a change, get a handle, read one verdict.
 
+#![cfg_attr(
+    all(feature = "cli", not(feature = "server")),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "the plugin uses only a part of what it shares with the server"
+    )
+)]
+
 pub mod api;
 #[cfg(feature = "client")]
 pub mod client;
