@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use crate::api::{OnFailure, Operation, Phase, Reason, TargetStatus};
 use crate::client::{Client, Error, checked};
+use crate::k8s::english;
 
 const LINES: i64 = 15;
 const BYTES: i64 = 16 * 1024;
@@ -163,7 +164,8 @@ async fn read_one(kube: &kube::Client, suspect: Suspect) -> Result<Option<Vec<St
     let log = String::from_utf8_lossy(&log);
     let lines = log.lines().map(|line| format!("  | {}", console::strip_ansi_codes(line)));
     let title = format!("Last lines of container {container} in pod/{pod}:");
-    Ok((!log.trim().is_empty()).then(|| [title].into_iter().chain(lines).collect()))
+    let says_something = !log.trim().is_empty() && !english::is_missing_log(&log);
+    Ok(says_something.then(|| [title].into_iter().chain(lines).collect()))
 }
 
 /// The container's name, and whether the run that failed is its previous one.

@@ -54,6 +54,27 @@ pub fn awaits_controllers(message: &str) -> bool {
     says(message, &["serviceaccount \"default\" not found", "status unknown for quota"])
 }
 
+/// The kubelet says that a container's log is gone in a 200, in place of the log.
+pub fn is_missing_log(log: &str) -> bool {
+    [
+        "unable to retrieve container logs for ",
+        "failed to try resolving symlinks in path ",
+        "failed to open log file ",
+    ]
+    .iter()
+    .any(|phrase| log.starts_with(phrase))
+}
+
+/// An extension server has turned down kube-apiserver's own certificate, in the handshake or after it.
+pub fn is_about_credentials(message: &str) -> bool {
+    message.contains("remote error: tls:") || message.ends_with(": 401")
+}
+
+/// kube-apiserver has turned down an extension server's certificate.
+pub fn is_about_serving_certificate(message: &str) -> bool {
+    message.contains("x509:")
+}
+
 /// A denial by the authorizer, not by admission.
 pub fn is_about_rights(message: &str) -> bool {
     message.contains("forbidden: User \"") && !is_from_webhook(message)
@@ -171,6 +192,7 @@ mod tests {
     const PRIORITY: &str = r#"pods "p" is forbidden: no PriorityClass with name high was found"#;
     const RIGHTS: &str = r#"secrets "a" is forbidden: User "alice" cannot get resource "secrets" in API group "" in the namespace "default""#;
     const IMPERSONATION: &str = r#"users "bob" is forbidden: User "alice" cannot impersonate resource "users" in API group "" at the cluster scope"#;
+    const NO_LOG: &str = "unable to retrieve container logs for containerd://5f1c0e";
     const CONFLICT: &str = r#"conflict with "kubectl-create" using v1"#;
 
     fn class(code: u16, message: &str, details: &Value) -> Class {
@@ -217,5 +239,6 @@ mod tests {
         assert!(words_of_absence(ACCOUNT).any(|word| word == "runner") && says_not_found(ACCOUNT, "runner"));
         assert!(words_of_absence(PRIORITY).any(|word| word == "high"));
         assert_eq!(words_of_absence(QUOTA).count(), 0);
+        assert!(is_missing_log(NO_LOG) && !is_missing_log(&format!("agent: {NO_LOG}")));
     }
 }
