@@ -91,6 +91,8 @@ enum Command {
     Check(check::Args),
     /// Install or upgrade the server
     Install(install::InstallArgs),
+    /// Check an install from end to end, and say what to fix
+    Doctor(install::doctor::Args),
     /// Remove the server and all Operations; workloads keep running
     Uninstall(install::UninstallArgs),
     /// Print a shell's completion script
@@ -161,6 +163,7 @@ fn run(Cli { command, connection }: Cli) -> Result<ExitCode> {
         Command::Rollback(args) => block_on(handles::rollback(args, connection)),
         Command::Check(args) => check::run(args),
         Command::Install(args) => block_on(install::install(args, connection)),
+        Command::Doctor(args) => block_on(install::doctor::run(args, connection)),
         Command::Uninstall(args) => block_on(install::uninstall(args, connection)),
         Command::Completion(args) => completion::script(&args).map(ExitCode::from),
         Command::Complete(words) => completion::suggest(&words).map(ExitCode::from),
@@ -191,7 +194,7 @@ fn hint(error: &client::Error) -> Option<&'static str> {
             )
         }
         client::Error::Api(status) if status.code == 503 => {
-            Some("See whether the server is running with: kubectl get pods -n kube-operations")
+            Some("To see what is wrong with the server, run: kubectl op doctor")
         }
         client::Error::Api(status) if status.reason == "AlreadyExists" => Some(
             "A name stands for one change. Choose a new --name, or see the old change with: kubectl op wait NAME",

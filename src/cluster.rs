@@ -1,8 +1,9 @@
 //! Talks to the cluster's API server, as the server itself or as a caller.
 //!
-//! [`Cluster`] sends one call over a [`Transport`]. [`Discovery`] and [`Access`] remember what the
-//! cluster serves and allows. A [`ListWatch`] streams a collection, a [`Watch`] reduces that stream to
-//! whole lists and single changes, and a [`Mirror`] keeps the result as a map.
+//! [`Cluster`] sends one call over a [`Transport`], within the install's [`Reach`]. [`Discovery`] and
+//! [`Access`] remember what the cluster serves and allows. A [`ListWatch`] streams a collection, a
+//! [`Watch`] reduces that stream to whole lists and single changes, and a [`Mirror`] keeps the result
+//! as a map.
 //!
 //! kube's own client fixes the identity for each connection pool, speaks only HTTP/1.1 and retries
 //! writes, so only its configuration is used here.
@@ -12,6 +13,7 @@ mod discovery;
 mod list_watch;
 mod mirror;
 mod page;
+mod reach;
 mod review;
 mod transport;
 mod watch;
@@ -28,6 +30,7 @@ pub use self::{
     discovery::Discovery,
     list_watch::ListWatch,
     mirror::{Mirror, any_changed},
+    reach::Reach,
     review::{Review, ReviewRequest, check_reviewer, read_review},
     transport::{Response, Transport},
     watch::{Update, Watch},
@@ -44,11 +47,12 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(40);
 #[derive(Clone)]
 pub struct Cluster {
     transport: Arc<dyn Transport>,
+    reach: Arc<Reach>,
 }
 
 impl Cluster {
     /// Uses this kubeconfig, else the usual one, else the pod's ServiceAccount.
-    pub async fn connect(kubeconfig: Option<&Path>) -> anyhow::Result<Self> {
+    pub async fn connect(kubeconfig: Option<&Path>, reach: Reach) -> anyhow::Result<Self> {
         let config = match kubeconfig {
             Some(path) => {
                 let file =
@@ -57,11 +61,15 @@ impl Cluster {
             }
             None => Config::infer().await.context("finding the cluster; try --kubeconfig")?,
         };
-        Ok(Self::over(transport::Connections::new(&config)?))
+        Ok(Self { reach: Arc::new(reach), ..Self::over(transport::Connections::new(&config)?) })
     }
 
     pub fn over(transport: impl Transport + 'static) -> Self {
-        Self { transport: Arc::new(transport) }
+        Self { transport: Arc::new(transport), reach: Arc::default() }
+    }
+
+    pub fn reach(&self) -> &Reach {
+        &self.reach
     }
 
     /// A failure to get an answer is a 503 or a 504: the request may still have taken effect.
@@ -94,6 +102,10 @@ impl Cluster {
     }
 
     async fn open(&self, call: Call) -> Result<Response, Refusal> {
+        let call = match call.caller().filter(|_| self.reach.is_scoped()).map(|it| self.reach.narrow(it)) {
+            Some(narrowed) => call.acting_as(&narrowed?),
+            None => call,
+        };
         let request = call.into_request()?;
         let is_our_own = !request.headers().contains_key("impersonate-user");
         let (method, uri, began) = (request.method().clone(), request.uri().clone(), Instant::now());

@@ -8,8 +8,8 @@
 //!   └── the store's changes, and the live replicas
 //! ```
 //!
-//! `submit`, `amend` and `rollback` serve requests, after `admission`. The `supervisor` adopts what
-//! has no driver, by what `replicas` knows of the others. `retention` removes what has expired.
+//! `submit`, `amend` and `rollback` serve requests, after `rights` and `admission`. The `supervisor`
+//! adopts what has no driver, by what `replicas` knows of the others. `retention` removes what has expired.
 //! `releases` plans revisions and keeps the ledgers, `observed` stores the Operations for other tools' writes,
 //! and `announce` tells the log and the cluster's Events.
 
@@ -23,6 +23,7 @@ mod observed;
 mod releases;
 mod replicas;
 mod retention;
+mod rights;
 mod rollback;
 mod rules;
 mod settings;
@@ -41,7 +42,6 @@ use std::{
 use anyhow::Context;
 use parking_lot::{Mutex, RwLock};
 use prometheus_client::registry::Registry;
-use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::task::TaskTracker;
 
@@ -54,7 +54,7 @@ pub use self::{
 use crate::{
     cluster::{Access, Cluster, Discovery},
     digest::Key,
-    k8s::{Call, Identity},
+    k8s::Identity,
     lifecycle::Now,
     runtime::{self, spawn_vital},
     shares::Shares,
@@ -85,7 +85,7 @@ pub struct Engine {
     namespace: String,
     identity: Identity,
     /// False in a track-only install.
-    may_impersonate: bool,
+    may_impersonate: AtomicBool,
     /// By the Operation's UID.
     drivers: Mutex<HashMap<String, Arc<Mailbox>>>,
     running: TaskTracker,
@@ -107,7 +107,7 @@ impl Engine {
         registry: &mut Registry,
     ) -> anyhow::Result<Arc<Self>> {
         let (identity, may_impersonate) =
-            introspect(&cluster).await.context("asking the cluster who the server is")?;
+            rights::introspect(&cluster).await.context("asking the cluster who the server is")?;
         let (notices, inbox) = mpsc::unbounded_channel();
         let name = settings
             .replica_name
@@ -139,7 +139,7 @@ impl Engine {
             settings,
             namespace,
             identity,
-            may_impersonate,
+            may_impersonate: may_impersonate.into(),
         });
         engine.clone().load_rules().await;
         // This gives watchers from other replicas an event at which to join our history.
@@ -224,26 +224,4 @@ impl Engine {
     fn is_stopping(&self) -> bool {
         self.is_stopping.load(Ordering::SeqCst)
     }
-}
-
-/// Who the server is, and whether it may impersonate.
-async fn introspect(cluster: &Cluster) -> anyhow::Result<(Identity, bool)> {
-    let ask = async |group: &str, kind: &str, spec: Value| {
-        let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
-        let call = Call::post(format!("/apis/{group}/v1/{}s", kind.to_lowercase()), &review);
-        let mut failures = 0;
-        loop {
-            match cluster.send(call.clone()).await {
-                Err(refusal) if refusal.is_transient() && failures < 20 => {
-                    runtime::sleep(crate::runtime::backoff(failures)).await
-                }
-                reply => return reply?.json::<Value>(),
-            }
-            failures += 1;
-        }
-    };
-    let who = ask("authentication.k8s.io", "SelfSubjectReview", Value::Null).await?;
-    let spec = json!({"resourceAttributes": {"verb": "impersonate", "resource": "users"}});
-    let may = ask("authorization.k8s.io", "SelfSubjectAccessReview", spec).await?;
-    Ok((serde_json::from_value(who["status"]["userInfo"].clone())?, may["status"]["allowed"] == true))
 }

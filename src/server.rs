@@ -121,7 +121,7 @@ async fn start(options: Options) -> anyhow::Result<Arc<Server>> {
     let socket = socket.with_context(|| format!("cannot listen on port {port}; see --secure-port"))?;
     let address = socket.local_addr()?;
 
-    let cluster = Cluster::connect(options.kubeconfig.as_deref()).await?;
+    let cluster = Cluster::connect(options.kubeconfig.as_deref(), options.reach).await?;
     let access = Access::new(cluster.clone());
     let mut registry = Registry::default();
     let (certificate, front_proxy) = tokio::try_join!(

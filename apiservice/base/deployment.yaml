@@ -36,9 +36,8 @@ spec:
                 matchLabels:
                   app.kubernetes.io/name: kube-operations
       securityContext:
+        # The image names its user. Any other will do, as on OpenShift, which assigns one.
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:

@@ -40,6 +40,60 @@ subjects:
   name: operations-apiserver
   namespace: kube-operations
 ---
+# What every install needs across the cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-operations:cluster
+  labels:
+    app.kubernetes.io/name: kube-operations
+rules:
+# To publish its CA.
+- apiGroups: [apiregistration.k8s.io]
+  resources: [apiservices]
+  resourceNames: [v1.kube-operations.dev]
+  verbs: [get, list, watch, patch]
+# The front proxy's CA. The usual RoleBinding for it is in kube-system, which some clusters guard.
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [extension-apiserver-authentication]
+  verbs: [get, list, watch]
+- apiGroups: [rules.kube-operations.dev]
+  resources: [readinessrules, notificationsinks]
+  verbs: [get, list, watch]
+- apiGroups: [rules.kube-operations.dev]
+  resources: [notificationsinks/status]
+  verbs: [patch]
+# To see which are observed, and which are being deleted.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get, list, watch]
+# To tell whether a claim waits for its first pod.
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [get, list, watch]
+# An observed Operation shows only what this role may read.
+- apiGroups: [rbac.authorization.k8s.io]
+  resources: [clusterroles]
+  resourceNames: [view]
+  verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kube-operations:cluster
+  labels:
+    app.kubernetes.io/name: kube-operations
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-operations:cluster
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+# What it needs where it works. A scoped install binds this in its namespaces alone.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -54,14 +108,6 @@ rules:
 - apiGroups: ["", events.k8s.io]
   resources: [events]
   verbs: [create]
-- apiGroups: [rules.kube-operations.dev]
-  resources: [notificationsinks/status]
-  verbs: [patch]
-# To publish its CA.
-- apiGroups: [apiregistration.k8s.io]
-  resources: [apiservices]
-  resourceNames: [v1.kube-operations.dev]
-  verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -88,22 +134,6 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: system:auth-delegator
-subjects:
-- kind: ServiceAccount
-  name: operations-apiserver
-  namespace: kube-operations
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: kube-operations:authentication-reader
-  namespace: kube-system
-  labels:
-    app.kubernetes.io/name: kube-operations
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: extension-apiserver-authentication-reader
 subjects:
 - kind: ServiceAccount
   name: operations-apiserver

@@ -72,7 +72,7 @@ impl Bundle {
         // An earlier stage may have a controller make the target, grant a right in a new namespace,
         // or free a port or a host name.
         let may_come = *refusal == missing(target);
-        let may_be_granted = is_denied && self.creates_namespace_of(target);
+        let may_be_granted = is_denied && !refusal.is_ours() && self.creates_namespace_of(target);
         let may_be_freed = self.deleted_kinds.contains(&target.kind) && english::is_taken(&refusal.message);
         if is_later && (may_come || may_be_granted || may_be_freed) {
             return true;

@@ -1,40 +1,45 @@
-//! `kubectl op install` and `uninstall`.
+//! `kubectl op install`, `uninstall` and `doctor`.
+//!
+//! A `shape` is an install's kind and options. `manifests` makes its objects from the `bundle` of
+//! `apiservice/`, and `cluster` reads and writes them.
 
 mod bundle;
+mod cluster;
+pub mod doctor;
+mod manifests;
+mod shape;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use k8s_openapi::api::apps::v1::Deployment;
-use k8s_openapi::api::core::v1::Pod;
-use kube::Api;
-use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
-use serde_json::Value;
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use super::connection::Connection;
 use super::options::parse_duration;
-use super::{Exit, follow, kinds, output, text};
+use super::{Exit, follow, output, text};
 use crate::api::OperationList;
 use crate::client::{Call, Client, Error};
-use bundle::{ATOMIC_CONFIG, IMPERSONATION};
+use cluster::{Installed, POLL};
+use shape::{Flags, Shape};
 
 const NAMESPACE: &str = "kube-operations";
 const DEPLOYMENT: &str = "operations-apiserver";
-const POLL: Duration = Duration::from_millis(500);
+
+const INSTALL_EXAMPLES: &str = "\
+Examples:
+  # Install, or upgrade whatever kind of install is there
+  kubectl op install --image registry.example.com/kube-operations:0.1.0
+
+  # Give the server two namespaces, and no more
+  kubectl op install --image registry.example.com/kube-operations:0.1.0 --namespaces shop,billing --allow-user alice";
 
 #[derive(clap::Args)]
+#[command(after_help = INSTALL_EXAMPLES)]
 pub struct InstallArgs {
-    /// The server's image, built from the project's Dockerfile [default: the one that is installed]
-    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    image: Option<String>,
-    /// Give the server no right to impersonate or to write targets; only `track` then works
-    #[arg(long)]
-    track_only: bool,
-    /// Leave out the webhook that pins ConfigMaps and Secrets
-    #[arg(long)]
-    no_atomic_config: bool,
-    /// Print the manifests, and do not contact the cluster
+    #[command(flatten)]
+    shape: Flags,
+    /// Print the manifests of a first install, and do not contact the cluster
     #[arg(long)]
     dry_run: bool,
     /// Stop waiting for the server after this long; 0 is no limit
@@ -46,65 +51,90 @@ pub struct InstallArgs {
 }
 
 pub async fn install(args: InstallArgs, connection: &Connection) -> Result<Exit> {
-    let left_out: &[&str] = match (args.track_only, args.no_atomic_config) {
-        (true, _) => &[IMPERSONATION, ATOMIC_CONFIG],
-        (false, true) => &[ATOMIC_CONFIG],
-        (false, false) => &[],
-    };
     if args.dry_run {
-        let objects = bundle::build(left_out, args.image.as_deref())?;
+        let objects = manifests::build(&Shape::default().changed_by(args.shape)?)?;
         let documents = objects.iter().map(text::yaml).collect::<Result<Vec<_>>>()?;
         return output::result(&documents.join("\n---\n")).map(|()| Exit::Succeeded);
     }
     let client = connection.open()?.in_namespace(NAMESPACE);
-    let live_image = live_image(&client).await?;
-    let objects = bundle::build(left_out, args.image.or(live_image).as_deref())?;
-    // A smaller install over a full one must not leave the larger rights, or the webhook, behind.
-    let is_kept = |old: &Value| objects.iter().any(|new| label(new) == label(old));
-    for object in bundle::build(&[], None)?.iter().rev().filter(|old| !is_kept(old)) {
-        delete(&client, object).await?;
+    let shape = starting_point(&client, &args.shape).await?.changed_by(args.shape)?;
+    let objects = manifests::build(&shape)?;
+    check_namespaces(&client, &objects).await?;
+    output::note(&shape.rights());
+    // Wider rights go first, so that an install that is interrupted leaves none of them.
+    for object in cluster::others(&client, &objects).await? {
+        cluster::delete(&client, &object).await?;
     }
-    for object in &objects {
-        let params = PatchParams::apply("kubectl").force();
-        let applied = api(&client, object).patch(name(object), &params, &Patch::Apply(object)).await;
-        applied.map_err(Error::from).with_context(|| format!("cannot apply {}", label(object)))?;
-        output::result(&format!("{} applied", label(object)))?;
-    }
+    let (last, first): (Vec<_>, Vec<_>) = objects.iter().partition(|it| manifests::points_at_the_server(it));
+    let apply = async |objects: &[&Value]| {
+        for object in objects {
+            cluster::apply(&client, object).await?;
+        }
+        anyhow::Ok(())
+    };
+    apply(&first).await?;
     if args.no_wait {
-        return Ok(Exit::Succeeded);
+        return apply(&last).await.map(|()| Exit::Succeeded);
     }
+    let finish = async {
+        wait(async || cluster::rollout_blocker(&client).await).await;
+        apply(&last).await?;
+        wait(async || list_operations(&client).await.map(|()| None)).await;
+        output::result("kube-operations is ready.")
+    };
     let mut interrupt = follow::Interrupt::listen()?;
     tokio::select! {
-        () = until_serving(&client) => return output::result("kube-operations is ready.").map(|()| Exit::Succeeded),
+        finished = finish => return finished.map(|()| Exit::Succeeded),
         () = follow::elapse(Some(args.timeout).filter(|limit| !limit.is_zero())) => {}
         () = interrupt.arrives() => {}
     }
-    output::note("The server is not ready. Until one replica answers, no namespace can finish deleting.");
+    output::note("The server is not ready. To see why, run: kubectl op doctor");
     output::note("Fix the cause and install again, perhaps with --image, or run: kubectl op uninstall");
     Ok(Exit::Running)
 }
 
-/// The image of the install that is there, if it is one that this command can upgrade.
-async fn live_image(client: &Client) -> Result<Option<String>> {
-    let live = Api::<Deployment>::namespaced(client.kube.clone(), NAMESPACE).get_opt(DEPLOYMENT).await;
-    let live =
-        live.map_err(Error::from)?.and_then(|it| it.spec?.template.spec?.containers.into_iter().next());
-    let Some(server) = live else { return Ok(None) };
+/// The install that is there, if it is one that this command can upgrade.
+async fn starting_point(client: &Client, flags: &Flags) -> Result<Shape> {
+    let Some(Installed { deployment, shape }) = cluster::installed(client).await? else {
+        let is_narrower = cluster::is_bound(client, "kube-operations:auth-delegator").await?
+            && !cluster::is_bound(client, "kube-operations:impersonator").await?;
+        ensure!(
+            !is_narrower || flags.name_a_kind(),
+            "part of an install is there, which may not have been a full one: give --full, --track-only or --namespaces"
+        );
+        return Ok(Shape::default());
+    };
     ensure!(
-        !server.args.iter().flatten().any(|arg| arg.starts_with("--tls-cert-file")),
+        deployment["metadata"]["annotations"].get("meta.helm.sh/release-name").is_none(),
+        "Helm manages this install: upgrade it with helm upgrade"
+    );
+    ensure!(
+        !shape.tuning.args.iter().any(|arg| arg.starts_with("--tls-cert-file")),
         "this install has its own certificate, which would be dropped: upgrade it with kubectl apply -k"
     );
-    Ok(server.image)
+    Ok(shape)
 }
 
-async fn until_serving(client: &Client) {
+/// A misspelt namespace must stop the install before it has taken any right away.
+async fn check_namespaces(client: &Client, objects: &[Value]) -> Result<()> {
+    let places = objects.iter().filter_map(|object| object["metadata"]["namespace"].as_str());
+    for name in places.filter(|it| *it != NAMESPACE).collect::<std::collections::BTreeSet<_>>() {
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
+        ensure!(
+            cluster::get(client, &namespace).await?.is_some(),
+            "namespace {name} does not exist: create it, or give --namespaces and --allow-user without it"
+        );
+    }
+    Ok(())
+}
+
+async fn list_operations(client: &Client) -> Result<(), Error> {
+    client.send_once::<OperationList>(&Call::get(client.collection()?).query("limit", "1")).await.map(drop)
+}
+
+async fn wait(blocker: impl AsyncFn() -> Result<Option<String>, Error>) {
     let mut told = String::new();
-    loop {
-        let blocker = match blocker(client).await {
-            Ok(None) => return,
-            Ok(Some(blocker)) => blocker,
-            Err(error) => output::causes(&error),
-        };
+    while let Some(blocker) = blocker().await.unwrap_or_else(|error| Some(output::causes(&error))) {
         if blocker != told {
             output::note(&format!("Waiting for the server: {blocker}"));
             told = blocker;
@@ -113,33 +143,15 @@ async fn until_serving(client: &Client) {
     }
 }
 
-async fn blocker(client: &Client) -> Result<Option<String>, Error> {
-    let deployment = Api::<Deployment>::namespaced(client.kube.clone(), NAMESPACE).get(DEPLOYMENT).await?;
-    let wanted = deployment.spec.and_then(|spec| spec.replicas).unwrap_or(1);
-    let status = deployment.status.unwrap_or_default();
-    let counts =
-        [status.replicas, status.updated_replicas, status.available_replicas].map(Option::unwrap_or_default);
-    if status.observed_generation >= deployment.metadata.generation && counts == [wanted; 3] {
-        client.send_once::<OperationList>(&Call::get(client.collection()?).query("limit", "1")).await?;
-        return Ok(None);
-    }
-    let pods = Api::<Pod>::namespaced(client.kube.clone(), NAMESPACE).list(&ListParams::default()).await?;
-    let mut complaints = pods.into_iter().filter_map(|pod| {
-        let status = pod.status?;
-        let waiting =
-            status.container_statuses.into_iter().flatten().find_map(|it| it.state?.waiting?.message);
-        let unscheduled = status.conditions.into_iter().flatten().find(|it| it.type_ == "PodScheduled");
-        waiting.or(unscheduled.and_then(|condition| condition.message))
-    });
-    let refused = status.conditions.into_iter().flatten().find(|it| it.type_ == "ReplicaFailure");
-    let [_, updated, available] = counts;
-    let progress = format!("{updated} of {wanted} replicas updated, {available} available");
-    Ok(complaints.next().or(refused.and_then(|condition| condition.message)).or(Some(progress)))
-}
+const UNINSTALL_EXAMPLES: &str = "\
+Examples:
+  # See what would be deleted
+  kubectl op uninstall --dry-run";
 
 #[derive(clap::Args)]
+#[command(after_help = UNINSTALL_EXAMPLES)]
 pub struct UninstallArgs {
-    /// Print what would be deleted, and do not contact the cluster
+    /// Print what would be deleted of a full install, and do not contact the cluster
     #[arg(long)]
     dry_run: bool,
     /// Stop waiting after this long; 0 is no limit
@@ -148,16 +160,18 @@ pub struct UninstallArgs {
 }
 
 pub async fn uninstall(args: UninstallArgs, connection: &Connection) -> Result<Exit> {
-    let mut objects = bundle::build(&[], None)?;
-    objects.reverse();
     if args.dry_run {
-        let lines: Vec<_> =
-            objects.iter().map(|object| format!("{} would be deleted", label(object))).collect();
+        let objects = manifests::build(&Shape::default())?;
+        let lines: Vec<_> = objects
+            .iter()
+            .rev()
+            .map(|object| format!("{} would be deleted", cluster::label(object)))
+            .collect();
         return output::result(&lines.join("\n")).map(|()| Exit::Succeeded);
     }
     let client = connection.open()?;
     tokio::select! {
-        removed = remove(&client, &objects) => removed?,
+        removed = remove(&client) => removed?,
         () = follow::elapse(Some(args.timeout).filter(|limit| !limit.is_zero())) => {
             output::note("Some of it is still being deleted. Run the same command again to finish.");
             return Ok(Exit::Running);
@@ -169,53 +183,18 @@ pub async fn uninstall(args: UninstallArgs, connection: &Connection) -> Result<E
     Ok(Exit::Succeeded)
 }
 
-async fn remove(client: &Client, objects: &[Value]) -> Result<()> {
-    for object in objects {
-        delete(client, object).await?;
+async fn remove(client: &Client) -> Result<()> {
+    let objects = cluster::others(client, &[]).await?;
+    for object in &objects {
+        cluster::delete(client, object).await?;
         // A server that outlived its records would report their Operations as deleted, and the garbage
         // collector would delete what those own.
         if object["kind"] == "Deployment" {
-            until_gone(client, object).await?;
+            cluster::until_gone(client, object).await?;
         }
     }
-    for object in objects {
-        until_gone(client, object).await?;
+    for object in &objects {
+        cluster::until_gone(client, object).await?;
     }
     Ok(())
-}
-
-async fn delete(client: &Client, object: &Value) -> Result<()> {
-    let params =
-        if object["kind"] == "Deployment" { DeleteParams::foreground() } else { DeleteParams::background() };
-    match api(client, object).delete(name(object), &params).await.map_err(Error::from) {
-        Ok(_) => output::result(&format!("{} deleted", label(object))),
-        Err(error) if error.code() == Some(404) => Ok(()),
-        Err(error) => Err(error).with_context(|| format!("cannot delete {}", label(object))),
-    }
-}
-
-async fn until_gone(client: &Client, object: &Value) -> Result<(), Error> {
-    while api(client, object).get_opt(name(object)).await?.is_some() {
-        sleep(POLL).await;
-    }
-    Ok(())
-}
-
-/// All of our objects are of built-in kinds with regular plurals, and name their namespace if they have one.
-fn api(client: &Client, object: &Value) -> Api<DynamicObject> {
-    let [api_version, kind] = ["apiVersion", "kind"].map(|field| object[field].as_str().unwrap_or_default());
-    let version = api_version.rsplit('/').next().unwrap_or_default();
-    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(kinds::group_of(api_version), version, kind));
-    match object["metadata"]["namespace"].as_str() {
-        Some(namespace) => Api::namespaced_with(client.kube.clone(), namespace, &resource),
-        None => Api::all_with(client.kube.clone(), &resource),
-    }
-}
-
-fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap_or_default()
-}
-
-fn label(object: &Value) -> String {
-    format!("{}/{}", object["kind"].as_str().unwrap_or_default().to_lowercase(), name(object))
 }

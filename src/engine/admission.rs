@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::Engine;
 use crate::{
-    change::Action,
     k8s::{Call, Identity, ObjectExt, Refusal, path_segment},
     lifecycle::{BYTES_PER_CHANGE, Proposal, Record, STORE_FULL},
     runtime::{compute, random},
@@ -36,11 +35,6 @@ impl Engine {
     pub(super) async fn admit(&self, proposal: &Proposal) -> Result<Draft, Refusal> {
         let mut record = proposal.record.clone();
         let namespace = proposal.record.operation.namespace();
-        if !self.may_impersonate && proposal.actions.iter().any(Action::writes) {
-            return Err(Refusal::forbidden(
-                "this is a track-only install: it writes no target, so only track changes are allowed",
-            ));
-        }
         self.check_namespace(namespace).await?;
         if record.account_uid.is_none() && record.requester.service_account().is_some() {
             let known = record.requester.uid.clone().filter(|uid| !uid.is_empty());
@@ -119,6 +113,10 @@ impl Engine {
     /// The UID that the identity's ServiceAccount has now.
     pub(super) async fn account_uid(&self, identity: &Identity) -> Result<Option<String>, Refusal> {
         let Some((namespace, name)) = identity.service_account() else { return Ok(None) };
+        // A scoped install may not read an account that it may not act as.
+        if self.cluster.reach().narrow(identity).is_err() {
+            return Ok(identity.uid.clone());
+        }
         let path =
             format!("/api/v1/namespaces/{}/serviceaccounts/{}", path_segment(namespace), path_segment(name));
         let account: Option<Value> = self.cluster.find(Call::get(path).metadata_only()).await?;

@@ -58,13 +58,17 @@ impl Engine {
         requester: &Identity,
     ) -> Result<Found, Refusal> {
         let mut target = Box::new(Target::at(resource, status));
+        self.check_target(&target)?;
         let call = Call::get(target.path());
-        let call = if self.may_impersonate {
+        let call = if self.may_act_as(requester) {
             call.acting_as(requester)
         } else {
             self.review_read(&target, requester).await.map(|()| call)?
         };
-        let answer = self.cluster.send(call).await;
+        let answer = match self.cluster.send(call).await {
+            Err(refusal) => Err(Box::pin(self.confirm_denial(refusal, requester)).await),
+            reply => reply,
+        };
         if answer.as_ref().is_err_and(|refusal| refusal.class == Class::Retry(Retry::NotServed)) {
             self.discovery.forget(&target.status.api_version);
         }
@@ -148,7 +152,7 @@ impl Engine {
         Ok(Occasion::Install)
     }
 
-    /// A track-only install reads with its own rights, so it asks for the requester's first.
+    /// Where it cannot act as the requester, the server reads with its own rights, so it asks for the requester's first.
     async fn review_read(
         &self,
         Target { status, resource, .. }: &Target,

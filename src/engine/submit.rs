@@ -171,6 +171,7 @@ impl Engine {
         held: &mut Option<Share>,
         received: Instant,
     ) -> Result<Option<Operation>, Refusal> {
+        self.check_install(proposal).await?;
         let planned = match proposal.record.revision {
             Some(_) => Some(Box::pin(self.plan_revision(proposal)).await?),
             None => None,

@@ -1,7 +1,7 @@
 //! One request to the API server, and its reply.
 
 use bytes::Bytes;
-use http::{HeaderMap, Method, Request, header};
+use http::{Method, Request, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -27,7 +27,7 @@ pub struct Call {
     query: Vec<(&'static str, String)>,
     accept: &'static str,
     body: Result<Option<(&'static str, Bytes)>, Refusal>,
-    identity: Result<HeaderMap, Refusal>,
+    caller: Option<Box<Identity>>,
 }
 
 /// A successful reply.
@@ -54,14 +54,7 @@ pub fn path_segment(name: &str) -> String {
 
 impl Call {
     fn new(method: Method, path: impl Into<String>) -> Self {
-        Self {
-            method,
-            path: path.into(),
-            query: Vec::new(),
-            accept: JSON,
-            body: Ok(None),
-            identity: Ok(HeaderMap::new()),
-        }
+        Self { method, path: path.into(), query: Vec::new(), accept: JSON, body: Ok(None), caller: None }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -112,8 +105,12 @@ impl Call {
 
     /// Makes the call as this user, not as the server.
     pub fn acting_as(mut self, identity: &Identity) -> Self {
-        self.identity = identity.impersonation_headers();
+        self.caller = Some(Box::new(identity.clone()));
         self
+    }
+
+    pub fn caller(&self) -> Option<&Identity> {
+        self.caller.as_deref()
     }
 
     /// Asks for the object's metadata alone. It also fits a watch.
@@ -143,8 +140,8 @@ impl Call {
             uri.push_str(&form_urlencoded::Serializer::new(String::new()).extend_pairs(&self.query).finish());
         }
         let mut request = Request::builder().method(self.method).uri(uri);
-        if let Some(headers) = request.headers_mut() {
-            *headers = self.identity?;
+        if let (Some(headers), Some(caller)) = (request.headers_mut(), self.caller) {
+            *headers = caller.impersonation_headers()?;
         }
         request = request.header(header::ACCEPT, self.accept).header(header::USER_AGENT, USER_AGENT);
         let request = match self.body? {

@@ -36,8 +36,8 @@ impl Observer {
         }
         let mut may_have_left = true;
         loop {
-            let present =
-                BTreeMap::from_iter(namespaces.items().iter().map(|((_, name), uid)| (&**name, &**uid)));
+            let labelled = namespaces.items().iter().map(|((_, name), uid)| (&**name, &**uid));
+            let present = BTreeMap::from_iter(labelled.filter(|(name, _)| cluster.reach().covers(name)));
             self.find_kinds(&mut missing, &mut further).await;
             let role = view.as_ref().and_then(|view| view.items().values().next());
             may_have_left |= self.watch_only(&present, &shown(&further, role.unwrap_or(&Value::Null)));

@@ -62,7 +62,7 @@ async fn connection(
     stranger: Stranger,
 ) -> Result<(), tower::BoxError> {
     socket.set_nodelay(true)?;
-    let stream = timeout(GREETING_TIMEOUT, tls.accept(socket)).await??;
+    let stream = timeout(GREETING_TIMEOUT, tls.accept(socket)).await?.inspect_err(super::tls::explain)?;
     let session = stream.get_ref().1;
     let peer = Arc::new(Peer::new(session.peer_certificates().unwrap_or_default().to_vec()));
     let stranger = (!server.front_proxy.vouches_for(&peer)).then_some(stranger);

@@ -41,6 +41,8 @@ pub struct Options {
     pub log_level: LevelFilter,
     #[command(flatten)]
     pub engine: engine::Settings,
+    #[command(flatten, next_help_heading = "Scope")]
+    pub reach: crate::cluster::Reach,
     #[command(flatten, next_help_heading = "Certificates")]
     pub certificates: certs::Flags,
 }

@@ -1,6 +1,6 @@
 //! The TLS configuration: a serving certificate that can be swapped, and optional client certificates.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use anyhow::{Context, ensure};
 use parking_lot::RwLock;
@@ -11,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::server::{ClientHello, ResolvesServerCert};
 use rustls::sign::CertifiedKey;
-use rustls::{DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, DistinguishedName, ServerConfig, SignatureScheme};
 use tokio_rustls::TlsAcceptor;
 
 use crate::crypto::provider;
@@ -55,6 +55,23 @@ pub fn acceptor(certificate: Arc<ServingCertificate>) -> anyhow::Result<TlsAccep
         .with_cert_resolver(certificate);
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(Arc::new(config).into())
+}
+
+/// Logs a failed handshake that an administrator has to mend. Anyone can cause one, so only once.
+pub fn explain(error: &std::io::Error) {
+    static TOLD: Once = Once::new();
+    let Some(rustls::Error::InvalidCertificate(CertificateError::Other(cause))) =
+        error.get_ref().and_then(|cause| cause.downcast_ref())
+    else {
+        return;
+    };
+    TOLD.call_once(|| {
+        tracing::warn!(
+            %cause,
+            "refused a client certificate; if it is kube-apiserver's --proxy-client-cert-file, \
+             it must be X.509 v3, not v1: issue it again with the extended key usage clientAuth"
+        );
+    });
 }
 
 /// Checks only that a client holds the key of the certificate that it shows. Whether that

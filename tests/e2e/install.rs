@@ -127,6 +127,41 @@ fn a_track_only_install_tracks_but_can_neither_write_nor_impersonate() {
 
     crate::observing::observe(&ns);
     ns.succeeds(&crate::observing::create(&ns, &deployment("observed")));
+
+    // Rights can come and go under a running replica, and no one is left waiting for them.
+    let rights = concat!(env!("CARGO_MANIFEST_DIR"), "/apiservice/components/impersonation/rbac.yaml");
+    ns.manifest_file("web.yaml", &[deployment("written")]);
+    for (verb, may_write) in [("apply", true), ("delete", false)] {
+        ns.kubectl(&[verb, "-f", rights]).ok();
+        eventually("that is in force", || may(&ns, SERVER_ACCOUNT, "impersonate", "", "users") == may_write);
+        let run = ns.kubectl_op(&["apply", "-f", "web.yaml"]).exits(if may_write { 0 } else { 2 });
+        assert_eq!(run.stderr.contains("this is a track-only install"), !may_write, "{run:?}");
+    }
+    ns.succeeds(&ns.submit_change(json!({"track": reference(&deployment("written"))})));
+}
+
+#[test]
+fn the_servers_pod_passes_the_restricted_level_with_any_uid() {
+    let ns = Namespace::without_server();
+    let restricted = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}});
+    ns.patch("Namespace", &ns.name, restricted);
+    let objects: Vec<Value> =
+        serde_saphyr::from_multiple(include_str!("../../apiservice/base/deployment.yaml")).unwrap();
+    let spec = objects[0]["spec"]["template"]["spec"].clone().with(json!({"serviceAccountName": "default"}));
+    assert!(!spec.to_string().contains("runAsUser") && !spec.to_string().contains("runAsGroup"));
+    let create = |context: Value| {
+        let pod = json!({"metadata": {"name": "server"}, "spec": spec.clone().with(json!({"securityContext": context}))});
+        ns.call("POST", &format!("{}?dryRun=All", ns.collection("Pod")), &pod).code
+    };
+    eventually("the level is enforced", || create(json!({"runAsUser": 0})) == 403);
+    assert_eq!([create(json!({})), create(json!({"runAsUser": 1_000_620_000}))], [201, 201]);
+}
+
+#[test]
+#[ignore = "needs real containers"]
+fn the_doctor_finds_nothing_wrong() {
+    let report = Namespace::alone().kubectl_op(&["doctor"]).ok();
+    assert!(report.lines().all(|line| line.starts_with("ok")) && report.contains("Webhooks"), "{report}");
 }
 
 #[test]

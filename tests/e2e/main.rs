@@ -19,4 +19,5 @@ mod plugin;
 mod releases;
 mod restart;
 mod revisions;
+mod scoped;
 mod verdicts;

@@ -75,17 +75,10 @@ struct Image {
     new_tag: String,
 }
 
-/// The objects of an install without some of its components, in the order to create them.
+/// The objects of an install without some of its components.
 pub fn build(left_out: &[&str], image: Option<&str>) -> Result<Vec<Value>> {
     let mut builder = Builder { objects: Vec::new(), left_out, image };
     builder.add_folder("")?;
-    // What points at the server comes last, since it disturbs the cluster until the server answers.
-    builder.objects.sort_by_key(|object| match object["kind"].as_str() {
-        Some("Deployment") => 1,
-        Some("APIService") => 2,
-        Some("MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => 3,
-        _ => 0,
-    });
     Ok(builder.objects)
 }
 

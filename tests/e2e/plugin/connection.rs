@@ -140,3 +140,31 @@ fn someone_who_may_not_watch_can_still_wait() {
     ns.open_gates("app=web", 1);
     wait.exits(0);
 }
+
+#[test]
+fn a_socks_proxy_in_the_kubeconfig_is_used() {
+    let ns = Namespace::fresh();
+    let mut config = kubeconfig_of(&ns);
+    let cluster = &mut config["clusters"][0]["cluster"];
+    let upstream = cluster["server"].as_str().unwrap().trim_start_matches("https://").to_owned();
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    cluster["proxy-url"] = format!("socks5://{}", proxy.local_addr().unwrap()).into();
+    let (used, uses) = std::sync::mpsc::channel();
+    thread::spawn(move || -> io::Result<()> {
+        loop {
+            let (mut client, server) = (proxy.accept()?.0, TcpStream::connect(&upstream)?);
+            // The greeting, with no authentication, and then a CONNECT, whose address is not looked at.
+            for answer in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
+                let mut request = [0; 512];
+                assert!(io::Read::read(&mut client, &mut request)? > 0 && request[0] == 5);
+                client.write_all(answer)?;
+            }
+            used.send(()).map_err(io::Error::other)?;
+            for (mut from, mut to) in [(client.try_clone()?, server.try_clone()?), (server, client)] {
+                thread::spawn(move || (io::copy(&mut from, &mut to), to.shutdown(Shutdown::Both)));
+            }
+        }
+    });
+    op(&ns, &format!("list --kubeconfig {}", ns.file("proxied", &config.to_string()))).ok();
+    assert!(uses.try_recv().is_ok());
+}

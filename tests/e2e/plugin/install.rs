@@ -69,9 +69,39 @@ fn uninstall_leaves_workloads_and_install_brings_the_server_back() {
 
     let error = op(&ns, &format!("install --image {MISSING_IMAGE} --timeout 1s")).exits(3).stderr;
     assert_has(&error, "not ready");
-    assert_eq!([APISERVICE, IMPERSONATOR].map(|path| cluster.admin.get(path).code), [200, 200]);
-    op(&ns, "install --track-only --no-wait").ok();
-    assert_eq!([APISERVICE, IMPERSONATOR].map(|path| cluster.admin.get(path).code), [200, 404]);
+    // An APIService with no server behind it would keep namespaces from being deleted.
+    let codes = || [APISERVICE, IMPERSONATOR].map(|path| cluster.admin.get(path).code);
+    assert_eq!(codes(), [404, 200]);
+    eventually("the doctor names the image", || op(&ns, "doctor").exits(1).stdout.contains(MISSING_IMAGE));
+    assert_has(&op(&ns, "install --namespaces misspelt --no-wait").exits(2).stderr, "does not exist");
+    assert_eq!(codes(), [404, 200]);
+
+    let bindings = || {
+        let all = ns.kubectl(&["get", "rolebindings,clusterrolebindings", "-A", "-o", "name"]).ok();
+        let ours =
+            all.lines().filter_map(|line| line.split_once(".rbac.authorization.k8s.io/kube-operations:"));
+        let narrow = ["auth-delegator", "cluster"];
+        ours.filter(|(_, name)| !narrow.contains(name))
+            .map(|(kind, name)| format!("{kind} {name}"))
+            .collect::<Vec<_>>()
+    };
+    let scoped = format!("--namespaces {} --allow-user alice", ns.name);
+    let as_named =
+        ["rolebinding account-impersonator", "rolebinding server", "clusterrolebinding named-impersonator"];
+    let as_anyone =
+        ["clusterrolebinding atomic-config", "clusterrolebinding impersonator", "clusterrolebinding server"];
+    for (flags, expected) in [
+        (&*scoped, &as_named[..]),
+        ("", &as_named),
+        ("--track-only", &["rolebinding server"]),
+        ("--full", &as_anyone),
+        ("--track-only", &["clusterrolebinding server"]),
+        ("", &["clusterrolebinding server"]),
+    ] {
+        op(&ns, &format!("install {flags} --no-wait")).ok();
+        assert_eq!(bindings(), expected, "after {flags:?}");
+    }
+    assert_eq!(codes(), [200, 404]);
     let server = ns.within("kube-operations");
     let mut spec = server.get("Deployment", "operations-apiserver")["spec"].clone();
     let container = &mut spec["template"]["spec"]["containers"][0];
@@ -79,4 +109,6 @@ fn uninstall_leaves_workloads_and_install_brings_the_server_back() {
     container["args"] = json!(["--tls-cert-file=/tls/tls.crt"]);
     server.patch("Deployment", "operations-apiserver", json!({"spec": spec}));
     assert_has(&op(&ns, "install --no-wait").exits(2).stderr, "its own certificate");
+    server.delete("Deployment", "operations-apiserver");
+    assert_has(&op(&ns, "install --no-wait").exits(2).stderr, "give --full");
 }

@@ -1,0 +1,132 @@
+//! Reads, applies and deletes the objects of an install.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::Pod;
+use kube::Api;
+use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::shape::Shape;
+use super::{DEPLOYMENT, NAMESPACE, manifests};
+use crate::cli::{kinds, output};
+use crate::client::{Client, Error};
+use crate::k8s::ObjectExt;
+
+pub const POLL: Duration = Duration::from_millis(500);
+
+/// The install that is there.
+pub struct Installed {
+    pub deployment: Value,
+    pub shape: Shape,
+}
+
+pub async fn installed(client: &Client) -> Result<Option<Installed>, Error> {
+    let metadata = json!({"name": DEPLOYMENT, "namespace": NAMESPACE});
+    let wanted = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata});
+    let Some(deployment) = get(client, &wanted).await? else { return Ok(None) };
+    let shape = Shape::of(&deployment, is_bound(client, "kube-operations:impersonator").await?);
+    Ok(Some(Installed { deployment, shape }))
+}
+
+/// Whether the ClusterRoleBinding of that name exists.
+pub async fn is_bound(client: &Client, name: &str) -> Result<bool, Error> {
+    Ok(get(client, &manifests::rbac("ClusterRoleBinding", name, None, json!({}))).await?.is_some())
+}
+
+/// What is there of any kind of install and is not among `wanted`, in the order to delete it.
+pub async fn others(client: &Client, wanted: &[Value]) -> Result<Vec<Value>> {
+    let is_other = |old: &Value| !wanted.iter().any(|new| label(new) == label(old));
+    let mut found = Vec::new();
+    for object in manifests::build(&Shape::default())?.into_iter().rev().chain([manifests::retired()]) {
+        if is_other(&object) && get(client, &object).await?.is_some() {
+            found.push(object);
+        }
+    }
+    for kind in ["ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role"] {
+        let (all, selector) =
+            (api(client, &manifests::rbac(kind, "", None, json!({}))), manifests::OF_A_SCOPE);
+        let listed = all.list_metadata(&ListParams::default().labels(selector)).await.map_err(Error::from)?;
+        let named = listed.into_iter().filter_map(|it| {
+            Some(manifests::rbac(kind, &it.metadata.name?, it.metadata.namespace.as_deref(), json!({})))
+        });
+        found.extend(named.filter(is_other));
+    }
+    Ok(found)
+}
+
+/// Why the Deployment is not rolled out yet.
+pub async fn rollout_blocker(client: &Client) -> Result<Option<String>, Error> {
+    let deployment = Api::<Deployment>::namespaced(client.kube.clone(), NAMESPACE).get(DEPLOYMENT).await?;
+    let wanted = deployment.spec.and_then(|spec| spec.replicas).unwrap_or(1);
+    let status = deployment.status.unwrap_or_default();
+    let counts =
+        [status.replicas, status.updated_replicas, status.available_replicas].map(Option::unwrap_or_default);
+    if status.observed_generation >= deployment.metadata.generation && counts == [wanted; 3] && wanted > 0 {
+        return Ok(None);
+    }
+    let pods = Api::<Pod>::namespaced(client.kube.clone(), NAMESPACE).list(&ListParams::default()).await?;
+    let mut complaints = pods.into_iter().filter_map(|pod| {
+        let status = pod.status?;
+        let waiting = status.container_statuses.into_iter().flatten().find_map(|it| {
+            let last_words =
+                it.last_state.and_then(|it| Some(it.terminated?.message?.lines().last()?.into()));
+            let waiting = it.state?.waiting?.message;
+            last_words.or(waiting)
+        });
+        let unscheduled = status.conditions.into_iter().flatten().find(|it| it.type_ == "PodScheduled");
+        waiting.or(unscheduled.and_then(|condition| condition.message))
+    });
+    let refused = status.conditions.into_iter().flatten().find(|it| it.type_ == "ReplicaFailure");
+    let [_, updated, available] = counts;
+    let progress = format!("{updated} of {wanted} replicas updated, {available} available");
+    Ok(complaints.next().or(refused.and_then(|condition| condition.message)).or(Some(progress)))
+}
+
+pub async fn get(client: &Client, object: &Value) -> Result<Option<Value>, Error> {
+    Ok(api(client, object).get_opt(object.name()).await?.map(|found| json!(found)))
+}
+
+pub async fn apply(client: &Client, object: &Value) -> Result<()> {
+    let params = PatchParams::apply("kubectl").force();
+    let applied = api(client, object).patch(object.name(), &params, &Patch::Apply(object)).await;
+    applied.map_err(Error::from).with_context(|| format!("cannot apply {}", label(object)))?;
+    output::result(&format!("{} applied", label(object)))
+}
+
+pub async fn delete(client: &Client, object: &Value) -> Result<()> {
+    let params =
+        if object["kind"] == "Deployment" { DeleteParams::foreground() } else { DeleteParams::background() };
+    match api(client, object).delete(object.name(), &params).await.map_err(Error::from) {
+        Ok(_) => output::result(&format!("{} deleted", crate::cli::text::clean(&label(object)))),
+        Err(error) if error.code() == Some(404) => Ok(()),
+        Err(error) => Err(error).with_context(|| format!("cannot delete {}", label(object))),
+    }
+}
+
+pub async fn until_gone(client: &Client, object: &Value) -> Result<(), Error> {
+    while get(client, object).await?.is_some() {
+        sleep(POLL).await;
+    }
+    Ok(())
+}
+
+/// All of our objects are of built-in kinds with regular plurals, and name their namespace if they have one.
+fn api(client: &Client, object: &Value) -> Api<DynamicObject> {
+    let (api_version, kind) = (object["apiVersion"].text(), object["kind"].text());
+    let version = api_version.rsplit('/').next().unwrap_or_default();
+    let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(kinds::group_of(api_version), version, kind));
+    match object["metadata"]["namespace"].as_str() {
+        Some(namespace) => Api::namespaced_with(client.kube.clone(), namespace, &resource),
+        None => Api::all_with(client.kube.clone(), &resource),
+    }
+}
+
+pub fn label(object: &Value) -> String {
+    let elsewhere = object["metadata"]["namespace"].as_str().filter(|it| *it != NAMESPACE);
+    let place = elsewhere.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+    format!("{}/{}{place}", object["kind"].text().to_lowercase(), object.name())
+}

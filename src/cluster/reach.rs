@@ -1,0 +1,133 @@
+//! Where a scoped install works, and for whom.
+//!
+//! RBAC is what confines the server. It is told the same bounds so that it asks for nothing beyond
+//! them, and can refuse a request at once and say why.
+
+use crate::k8s::{Identity, Refusal};
+
+/// Extras that only inform, so that leaving them out widens no right.
+const INFORMATIVE_EXTRAS: [&str; 2] = ["authentication.kubernetes.io/credential-id", crate::pin::REPIN_EXTRA];
+/// The API server adds it to whoever is impersonated.
+const EVERYONE: &str = "system:authenticated";
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Reach {
+    /// Work in these namespaces alone, and act only as their ServiceAccounts and as those allowed [default: all]
+    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "atomic_config")]
+    namespaces: Vec<String>,
+    /// A further user to act as; can be repeated
+    #[arg(long, value_name = "NAME", requires = "namespaces")]
+    allow_user: Vec<String>,
+    /// A group that an allowed user keeps when the server acts as them; can be repeated
+    #[arg(long, value_name = "NAME", requires = "namespaces")]
+    allow_group: Vec<String>,
+    /// Act as no one, and write no target [default: only if the server may not impersonate]
+    #[arg(long)]
+    pub track_only: bool,
+}
+
+impl Reach {
+    pub fn is_scoped(&self) -> bool {
+        !self.namespaces.is_empty()
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        !self.is_scoped() || self.namespaces.iter().any(|it| it == namespace)
+    }
+
+    /// `None` stands for the cluster's own scope.
+    pub fn check(&self, namespace: Option<&str>) -> Result<(), Refusal> {
+        match namespace {
+            Some(namespace) if self.covers(namespace) => Ok(()),
+            None if !self.is_scoped() => Ok(()),
+            Some(namespace) => Err(self.refusal(&format!(
+                "it does not work in namespace {namespace:?}; an administrator can add that to --namespaces"
+            ))),
+            None => Err(self.refusal("it serves no cluster-scoped target; write that with kubectl")),
+        }
+    }
+
+    /// As much of the caller's identity as the server may take on.
+    pub fn narrow(&self, caller: &Identity) -> Result<Identity, Refusal> {
+        if !self.is_scoped() {
+            return Ok(caller.clone());
+        }
+        let name = &caller.username;
+        let home = caller.service_account().map(|(namespace, _)| namespace);
+        if !home.is_some_and(|it| self.covers(it)) && !self.allow_user.contains(name) {
+            return Err(self.refusal(&format!(
+                "it may not act as {name:?}; use a ServiceAccount there, or have an administrator add --allow-user"
+            )));
+        }
+        let by_name = Identity { username: name.clone(), ..Identity::default() };
+        if home.is_some() {
+            return Ok(by_name);
+        }
+        // An extra can be a restriction, as a token's scopes are.
+        if let Some(key) = caller.extra.keys().find(|key| !INFORMATIVE_EXTRAS.contains(&key.as_str())) {
+            return Err(self.refusal(&format!(
+                "it cannot pass on the extra {key:?} of {name:?}; use a ServiceAccount there"
+            )));
+        }
+        let groups = caller.groups.iter().filter(|it| *it != EVERYONE && self.allow_group.contains(it));
+        Ok(Identity { groups: groups.cloned().collect(), ..by_name })
+    }
+
+    /// It names no namespace of the install, since the caller may have no right to know them.
+    fn refusal(&self, why: &str) -> Refusal {
+        Refusal::of_change(403, "Forbidden", format!("this is a scoped install: {why}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn scoped() -> Reach {
+        Reach {
+            namespaces: vec!["shop".into()],
+            allow_user: vec!["alice".into(), "system:serviceaccount:ci:deployer".into()],
+            allow_group: vec!["devs".into()],
+            track_only: false,
+        }
+    }
+
+    fn narrowed(reach: &Reach, caller: Value) -> Result<Value, String> {
+        let caller = serde_json::from_value(caller).unwrap();
+        reach.narrow(&caller).map(|it| json!(it)).map_err(|refusal| refusal.message)
+    }
+
+    #[test]
+    fn an_account_in_scope_or_allowed_is_taken_on_by_name_alone() {
+        let account = |name: &str| {
+            let extra = json!({"authentication.kubernetes.io/pod-name": ["p"]});
+            let username = format!("system:serviceaccount:{name}");
+            narrowed(&scoped(), json!({"username": username, "uid": "7", "groups": ["devs"], "extra": extra}))
+        };
+        for name in ["shop:any", "ci:deployer"] {
+            let username = format!("system:serviceaccount:{name}");
+            assert_eq!(account(name), Ok(json!({"username": username, "groups": []})));
+        }
+        for name in ["ci:other", "shop2:any", "kube-system:shop"] {
+            assert!(account(name).unwrap_err().contains("--allow-user"));
+        }
+    }
+
+    #[test]
+    fn a_user_keeps_only_the_groups_that_are_allowed() {
+        let groups = ["devs", "system:masters", EVERYONE];
+        let user = |name| narrowed(&scoped(), json!({"username": name, "uid": "7", "groups": groups}));
+        assert_eq!(user("alice"), Ok(json!({"username": "alice", "groups": ["devs"]})));
+        assert!(user("bob").unwrap_err().contains("may not act as \"bob\""));
+    }
+
+    #[test]
+    fn an_extra_that_may_restrict_is_never_left_out() {
+        let with = |key: &str| json!({"username": "alice", "groups": [], "extra": {key: ["x"]}});
+        assert!(narrowed(&scoped(), with("authentication.kubernetes.io/credential-id")).is_ok());
+        assert!(narrowed(&scoped(), with("scopes")).unwrap_err().contains("the extra \"scopes\""));
+        assert_eq!(narrowed(&Reach::default(), with("scopes")), Ok(with("scopes")));
+    }
+}

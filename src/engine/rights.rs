@@ -1,0 +1,120 @@
+//! What this install may do. A request for more is refused at once, where it would else wait in vain.
+
+use std::sync::atomic::Ordering;
+
+use serde_json::{Value, json};
+
+use super::Engine;
+use crate::{
+    change::{Action, Target},
+    cluster::Cluster,
+    k8s::{Attributes, Call, Identity, Refusal, english},
+    lifecycle::Proposal,
+    runtime::{backoff, sleep},
+};
+
+const TRIES_AT_START: u32 = 20;
+
+impl Engine {
+    pub(super) async fn check_install(&self, proposal: &Proposal) -> Result<(), Refusal> {
+        let (reach, record) = (self.cluster.reach(), &proposal.record);
+        reach.check(Some(record.operation.namespace()))?;
+        // A revision may prune, whatever its changes are.
+        if record.revision.is_none() && !proposal.actions.iter().any(Action::writes) {
+            return Ok(());
+        }
+        // The right may have come since the replica started.
+        if !self.may_impersonate.load(Ordering::Relaxed) {
+            if !may_impersonate(&self.cluster).await? {
+                return Err(track_only());
+            }
+            self.may_impersonate.store(true, Ordering::Relaxed);
+        }
+        reach.narrow(&record.requester).map(drop)
+    }
+
+    /// The server watches a target with its own rights. A Namespace counts as lying within itself.
+    pub(super) fn check_target(&self, Target { status, resource, .. }: &Target) -> Result<(), Refusal> {
+        let is_namespace = resource.api_version == "v1" && status.kind == "Namespace";
+        self.cluster.reach().check(if is_namespace {
+            Some(&status.name)
+        } else {
+            status.namespace.as_deref()
+        })
+    }
+
+    pub(super) fn may_act_as(&self, caller: &Identity) -> bool {
+        let reach = self.cluster.reach();
+        self.may_impersonate.load(Ordering::Relaxed) && (!reach.is_scoped() || reach.narrow(caller).is_ok())
+    }
+
+    /// A denial of impersonation is waited out, since an API server that is starting denies everything.
+    /// If the cluster confirms it, it is final.
+    pub(super) async fn confirm_denial(&self, refusal: Refusal, caller: &Identity) -> Refusal {
+        if !refusal.is_transient() || !english::is_about_impersonation(&refusal.message) {
+            return refusal;
+        }
+        let right = match caller.service_account() {
+            Some((namespace, name)) => {
+                Attributes::resource("impersonate", "", "serviceaccounts", namespace, name)
+            }
+            None => Attributes::resource("impersonate", "", "users", "", &caller.username),
+        };
+        if holds(&self.cluster, right).await != Ok(false) {
+            return refusal;
+        }
+        if self.cluster.reach().is_scoped() {
+            let message = format!(
+                "this scoped install has lost its right to act as {:?}; see kubectl op doctor",
+                caller.username
+            );
+            return Refusal::of_change(403, "Forbidden", message);
+        }
+        self.may_impersonate.store(false, Ordering::Relaxed);
+        track_only()
+    }
+}
+
+fn track_only() -> Refusal {
+    let message = "this is a track-only install: it writes no target, so only track changes are allowed";
+    Refusal::of_change(403, "Forbidden", message.into())
+}
+
+/// Who the server is, and whether it may impersonate.
+pub async fn introspect(cluster: &Cluster) -> anyhow::Result<(Identity, bool)> {
+    let ask = async || {
+        let who = review(cluster, "authentication.k8s.io", "SelfSubjectReview", Value::Null).await?;
+        Ok::<_, Refusal>((who, may_impersonate(cluster).await?))
+    };
+    let mut failures = 0;
+    let (who, may) = loop {
+        match ask().await {
+            Err(refusal) if refusal.is_transient() && failures < TRIES_AT_START => {
+                sleep(backoff(failures)).await
+            }
+            answer => break answer?,
+        }
+        failures += 1;
+    };
+    Ok((serde_json::from_value(who["userInfo"].clone())?, may))
+}
+
+async fn may_impersonate(cluster: &Cluster) -> Result<bool, Refusal> {
+    let reach = cluster.reach();
+    if reach.track_only || reach.is_scoped() {
+        return Ok(!reach.track_only);
+    }
+    holds(cluster, Attributes::resource("impersonate", "", "users", "", "")).await
+}
+
+async fn holds(cluster: &Cluster, right: Attributes) -> Result<bool, Refusal> {
+    let spec = json!({"resourceAttributes": right});
+    Ok(review(cluster, "authorization.k8s.io", "SelfSubjectAccessReview", spec).await?["allowed"] == true)
+}
+
+/// The review's status.
+async fn review(cluster: &Cluster, group: &str, kind: &str, spec: Value) -> Result<Value, Refusal> {
+    let review = json!({"apiVersion": format!("{group}/v1"), "kind": kind, "spec": spec});
+    let call = Call::post(format!("/apis/{group}/v1/{}s", kind.to_lowercase()), &review);
+    Ok(cluster.send(call).await?.json::<Value>()?["status"].clone())
+}
