@@ -52,7 +52,7 @@ impl Engine {
         index: usize,
     ) -> Result<(), Refusal> {
         let denied = || Refusal::of_change(403, "Forbidden", "denied".into());
-        if self.account_uid(identity).await? != *account_uid {
+        if !self.may_act_as(identity) || self.account_uid(identity).await? != *account_uid {
             return Err(denied());
         }
         let (status, action) = (&script.plan.targets[index], &script.plan.actions[index]);

@@ -123,6 +123,7 @@ fn a_direct_connection_needs_the_front_proxys_certificate_and_the_users_rights()
     let cluster = Cluster::private(Setup::default());
     let (ns, elsewhere, sandbox) = (cluster.namespace(), cluster.namespace(), cluster.sandbox());
     let port = cluster.server().replicas()[0].port();
+    super::certificates::the_log_explains_a_client_certificate_of_version_1(&ns);
     let connect = |certificate| Client::loopback(port, Option::as_ref(&certificate)).unwrap();
 
     let proxy = connect(sandbox.front_proxy_ca().client("front-proxy-client").ok());

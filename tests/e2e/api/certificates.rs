@@ -146,3 +146,19 @@ fn the_certificate_overlays_mount_what_their_flags_name() {
         assert_eq!(objects.iter().any(|it| it["spec"]["secretName"] == *secret), overlay == "cert-manager");
     }
 }
+
+pub fn the_log_explains_a_client_certificate_of_version_1(ns: &Actor) {
+    let issued = ns.cluster.sandbox().front_proxy_ca().client("front-proxy-client").unwrap();
+    let text: String = read(&issued.cert).lines().filter(|line| !line.starts_with('-')).collect();
+    let mut der = BASE64_STANDARD.decode(text).unwrap();
+    let version = der.windows(5).position(|it| it == [0xa0, 3, 2, 1, 2]).unwrap();
+    der[version + 4] = 0;
+    let pem =
+        format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", BASE64_STANDARD.encode(der));
+    let server = format!("--server=https://127.0.0.1:{}", ns.cluster.server().replicas()[0].port());
+    let certificate = format!("--client-certificate={}", ns.file("old.crt", &pem));
+    let key = format!("--client-key={}", issued.key.display());
+    let flags = ["--kubeconfig=/dev/null", "--insecure-skip-tls-verify", &server, &certificate, &key];
+    ns.kubectl(&[&["get", "--raw", "/healthz"][..], &flags].concat()).exits(1);
+    eventually("it is logged", || ns.cluster.server_log().contains("must be X.509 v3"));
+}
