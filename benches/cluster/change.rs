@@ -72,8 +72,9 @@ pub async fn measure(lab: &Lab, samples: usize, report: &mut Report) -> Result<(
     for ((name, _), time) in ways.iter().zip(medians) {
         report.note(name, time, "ms");
     }
-    let [post, floor, plugin, _, start, kubectl, _] = medians;
-    report.check("kubectl op apply, against the kubectl pair", plugin / kubectl, "times", Bound::AtMost(0.5));
+    let [post, floor, plugin, alone, start, kubectl, _] = medians;
+    report.check("kubectl-op apply, against the kubectl pair", alone / kubectl, "times", Bound::AtMost(0.25));
+    report.note("kubectl op apply, against that pair", plugin / kubectl, "times");
     report.note("  the start and the floor alone, against that pair", (start + floor) / kubectl, "times");
     report.check("POST and wait, against the floor", post / floor, "times", Bound::AtMost(2.0));
 
@@ -113,11 +114,8 @@ async fn store_writes(lab: &Lab, namespace: &str, samples: usize, report: &mut R
     }
     lab.settle().await?;
     let made = before.since(&lab.admin).await?;
-    report.note(
-        "store writes for a change of a Secret",
-        (made.store_writes() + made.blob_writes()) / count,
-        "",
-    );
+    let writes = (made.store_writes() + made.blob_writes()) / count;
+    report.check("store writes for a change of a Secret", writes, "", Bound::AtMost(4.0));
     report.note("  of which to the Secrets that hold its data", made.blob_writes() / count, "");
     Ok(())
 }

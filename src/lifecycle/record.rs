@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// This release reads every format up to this one.
-pub const NEWEST_FORMAT: u32 = 4;
+pub const NEWEST_FORMAT: u32 = 5;
 /// Of a release, and of each of its revisions.
 pub const RELEASE_FORMAT: u32 = 3;
 

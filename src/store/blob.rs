@@ -1,9 +1,9 @@
 //! Bodies and saved state: written once, read rarely, and kept out of memory.
 //!
 //! A blob is kept in its record unless it is large or holds Secret data. Then it goes into Secrets
-//! that the record owns.
+//! that the record owns. The small ones of an Operation's first save share a Secret, which saves writes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::try_join_all;
 use serde_json::{Value, json};
@@ -17,6 +17,19 @@ use crate::{
 /// All of a record's own blobs together. Each progress write stores them again.
 const MOST_INLINE_BYTES: usize = 32 << 10;
 const BYTES_PER_SECRET: usize = 900 << 10;
+/// A first save has at most three blobs.
+const MOST_SHARED_BYTES: usize = 32 << 10;
+
+pub type Placements = BTreeMap<String, Placement>;
+
+/// The blobs that stay, and those that go.
+///
+/// The shared Secret stays while the record has any Secret in use. That one holds the same data, so
+/// removing this one sooner than the record would hide nothing.
+pub fn part(blobs: &Placements, wanted: &BTreeSet<&str>) -> (Placements, Placements) {
+    let has_secrets = blobs.iter().any(|(key, it)| it.secrets > 0 && wanted.contains(key.as_str()));
+    blobs.clone().into_iter().partition(|(key, it)| wanted.contains(key.as_str()) || it.shared && has_secrets)
+}
 
 #[derive(PartialEq)]
 pub struct Unsaved {
@@ -32,7 +45,9 @@ impl<R: Stored> Draft<R> {
         let inline: usize = self.blobs.values().filter(|it| it.secrets == 0).map(|it| it.bytes).sum();
         let in_secrets = *holds_secret || inline + bytes.len() > MOST_INLINE_BYTES;
         let secrets = if in_secrets { bytes.len().div_ceil(BYTES_PER_SECRET) } else { 0 };
-        self.blobs.insert(key.clone(), Placement { bytes: bytes.len(), secrets, loaded: json.len() });
+        let shared =
+            *holds_secret && R::EXPIRES && self.version.is_none() && bytes.len() <= MOST_SHARED_BYTES;
+        self.blobs.insert(key.clone(), Placement { bytes: bytes.len(), secrets, loaded: json.len(), shared });
         self.unsaved.push(Unsaved { key: key.clone(), bytes, in_secrets });
         Ok(())
     }
@@ -46,8 +61,13 @@ impl<R: Stored> Draft<R> {
         keys.iter().filter_map(|key| self.blobs.get(key)).map(|it| it.loaded.max(it.bytes)).sum()
     }
 
-    fn secret_name(&self, key: &str, part: usize) -> String {
-        format!("op-{}-{key}-{part}", self.record.uid())
+    /// The name of each Secret that holds a part of the blob, and its key there.
+    fn places<'a>(&self, key: &'a str, placement: &Placement) -> impl Iterator<Item = (String, &'a str)> {
+        let (uid, shared) = (self.record.uid(), placement.shared);
+        (0..placement.secrets).map(move |part| match shared {
+            true => (format!("op-{uid}-shared"), key),
+            false => (format!("op-{uid}-{key}-{part}"), "blob"),
+        })
     }
 }
 
@@ -78,10 +98,8 @@ impl Store {
             return codec::inflate(&read(self.path(&draft.record.record_name()), "blobs", key).await?);
         }
         let mut bytes = Vec::with_capacity(placement.bytes);
-        for part in 0..placement.secrets {
-            bytes.extend(
-                read(format!("{}/{}", self.secrets(), draft.secret_name(key, part)), "data", "blob").await?,
-            );
+        for (name, key) in draft.places(key, placement) {
+            bytes.extend(read(format!("{}/{name}", self.secrets()), "data", key).await?);
         }
         codec::inflate(&bytes)
     }
@@ -93,20 +111,24 @@ impl Store {
 
     pub(super) async fn write_secrets(&self, draft: &Draft<impl Stored>) -> Result<(), Refusal> {
         let Some(version) = &draft.version else { return Ok(()) };
-        for blob in draft.unsaved.iter().filter(|blob| blob.in_secrets) {
-            let writes = blob.bytes.chunks(BYTES_PER_SECRET).enumerate().map(|(part, bytes)| {
-                let owner = json!({"apiVersion": codec::API_VERSION, "kind": "Record",
-                    "name": draft.record.record_name(), "uid": version.record_uid});
-                let secret = json!({
-                    "apiVersion": "v1", "kind": "Secret", "type": "store.kube-operations.dev/blob", "immutable": true,
-                    "metadata": {"name": draft.secret_name(&blob.key, part), "ownerReferences": [owner]},
-                    "data": {"blob": codec::to_text(bytes)},
-                });
-                self.create_secret(Call::post(self.secrets(), &secret).metadata_only())
-            });
-            try_join_all(writes.collect::<Vec<_>>()).await?;
+        let mut secrets = BTreeMap::<String, Vec<_>>::new();
+        for Unsaved { key, bytes, .. } in &draft.unsaved {
+            let places = draft.blobs.get(key).into_iter().flat_map(|placement| draft.places(key, placement));
+            for ((name, key), part) in places.zip(bytes.chunks(BYTES_PER_SECRET)) {
+                secrets.entry(name).or_default().push((key, part));
+            }
         }
-        Ok(())
+        let owner = json!({"apiVersion": codec::API_VERSION, "kind": "Record",
+            "name": draft.record.record_name(), "uid": version.record_uid});
+        let writes = secrets.into_iter().map(|(name, parts)| {
+            let data = BTreeMap::from_iter(parts.into_iter().map(|(key, part)| (key, codec::to_text(part))));
+            let secret = json!({
+                "apiVersion": "v1", "kind": "Secret", "type": "store.kube-operations.dev/blob", "immutable": true,
+                "metadata": {"name": name, "ownerReferences": [owner]}, "data": data,
+            });
+            self.create_secret(Call::post(self.secrets(), &secret).metadata_only())
+        });
+        try_join_all(writes.collect::<Vec<_>>()).await.map(drop)
     }
 
     async fn create_secret(&self, call: Call) -> Result<(), Refusal> {
@@ -126,13 +148,26 @@ impl Store {
     }
 
     /// In the background. What a failure leaves goes with the record.
-    pub(super) fn drop_secrets(&self, draft: &Draft<impl Stored>, dropped: &BTreeMap<String, Placement>) {
-        for (key, placement) in dropped {
-            for part in 0..placement.secrets {
-                let call =
-                    Call::delete(format!("{}/{}", self.secrets(), draft.secret_name(key, part)), &json!({}));
-                self.cluster.send_and_forget(call);
-            }
+    pub(super) fn drop_secrets(&self, draft: &Draft<impl Stored>, dropped: &Placements) {
+        let places = dropped.iter().flat_map(|(key, placement)| draft.places(key, placement));
+        for name in BTreeSet::from_iter(places.map(|(name, _)| name)) {
+            self.cluster.send_and_forget(Call::delete(format!("{}/{name}", self.secrets()), &json!({})));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shared_secret_goes_only_with_the_last_secret_in_use() {
+        let blobs = [("bodies", 1, true), ("saved", 1, true), ("undo", 1, false), ("plain", 0, false)];
+        let blobs = blobs
+            .map(|(key, secrets, shared)| (key.into(), Placement { bytes: 1, secrets, loaded: 1, shared }));
+        let kept = |wanted| Vec::from_iter(part(&blobs.clone().into(), &[wanted].into()).0.into_keys());
+        assert_eq!(kept("bodies"), ["bodies", "saved"]);
+        assert_eq!(kept("undo"), ["bodies", "saved", "undo"]);
+        assert_eq!(kept("plain"), ["plain"]);
     }
 }

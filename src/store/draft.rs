@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Entry, Selectable, Store, Stored,
-    blob::Unsaved,
+    blob::{self, Unsaved},
     codec::{self, Envelope},
     entry::{Placement, State, Version},
     read::{is_missing, store_failure},
@@ -18,6 +18,8 @@ use crate::{
 
 /// Leaves room for blobs and base64 under etcd's 1.5 MiB.
 const MOST_STATE_BYTES: usize = 1000 << 10;
+/// Of a record whose blobs share a Secret.
+const SHARING_FORMAT: u32 = 5;
 
 #[derive(PartialEq)]
 pub struct Draft<R = Record> {
@@ -73,9 +75,7 @@ impl Store {
     /// Fails with 409 if another write came first, and with 404 if the record is gone. After any
     /// other failure the write may still have happened.
     pub async fn save(&self, draft: &mut Draft<impl Stored>) -> Result<(), Refusal> {
-        let wanted = draft.record.blobs_in_use();
-        let (kept, dropped): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            draft.blobs.clone().into_iter().partition(|(key, _)| wanted.contains(key.as_str()));
+        let (kept, dropped) = blob::part(&draft.blobs, &draft.record.blobs_in_use());
         draft.unsaved.retain(|blob| kept.contains_key(&blob.key));
         let state = codec::compress(&State {
             record: &draft.record,
@@ -90,8 +90,8 @@ impl Store {
         let inline = draft.unsaved.iter().filter(|blob| !blob.in_secrets);
         let mut blobs: BTreeMap<&str, Value> =
             inline.map(|it| (&*it.key, codec::to_text(&it.bytes).into())).collect();
-        let (name, format, state) =
-            (draft.record.record_name(), draft.record.format(), codec::to_text(&state));
+        let format = if kept.values().any(|it| it.shared) { SHARING_FORMAT } else { draft.record.format() };
+        let (name, state) = (draft.record.record_name(), codec::to_text(&state));
 
         // The record owns its Secrets, so that none outlives it. Hence a new one is written before them.
         let whole = |metadata: Value, blobs| {

@@ -40,6 +40,9 @@ pub struct Placement {
     /// Its size once it is loaded; 0 if an earlier release stored it.
     #[serde(default)]
     pub loaded: usize,
+    /// It is in the one Secret that the small blobs of a record's first save share.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
 }
 
 /// A record's `state`.

@@ -11,6 +11,9 @@ use crate::{
 };
 
 pub trait Stored: Serialize + DeserializeOwned {
+    /// Retention removes it, so a blob that is no longer needed may be left to go with it.
+    const EXPIRES: bool;
+
     fn record_name(&self) -> String;
     fn uid(&self) -> &str;
     fn format(&self) -> u32;
@@ -22,6 +25,8 @@ pub trait Stored: Serialize + DeserializeOwned {
 }
 
 impl Stored for Record {
+    const EXPIRES: bool = true;
+
     fn record_name(&self) -> String {
         codec::record_name(self.operation.namespace(), self.operation.name())
     }
@@ -49,6 +54,8 @@ impl Stored for Record {
 }
 
 impl Stored for Ledger {
+    const EXPIRES: bool = false;
+
     fn record_name(&self) -> String {
         codec::ledger_name(&self.namespace, &self.name)
     }

@@ -214,5 +214,11 @@ pub fn a_secret_value_shows_nowhere(ns: &Namespace, replica: &Replica) {
     assert_clean("a metric", &Door::replica(&ns.cluster, replica).metrics());
     assert_clean("the log", &ns.cluster.server_log());
     // The search works: it finds the values where they belong.
-    assert!(blob_secrets(&ns.cluster, &ns.name).iter().any(|it| shows_canary(&unpack(&it["data"]["blob"]))));
+    let secrets = blob_secrets(&ns.cluster, &ns.name);
+    assert!(
+        secrets
+            .iter()
+            .flat_map(|it| it["data"].as_object().unwrap().values())
+            .any(|it| shows_canary(&unpack(it)))
+    );
 }

@@ -2,7 +2,7 @@
 //!
 //! Each folder in `tests/fixtures/records` is a backup of one format: the records, their Secrets and
 //! their targets. It is put straight into etcd, since only so do objects keep their UIDs.
-//! `NEW_RECORD_FIXTURES=v5` makes a new folder from what this build stores.
+//! `NEW_RECORD_FIXTURES=v6` makes a new folder from what this build stores.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

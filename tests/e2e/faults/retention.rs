@@ -41,7 +41,8 @@ pub fn the_ttl_removes_a_record_and_its_secrets(ns: &Namespace) {
     ns.try_submit_named("running", endless().with(json!({"ttlSecondsAfterFinished": 0}))).ok();
     ns.call("POST", &ns.operations(), &quick("brief").spec(json!({"ttlSecondsAfterFinished": 1}))).ok();
     eventually("the TTL has removed one", || names(ns) == ["held", "running"]);
-    assert!(!blob_secrets(&ns.cluster, &ns.name).is_empty());
+    // One for the body and the old state together, and one for the way back.
+    assert_eq!(blob_secrets(&ns.cluster, &ns.name).len(), 2);
 
     Door::api_server(&ns.cluster)
         .call("PATCH", &ns.path_of(&held), &json!({"metadata": {"finalizers": null}}))
