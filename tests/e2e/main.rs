@@ -5,6 +5,7 @@
 mod api;
 mod atomic_config;
 mod change_types;
+mod chart;
 mod faults;
 mod first_rollout;
 mod harness;

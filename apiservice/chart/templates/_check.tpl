@@ -1,0 +1,34 @@
+{{- /* Refuses values that cannot work, and an upgrade that would widen the server's rights unasked. */}}
+{{- define "kube-operations.check" }}
+  {{- $hasUser := false }}
+  {{- range .Values.allowUsers }}
+    {{- $hasUser = or $hasUser (not (regexMatch "^system:serviceaccount:[^:]*:" .)) }}
+  {{- end }}
+  {{- range concat .Values.allowUsers .Values.allowGroups }}
+    {{- if not $.Values.namespaces }}{{ fail "allowUsers and allowGroups need namespaces" }}{{ end }}
+    {{- if $.Values.trackOnly }}{{ fail "a track-only install acts as no one: drop allowUsers and allowGroups" }}{{ end }}
+    {{- if eq . "system:masters" }}{{ fail "to allow system:masters equals a full install" }}{{ end }}
+    {{- /* The kubelet would expand it in the server's arguments. */}}
+    {{- if contains "$(" . }}{{ fail "a name cannot hold \"$(\"" }}{{ end }}
+    {{- if hasPrefix "system:serviceaccount::" . }}{{ fail (print . " names no namespace") }}{{ end }}
+  {{- end }}
+  {{- if and .Values.allowGroups (not $hasUser) }}
+    {{- fail "allowGroups needs allowUsers: Kubernetes lets the server act as a group only in a user's name" }}
+  {{- end }}
+  {{- if .Values.hostNetwork }}
+    {{- if eq (int .Values.port) 10250 }}{{ fail "on the nodes' network, port 10250 is the kubelet's" }}{{ end }}
+    {{- if .Values.networkPolicy.enabled }}{{ fail "a NetworkPolicy does not cover pods on the nodes' network" }}{{ end }}
+  {{- end }}
+
+  {{- /* Helm forgets the earlier values as soon as an upgrade is given any. */}}
+  {{- $live := lookup "apps/v1" "Deployment" "kube-operations" "operations-apiserver" }}
+  {{- if and $live (not .Values.full) }}
+    {{- $args := (first $live.spec.template.spec.containers).args | default list }}
+    {{- $wasScoped := contains " --namespaces" (print " " (join " " $args)) }}
+    {{- $wasFull := lookup "rbac.authorization.k8s.io/v1" "ClusterRoleBinding" "" "kube-operations:impersonator" }}
+    {{- $wasTrackOnly := or (has "--track-only" $args) (not (or $wasScoped $wasFull)) }}
+    {{- if or (and $wasScoped (not .Values.namespaces)) (and $wasTrackOnly (not .Values.trackOnly)) }}
+      {{- fail "this would widen the server's rights: keep the earlier values with --reset-then-reuse-values, or set full=true" }}
+    {{- end }}
+  {{- end }}
+{{- end }}

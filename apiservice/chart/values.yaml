@@ -1,0 +1,54 @@
+# The server's image, with its tag or digest. Empty means the one of this chart's release.
+image: ""
+imagePullSecrets: []
+
+# With neither of the next two, the server may act as anyone, which equals cluster-admin.
+# It may only read.
+trackOnly: false
+# It may read these namespaces alone, and act only as their ServiceAccounts.
+namespaces: []
+# With namespaces: further users or ServiceAccounts that it may act as, and groups that those users keep.
+allowUsers: []
+allowGroups: []
+# An upgrade that drops trackOnly or namespaces is refused unless this is true.
+full: false
+
+# The webhook that pins ConfigMaps and Secrets. Only a full install has it.
+atomicConfig: true
+# The pods' port, which the control plane must reach. A private GKE cluster allows 10250.
+port: 8443
+# For a control plane that cannot reach pod addresses.
+hostNetwork: false
+# A Secret in kube-operations with tls.crt, tls.key and ca.crt. Empty lets the server make its own certificate.
+certificateSecret: ""
+
+replicas: 2
+# Further flags of the server, such as --log-level=debug.
+extraArgs: []
+# These are merged into those of the manifests.
+resources: {}
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+
+networkPolicy:
+  enabled: false
+  # Peers that may reach the port: the control plane and Prometheus. Empty means any.
+  from: []
+  # Rules that must cover kube-apiserver, DNS and each notification sink. Empty leaves egress open.
+  egress: []
+
+# These two need the Prometheus operator. Its Prometheus may select them by their labels.
+serviceMonitor:
+  enabled: false
+  labels: {}
+alerts:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's sidecar.
+dashboard:
+  enabled: false
+  namespace: kube-operations
+  labels:
+    grafana_dashboard: "1"

@@ -1,0 +1,886 @@
+apiVersion: v1
+kind: Namespace
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+    pod-security.kubernetes.io/enforce: restricted
+  name: kube-operations
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: critical-pods
+  namespace: kube-operations
+spec:
+  hard:
+    pods: "100"
+  scopeSelector:
+    matchExpressions:
+    - operator: In
+      scopeName: PriorityClass
+      values:
+      - system-cluster-critical
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: records.store.kube-operations.dev
+spec:
+  group: store.kube-operations.dev
+  names:
+    kind: Record
+    listKind: RecordList
+    plural: records
+    singular: record
+  scope: Namespaced
+  versions:
+  - name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          The server's private storage for one Operation or release. Read those instead,
+          and never edit a Record.
+        properties:
+          blobs:
+            additionalProperties:
+              type: string
+            description: Compressed bodies and saved state.
+            type: object
+          format:
+            description: The version of the record's layout.
+            type: integer
+          state:
+            description: The Operation and the identity of its requester.
+            type: string
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: readinessrules.rules.kube-operations.dev
+spec:
+  group: rules.kube-operations.dev
+  names:
+    kind: ReadinessRule
+    listKind: ReadinessRuleList
+    plural: readinessrules
+    singular: readinessrule
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.group
+      name: Group
+      type: string
+    - jsonPath: .spec.kind
+      name: Kind
+      type: string
+    - jsonPath: .spec.current
+      name: Current
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Says when objects of a kind are ready, for every change that has no `until` of
+          its own.
+        properties:
+          spec:
+            description: >-
+              The kinds that the rule is for, and CEL expressions over the target's top-level
+              fields.
+            properties:
+              current:
+                description: A CEL expression that is true once the target is ready.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              failed:
+                description: A CEL expression that is true once the target has failed for good.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              group:
+                description: The API group that the rule is for; empty for the core group.
+                maxLength: 253
+                type: string
+              inProgress:
+                description: A CEL expression that is true while it is too early to tell.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              kind:
+                description: The kind that the rule is for. Without one, it is for every kind in the group.
+                maxLength: 63
+                minLength: 1
+                type: string
+            required:
+            - group
+            - current
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: notificationsinks.rules.kube-operations.dev
+spec:
+  group: rules.kube-operations.dev
+  names:
+    kind: NotificationSink
+    listKind: NotificationSinkList
+    plural: notificationsinks
+    singular: notificationsink
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.format
+      name: Format
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.lastDeliveryTime
+      name: Last Delivery
+      type: date
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: Has the verdicts of Operations POSTed to a URL.
+        properties:
+          spec:
+            description: Which verdicts to send, where, and in what format.
+            properties:
+              format:
+                default: CloudEvents
+                description: CloudEvents, or Slack for an incoming webhook of a chat.
+                enum:
+                - CloudEvents
+                - Slack
+                type: string
+              namespaces:
+                description: Only Operations in these namespaces. The default is all.
+                items:
+                  type: string
+                type: array
+              phases:
+                description: Only these verdicts. The default is both.
+                items:
+                  enum:
+                  - Succeeded
+                  - Failed
+                  type: string
+                type: array
+              secretName:
+                description: >-
+                  A Secret in the server's namespace, with the key url, and optionally signingKey
+                  and ca.crt.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+              selector:
+                description: Only Operations whose labels match.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+            required:
+            - secretName
+            type: object
+          status:
+            description: How its deliveries go. It never holds the URL.
+            properties:
+              conditions:
+                description: Ready is False if the Secret is unusable or the last try failed.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+              lastDeliveryTime:
+                description: When a receiver last accepted a notification.
+                format: date-time
+                type: string
+              lastError:
+                description: What last went wrong. The condition Ready says whether that is over.
+                type: string
+              lastErrorTime:
+                description: When that was.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: The generation that the server works by.
+                type: integer
+              selection:
+                description: An opaque digest of those three fields.
+                type: string
+              since:
+                description: >-
+                  Earlier verdicts are not sent. It moves when namespaces, selector or phases
+                  change.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: operations-apiserver
+  namespace: kube-operations
+rules:
+- apiGroups:
+  - store.kube-operations.dev
+  resources:
+  - records
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: operations-apiserver
+  namespace: kube-operations
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: operations-apiserver
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:cluster
+rules:
+- apiGroups:
+  - apiregistration.k8s.io
+  resourceNames:
+  - v1.kube-operations.dev
+  resources:
+  - apiservices
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - ""
+  resourceNames:
+  - extension-apiserver-authentication
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rules.kube-operations.dev
+  resources:
+  - readinessrules
+  - notificationsinks
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rules.kube-operations.dev
+  resources:
+  - notificationsinks/status
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - storage.k8s.io
+  resources:
+  - storageclasses
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - rbac.authorization.k8s.io
+  resourceNames:
+  - view
+  resources:
+  - clusterroles
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:cluster
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-operations:cluster
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:server
+rules:
+- apiGroups:
+  - "*"
+  resources:
+  - "*"
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:server
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-operations:server
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:auth-delegator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:auth-delegator
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+  name: kube-operations:view
+rules:
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - operations
+  - releases
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - operations/wait
+  - operations/longrunning
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+  name: kube-operations:edit
+rules:
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - operations
+  verbs:
+  - create
+  - update
+  - patch
+  - delete
+  - deletecollection
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - releases
+  verbs:
+  - delete
+  - deletecollection
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - operations/cancel
+  - operations/rollback
+  verbs:
+  - create
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: operations-apiserver
+  namespace: kube-operations
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kube-operations
+  unhealthyPodEvictionPolicy: AlwaysAllow
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: operations-apiserver
+  namespace: kube-operations
+spec:
+  ports:
+  - name: https
+    port: 443
+    targetPort: https
+  selector:
+    app.kubernetes.io/name: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:impersonator
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - users
+  - groups
+  - serviceaccounts
+  verbs:
+  - impersonate
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - "*"
+  verbs:
+  - impersonate
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:impersonator
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-operations:impersonator
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:atomic-config
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - secrets
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  - statefulsets
+  - daemonsets
+  - replicasets
+  verbs:
+  - patch
+- apiGroups:
+  - batch
+  resources:
+  - cronjobs
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:atomic-config
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-operations:atomic-config
+subjects:
+- kind: ServiceAccount
+  name: operations-apiserver
+  namespace: kube-operations
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: operations-apiserver
+  namespace: kube-operations
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: kube-operations
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: kube-operations
+    spec:
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+          - podAffinityTerm:
+              labelSelector:
+                matchLabels:
+                  app.kubernetes.io/name: kube-operations
+              topologyKey: kubernetes.io/hostname
+            weight: 100
+      containers:
+      - args:
+        - --secure-port=8443
+        - --atomic-config
+        env:
+        - name: POD_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        image: kube-operations:0.1.0
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          httpGet:
+            path: /livez
+            port: https
+            scheme: HTTPS
+          periodSeconds: 10
+          timeoutSeconds: 5
+        name: server
+        ports:
+        - containerPort: 8443
+          name: https
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: https
+            scheme: HTTPS
+          periodSeconds: 3
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 512Mi
+          requests:
+            cpu: 50m
+            memory: 64Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 120
+          httpGet:
+            path: /livez
+            port: https
+            scheme: HTTPS
+          periodSeconds: 1
+          timeoutSeconds: 5
+        terminationMessagePolicy: FallbackToLogsOnError
+      enableServiceLinks: false
+      nodeSelector:
+        kubernetes.io/os: linux
+      priorityClassName: system-cluster-critical
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: operations-apiserver
+      terminationGracePeriodSeconds: 45
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: v1.kube-operations.dev
+spec:
+  group: kube-operations.dev
+  groupPriorityMinimum: 1000
+  service:
+    name: operations-apiserver
+    namespace: kube-operations
+    port: 443
+  version: v1
+  versionPriority: 100
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations-observe
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: kubernetes
+      namespace: default
+      path: /apis/kube-operations.dev/v1/writereviews
+      port: 443
+  failurePolicy: Ignore
+  name: observe.kube-operations.dev
+  namespaceSelector:
+    matchLabels:
+      kube-operations.dev/observe: "true"
+  rules:
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - deployments
+    - statefulsets
+    - daemonsets
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobs
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 2
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations-config
+webhooks:
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: kubernetes
+      namespace: default
+      path: /apis/kube-operations.dev/v1/configreviews
+      port: 443
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      has(object.metadata.labels) && 'kube-operations.dev/config' in
+      object.metadata.labels
+    name: not-opting-out
+  - expression: oldObject == null || !has(oldObject.metadata.deletionTimestamp)
+    name: not-being-deleted
+  - expression: "!(request.kind.kind in ['ReplicaSet', 'Job']) || !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(owner, has(owner.controller) && owner.controller)"
+    name: not-made-from-another
+  name: config.kube-operations.dev
+  objectSelector:
+    matchExpressions:
+    - key: kube-operations.dev/config
+      operator: Exists
+  reinvocationPolicy: IfNeeded
+  rules:
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - deployments
+    - statefulsets
+    - daemonsets
+    - replicasets
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - jobs
+    - cronjobs
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 25
