@@ -24,6 +24,7 @@ mod report;
 mod subject;
 mod submit;
 mod text;
+mod ui;
 mod waves;
 
 use std::process::ExitCode;
@@ -87,6 +88,9 @@ enum Command {
     Rollback(handles::RollbackArgs),
     /// Show who changed an object and how that went, or list a release's revisions
     History(history::Args),
+    /// Show what changed, and what is stuck, in a browser
+    #[command(after_help = ui::EXAMPLES)]
+    Ui(ui::Args),
     /// Judge saved objects, with no cluster
     Check(check::Args),
     /// Install or upgrade the server
@@ -161,6 +165,7 @@ fn run(Cli { command, connection }: Cli) -> Result<ExitCode> {
         Command::Describe(args) => block_on(handles::describe(args, connection)),
         Command::Cancel(args) => block_on(handles::cancel(args, connection)),
         Command::Rollback(args) => block_on(handles::rollback(args, connection)),
+        Command::Ui(args) => block_on(ui::run(args, connection)),
         Command::Check(args) => check::run(args),
         Command::Install(args) => block_on(install::install(args, connection)),
         Command::Doctor(args) => block_on(install::doctor::run(args, connection)),

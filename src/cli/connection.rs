@@ -169,7 +169,7 @@ impl Connection {
         command
     }
 
-    fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
+    pub(super) fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
         let mut paths: Vec<PathBuf> = match env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => env::split_paths(&list).collect(),
             None => env::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
@@ -193,7 +193,7 @@ impl Connection {
     }
 
     /// A kubeconfig with only the chosen context, cluster and user.
-    fn select(&self, all: Kubeconfig) -> Result<Kubeconfig> {
+    pub(super) fn select(&self, all: Kubeconfig) -> Result<Kubeconfig> {
         let context = match self.context.clone().or(all.current_context).filter(|name| !name.is_empty()) {
             Some(name) => find("context", &name, all.contexts.into_iter().map(|it| (it.name, it.context)))?,
             None => config::Context::default(),

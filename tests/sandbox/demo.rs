@@ -1,11 +1,15 @@
-//! `cargo demo`: a sandbox with the server in it, one good rollout, one bad one, and a plain kubectl write.
+//! `cargo demo`: a sandbox with the server in it, one good rollout, one bad one, a plain kubectl write,
+//! and the page.
+
+#[path = "demo/shop.rs"]
+mod shop;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use sandbox::{ReplicaOptions, Sandbox, Tool};
+use sandbox::{Process, ReplicaOptions, Sandbox, Tool};
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -54,21 +58,19 @@ fn main() -> Result<()> {
         )?;
     }
 
-    show(&sandbox, "A good rollout", "op apply -f good.yaml --name good", 0)?;
-    show(&sandbox, "A bad one: its image does not exist", "op apply -f bad.yaml --name bad", 1)?;
-    show(
-        &sandbox,
-        "From now on, every write gets a handle",
-        "label namespace default kube-operations.dev/observe=true",
-        0,
-    )?;
-    show(&sandbox, "A fix, with plain kubectl", "set image deploy/web web=nginx:1.28", 0)?;
-    show(&sandbox, "Its verdict", "op wait --for deploy/web", 0)?;
-    show(&sandbox, "Who changed what, and how it went", "op history deploy/web", 0)?;
+    std::thread::scope(|scope| {
+        let shop = scope.spawn(|| shop::play(&sandbox));
+        tour(&sandbox)?;
+        println!("\nMeanwhile a team has been busy in the namespace shop...");
+        shop.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })?;
+    let (_page, address) = serve_page(&sandbox)?;
 
     let dir = sandbox.dir().display();
     println!(
         "
+See all that happened, live, at {address}
+
 The cluster stays up until you press Ctrl-C. In another terminal, try:
 
   export KUBECONFIG='{dir}/kubeconfig' PATH='{dir}/bin':\"$PATH\"
@@ -85,6 +87,34 @@ Logs are in {dir}."
         std::thread::sleep(Duration::from_secs(1));
     }
     bail!("the server ended:\n{}", std::fs::read_to_string(replica.log())?)
+}
+
+fn tour(sandbox: &Sandbox) -> Result<()> {
+    show(sandbox, "A good rollout", "op apply -f good.yaml --name good", 0)?;
+    show(sandbox, "A bad one: its image does not exist", "op apply -f bad.yaml --name bad", 1)?;
+    show(
+        sandbox,
+        "From now on, every write gets a handle",
+        "label namespace default kube-operations.dev/observe=true",
+        0,
+    )?;
+    show(sandbox, "A fix, with plain kubectl", "set image deploy/web web=nginx:1.28", 0)?;
+    show(sandbox, "Its verdict", "op wait --for deploy/web", 0)?;
+    show(sandbox, "Who changed what, and how it went", "op history deploy/web", 0)
+}
+
+/// Starts `kubectl op ui`, and returns it with its address.
+fn serve_page(sandbox: &Sandbox) -> Result<(Process, String)> {
+    let mut command = Command::new(sandbox.dir().join("bin/kubectl-op"));
+    command.env("KUBECONFIG", sandbox.kubeconfig()).args(["ui", "--no-open"]);
+    let mut page = sandbox.run("page", command)?;
+    while page.is_running() {
+        if let Some((address, _)) = page.last_lines().split_once('\n') {
+            return Ok((page, address.into()));
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    bail!("kubectl op ui ended:\n{}", page.last_lines())
 }
 
 /// Builds the server and the plugin, and returns their folder.

@@ -1,0 +1,111 @@
+//! The views, and the frame around them. `maud` escapes every value, and nothing here opts out of that.
+
+mod explanation;
+mod operation;
+mod parts;
+mod releases;
+mod timeline;
+
+use maud::{DOCTYPE, Markup, html};
+
+pub use self::explanation::explanation;
+pub use self::operation::operation;
+pub use self::releases::releases;
+pub use self::timeline::timeline;
+use super::address::{Address, View};
+use super::trouble::Trouble;
+use crate::cli::connection::Connection;
+
+/// What every view is shown under.
+pub struct Setting<'a> {
+    pub address: &'a Address,
+    pub connection: &'a Connection,
+    pub cluster: &'a str,
+    /// The one namespace that is read, unless all are.
+    pub only: Option<String>,
+    pub trouble: Option<Trouble>,
+    pub is_partial: bool,
+    pub now: i64,
+}
+
+impl Setting<'_> {
+    fn namespace(&self) -> Option<&str> {
+        Some(&*self.address.namespace).filter(|it| !it.is_empty()).or(self.only.as_deref())
+    }
+
+    /// Such as `namespace shop`.
+    fn scope(&self) -> String {
+        self.namespace().map_or("all namespaces".into(), |it| format!("namespace {it}"))
+    }
+}
+
+pub struct Page {
+    title: String,
+    /// All that a live update replaces.
+    pub body: Markup,
+}
+
+pub fn document(page: &Page) -> Markup {
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (page.title) " · kubectl op" }
+                link rel="icon" href="icon.svg";
+                link rel="stylesheet" href="page.css";
+                script type="module" src="page.js" {}
+            }
+            body {
+                (parts::symbols())
+                a.skip href="#main" { "Skip to the content" }
+                div #live { (page.body) }
+                div #toast role="status" {}
+            }
+        }
+    }
+}
+
+/// A view with data, which may be out of date.
+fn page(setting: &Setting, title: &str, content: Markup) -> Page {
+    let notices = html! {
+        @if let Some(trouble) = &setting.trouble {
+            p.notice.stale {
+                strong { "The connection to the cluster is lost." }
+                " This may be out of date. Trying again… " span.muted { "(" (trouble.cause) ")" }
+            }
+        }
+        @if setting.is_partial {
+            p.notice { "There is more than this page can hold, so the oldest are left out. Choose a namespace." }
+        }
+    };
+    frame(setting, title, notices, content)
+}
+
+fn frame(setting: &Setting, title: &str, notices: Markup, content: Markup) -> Page {
+    let address = setting.address;
+    let tab = |view, label| {
+        let current = (address.view == view).then_some("page");
+        html! { a href=(Address::of(view, &address.namespace, "")) aria-current=[current] { (label) } }
+    };
+    let is_cut_off = setting.trouble.as_ref().is_some_and(Trouble::is_outage);
+    let body = html! {
+        header.top {
+            a.brand href="./" { img src="icon.svg" alt="" width="22" height="22"; span { "kubectl op" } }
+            nav aria-label="Views" { (tab(View::Timeline, "Timeline")) (tab(View::Releases, "Releases")) }
+            span.cluster title="The cluster's API server" { (parts::clean(setting.cluster)) }
+            span.pulse.cut-off[is_cut_off] { span.on { "Live" } span.off { "Offline" } }
+        }
+        div.notices role="status" {
+            p.notice.lost {
+                strong { "The connection to kubectl op ui is lost." }
+                " This may be out of date. If you have started it again, open the new address that it printed."
+            }
+            (notices)
+        }
+        main #main { (content) }
+        footer { "Read-only, with your credentials. Times are in " span #zone { "UTC" } "." }
+    };
+    Page { title: title.into(), body }
+}

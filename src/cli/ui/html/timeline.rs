@@ -1,0 +1,262 @@
+//! The Timeline: what needs attention, a lane for each release or target, and the list of Operations.
+
+use std::cmp::Reverse;
+
+use maud::{Markup, html};
+
+use super::super::address::{Address, PERIODS, View};
+use super::super::axis::Axis;
+use super::super::lanes::{self, Chart, Lane, Link, Row};
+use super::super::summary::{Standing, Summary};
+use super::parts::{self, count, percent};
+use super::{Page, Setting, explanation, page};
+
+const MOST_UNSETTLED: usize = 4;
+const ROWS_IN_A_PAGE: usize = 50;
+/// In pixels, as `--lane` in the stylesheet.
+const LANE_HEIGHT: i64 = 60;
+
+pub fn timeline(setting: &Setting, all: &[&Summary]) -> Page {
+    let (address, now) = (setting.address, setting.now);
+    let passes = address.filter(now);
+    let mut shown = Vec::from_iter(all.iter().copied().filter(|it| passes(it)));
+    shown.sort_by_key(|it| Reverse(it.recency()));
+    let mut unsettled = lanes::unsettled(all);
+    unsettled.retain(|it| passes(it));
+    let has_any = all.iter().any(|it| setting.namespace().is_none_or(|namespace| it.namespace == namespace));
+
+    let content = html! {
+        div.heading {
+            h1 { "Timeline " small { (setting.scope()) } }
+            (totals(setting, all))
+        }
+        (filters(setting, all))
+        @if !has_any {
+            (explanation::no_operations(setting))
+        } @else if shown.is_empty() {
+            section.explanation {
+                h2 { "No Operation matches in this period" }
+                p.actions {
+                    @if address.since != "all" { a href=(address.with(|it| it.since = "all".into())) { "Look at all that is kept" } }
+                    @if address.is_filtered() { a href="./" { "Clear the filters" } }
+                }
+            }
+        } @else {
+            (attention(&unsettled, now))
+            (chart(setting, &lanes::chart(&shown, &unsettled, Axis::new(address.since(now), now))))
+            (list(setting, &shown))
+        }
+    };
+    page(setting, "Timeline", content)
+}
+
+/// Each counts what its link would show.
+fn totals(setting: &Setting, all: &[&Summary]) -> Markup {
+    let total = |standing: Standing| {
+        let address = setting.address.with(|it| it.phase = standing.phase().into());
+        let passes = address.filter(setting.now);
+        let number = all.iter().filter(|it| passes(it)).count();
+        let is_chosen = setting.address.phase == standing.phase();
+        let toggled = if is_chosen { address.with(|it| it.phase.clear()) } else { address.clone() };
+        html! {
+            a.total.(standing.word()).none[number == 0] href=(toggled) aria-current=[is_chosen.then_some("true")] {
+                (parts::icon(standing)) strong { (number) } " " (standing.word())
+            }
+        }
+    };
+    html! { div.totals { (total(Standing::Running)) (total(Standing::Failed)) (total(Standing::Succeeded)) } }
+}
+
+fn filters(setting: &Setting, all: &[&Summary]) -> Markup {
+    let address = setting.address;
+    let choice = |name, label, chosen: &str, options: &[(&str, &str)]| {
+        html! {
+            label {
+                span { (label) }
+                select name=(name) {
+                    @for (value, words) in options { option value=(value) selected[*value == chosen] { (words) } }
+                }
+            }
+        }
+    };
+    let phases = [("", "Any"), ("Running", "Running"), ("Failed", "Failed"), ("Succeeded", "Succeeded")];
+    let origins = [("", "Any"), ("Submitted", "Submitted"), ("Observed", "Observed")];
+    html! {
+        form #filters .filters action="./" role="search" {
+            label.wide {
+                span { "Search" }
+                input type="search" name="q" value=(address.text) placeholder="Name, image or cause" autocomplete="off" aria-keyshortcuts="/";
+            }
+            (parts::field("namespace", "Namespace", &address.namespace, setting.only.as_deref().unwrap_or("All"), all.iter().map(|it| &*it.namespace)))
+            (parts::field("author", "Author", &address.author, "Anyone", all.iter().map(|it| &*it.author)))
+            (choice("phase", "Phase", &address.phase, &phases))
+            (choice("origin", "Origin", &address.origin, &origins))
+            (choice("since", "Period", &address.since, &PERIODS.map(|(value, words, _)| (value, words))))
+            button.unscripted { "Filter" }
+            @if !address.lane.is_empty() {
+                input type="hidden" name="lane" value=(address.lane);
+                p.chosen { "Only " strong { (address.lane) } ". " a href=(address.with(|it| it.lane.clear())) { "Show every lane" } }
+            }
+        }
+    }
+}
+
+fn attention(unsettled: &[&Summary], now: i64) -> Markup {
+    html! {
+        section #attention hidden[unsettled.is_empty()] {
+            h2 { "Running, or failed and not followed up" }
+            ul.cards {
+                @for it in unsettled.iter().take(MOST_UNSETTLED) {
+                    li.card.flagged.(it.standing.word()) {
+                        div.line { (parts::badge(it.standing)) strong { (parts::operation_link(&it.namespace, &it.name)) } }
+                        p.clamped { (it.cause) }
+                        p.muted { (it.namespace) " · " (parts::author(&it.author)) " · started " (parts::ago(it.start, now)) }
+                    }
+                }
+            }
+            @if unsettled.len() > MOST_UNSETTLED {
+                p.left-out { (unsettled.len() - MOST_UNSETTLED) " more are left out here. Their lanes come first." }
+            }
+        }
+    }
+}
+
+fn chart(setting: &Setting, chart: &Chart) -> Markup {
+    let axis = chart.axis;
+    let (format, pattern) = match axis.step() {
+        ..60 => ("second", "%T"),
+        60..21_600 => ("minute", "%R"),
+        21_600..=86_400 => ("weekday", "%a %R"),
+        _ => ("day", "%b %-d"),
+    };
+    let legend = [
+        Standing::Succeeded,
+        Standing::Failed,
+        Standing::Running,
+        Standing::Blocked,
+        Standing::Superseded,
+        Standing::Cancelled,
+    ];
+    html! {
+        section #lanes aria-label="Lanes" {
+            div.card.chart {
+                div.scale {
+                    svg aria-hidden="true" {
+                        // The label of a tick at either edge would be cut off, or run into "now".
+                        @for tick in axis.ticks(0).filter(|tick| (3.0..88.0).contains(&axis.percent(*tick))) {
+                            text x=(percent(axis.percent(tick))) y="21" data-time=(tick) data-format=(format) { (parts::utc(tick, pattern)) }
+                        }
+                        text.now x="100%" y="21" { "now" }
+                    }
+                }
+                div.rows {
+                    (parts::grid(axis, 0))
+                    svg.links aria-hidden="true" { @for it in &chart.links { (link(it)) } }
+                    @for it in &chart.lanes { (lane(setting, it)) }
+                }
+                ul.legend {
+                    @for standing in legend { li { (parts::icon(standing)) (standing.word()) } }
+                    li { svg.sample aria-hidden="true" { line.link.rollback x2="22" y1="8" y2="8" {} } "Rolled back by" }
+                    li { svg.sample aria-hidden="true" { line.link x2="22" y1="8" y2="8" {} } "Superseded by" }
+                }
+            }
+            @if chart.lanes_left_out + chart.bars_left_out > 0 {
+                p.left-out {
+                    "Not drawn: " (count(chart.lanes_left_out, "quieter lane")) ", and " (count(chart.bars_left_out, "older Operation"))
+                    " in these lanes. Filters and the list reach them all."
+                }
+            }
+        }
+    }
+}
+
+fn height(row: Row) -> i64 {
+    LANE_HEIGHT / 2
+        + match row {
+            Row::Upper => -9,
+            Row::Middle => 0,
+            Row::Lower => 9,
+        }
+}
+
+fn link(Link { is_rollback, from, to }: &Link) -> Markup {
+    let [y1, y2] = [from, to].map(|it| it.lane as i64 * LANE_HEIGHT + height(it.row));
+    // It turns a little before the later bar, whose mark would otherwise cover it.
+    let [start, turn, end] = [from.percent, (to.percent - 1.5).max(0.0), to.percent].map(percent);
+    html! {
+        g.link.rollback[*is_rollback] {
+            line x1=(start) x2=(turn) y1=(y1) y2=(y1) {}
+            line x1=(turn) x2=(turn) y1=(y1) y2=(y2) {}
+            line x1=(turn) x2=(end) y1=(y2) y2=(y2) {}
+        }
+    }
+}
+
+fn lane(setting: &Setting, lane: &Lane) -> Markup {
+    let alone =
+        setting.address.with(|it| (it.namespace, it.lane) = (lane.namespace.into(), lane.name.into()));
+    let (kind, name) = lane.name.split_once('/').unwrap_or(("", lane.name));
+    // What is drawn last lies on top.
+    let mut bars = Vec::from_iter(&lane.bars);
+    bars.sort_by_key(|bar| bar.operation.standing.is_pressing());
+    html! {
+        div.lane data-key={ (lane.namespace) "/" (lane.name) } {
+            a.label href=(alone) title={ "Only " (lane.name) } {
+                strong { (name) }
+                span.muted { (kind) " · " (lane.namespace) }
+            }
+            // The keyboard reaches the same Operations in the list.
+            svg.track aria-hidden="true" {
+                @for bar in bars {
+                    @let it = bar.operation;
+                    a.(it.standing.word()) href=(Address::of(View::Operation, &it.namespace, &it.name)) tabindex="-1" {
+                        title { (it.name) ": " (it.standing.word()) ", by " (it.author) "\n" (it.cause) }
+                        (parts::bar(bar.from, bar.to, height(bar.row), Some(it.standing)))
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn list(setting: &Setting, shown: &[&Summary]) -> Markup {
+    let (address, now) = (setting.address, setting.now);
+    let first = address.skip.parse().unwrap_or(0).min(shown.len().saturating_sub(1));
+    let rows = &shown[first..shown.len().min(first + ROWS_IN_A_PAGE)];
+    let from = |skip: usize| format!("{}#list", address.with(|it| it.skip = skip.to_string()));
+    html! {
+        section #list {
+            h2 { "Operations " small { (first + 1) "–" (first + rows.len()) " of " (shown.len()) ", newest first" } }
+            table.card.operations {
+                thead { tr { th { "Verdict" } th { "Operation" } th { "What happened" } th { "Author" } th { "Started" } th { "Took" } } }
+                tbody { @for it in rows { (row(it, now)) } }
+            }
+            p.actions {
+                @if first > 0 { a href=(from(first.saturating_sub(ROWS_IN_A_PAGE))) { "← Newer" } }
+                @if first + rows.len() < shown.len() { a href=(from(first + rows.len())) { "Older →" } }
+            }
+        }
+    }
+}
+
+fn row(it: &Summary, now: i64) -> Markup {
+    let is_plain_success = it.standing == Standing::Succeeded && !it.is_unconfirmed && !it.change.is_empty();
+    html! {
+        tr data-key={ (it.namespace) "/" (it.name) } {
+            td { (parts::badge(it.standing)) }
+            td.full {
+                strong { (parts::operation_link(&it.namespace, &it.name)) }
+                div.muted { (it.lanes.join(", ")) " · " (it.namespace) }
+            }
+            td.full {
+                div { (it.change) }
+                @if !is_plain_success { div.muted.clamped { (it.cause) } }
+                @if let Some(name) = &it.rollback_of { div.muted { "Rolls back " (parts::operation_link(&it.namespace, name)) } }
+                @if let Some(name) = &it.superseded_by { div.muted { "Superseded by " (parts::operation_link(&it.namespace, name)) } }
+            }
+            td { (parts::author(&it.author)) @if it.origin == "Observed" { " " span.tag { "observed" } } }
+            td.tight { (parts::ago(it.start, now)) }
+            td.tight data-label="took" { (parts::duration(it.end.unwrap_or(now) - it.start)) @if it.end.is_none() { " so far" } }
+        }
+    }
+}

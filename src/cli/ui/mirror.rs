@@ -1,0 +1,248 @@
+//! A copy of one collection in the cluster, kept current by list and watch.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
+use kube::core::WatchEvent;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+
+use super::summary::{ReleaseSummary, Summary};
+use super::trouble::{Kind, Trouble};
+use crate::api::{API_VERSION, Operation, PLURAL, RELEASES, Release};
+use crate::client::{Call, Client, Error, checked};
+
+const PAGE: &str = "1000";
+/// A watch is renewed this often, so that a quiet one can be told from a dead connection.
+const WATCH: Duration = Duration::from_secs(20);
+const GRACE: Duration = Duration::from_secs(10);
+const PAUSE: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(10);
+
+/// What is kept of an object.
+pub trait Item: Send + Sync + 'static {
+    type Object: DeserializeOwned + Clone + Send;
+    const RESOURCE: &str;
+    const MOST: usize;
+
+    fn metadata(object: &Self::Object) -> &ObjectMeta;
+    fn keep(object: Self::Object) -> Self;
+    /// When there are too many, the lowest go.
+    fn worth(&self) -> i64;
+}
+
+impl Item for Summary {
+    type Object = Operation;
+    const RESOURCE: &str = PLURAL;
+    const MOST: usize = 50_000;
+
+    fn metadata(operation: &Operation) -> &ObjectMeta {
+        &operation.metadata
+    }
+
+    fn keep(operation: Operation) -> Self {
+        Self::of(&operation)
+    }
+
+    fn worth(&self) -> i64 {
+        self.end.unwrap_or(i64::MAX)
+    }
+}
+
+impl Item for ReleaseSummary {
+    type Object = Release;
+    const RESOURCE: &str = RELEASES;
+    const MOST: usize = 5000;
+
+    fn metadata(release: &Release) -> &ObjectMeta {
+        &release.metadata
+    }
+
+    fn keep(release: Release) -> Self {
+        Self::of(release)
+    }
+
+    fn worth(&self) -> i64 {
+        self.last_change()
+    }
+}
+
+pub struct Held<T> {
+    /// By namespace and name. None until a list has been read.
+    pub items: Option<BTreeMap<(String, String), T>>,
+    /// Whether some were dropped for want of room.
+    pub is_partial: bool,
+    pub trouble: Option<Trouble>,
+}
+
+impl<T: Item> Held<T> {
+    fn new(trouble: Option<Trouble>) -> Self {
+        Self { items: trouble.is_none().then(BTreeMap::new), is_partial: false, trouble }
+    }
+
+    pub fn is(&self, kind: Kind) -> bool {
+        self.trouble.as_ref().is_some_and(|it| it.kind == kind)
+    }
+
+    fn key(object: &T::Object) -> (String, String) {
+        let ObjectMeta { namespace, name, .. } = T::metadata(object);
+        (namespace.clone().unwrap_or_default(), name.clone().unwrap_or_default())
+    }
+
+    fn insert(&mut self, object: T::Object) {
+        let items = self.items.get_or_insert_default();
+        items.insert(Self::key(&object), T::keep(object));
+        if items.len() > T::MOST {
+            // A tenth at once, so that the sorting is seldom.
+            let mut all = Vec::from_iter(std::mem::take(items));
+            all.sort_by_key(|(_, item)| item.worth());
+            items.extend(all.into_iter().skip(T::MOST / 10));
+            self.is_partial = true;
+        }
+    }
+
+    fn remove(&mut self, object: &T::Object) {
+        self.items.get_or_insert_default().remove(&Self::key(object));
+    }
+}
+
+pub type Mirror<T> = watch::Receiver<Held<T>>;
+
+/// Follows one namespace, or all, until the last clone of the result is dropped.
+pub fn start<T: Item>(client: &Client, namespace: Option<&str>) -> Mirror<T> {
+    let (held, mirror) = watch::channel(Held::new(Some(Trouble::WAITING)));
+    let feed = Feed { client: client.clone(), namespace: namespace.map(Into::into), held };
+    tokio::spawn(async move {
+        tokio::select! {
+            () = feed.held.closed() => {}
+            () = feed.run() => {}
+        }
+    });
+    mirror
+}
+
+struct Feed<T> {
+    client: Client,
+    namespace: Option<String>,
+    held: watch::Sender<Held<T>>,
+}
+
+#[derive(Deserialize)]
+struct Page<Object> {
+    metadata: ListMeta,
+    items: Option<Vec<Object>>,
+}
+
+impl<T: Item> Feed<T> {
+    async fn run(&self) {
+        loop {
+            let error = match self.list().await {
+                // However a watch ends, listing again is the cure, and tells whether there is a lasting fault.
+                Ok(version) => self.watch(version).await.err(),
+                Err(error) => {
+                    self.report(Trouble::of(&error));
+                    Some(error)
+                }
+            };
+            let is_refused = error.is_some_and(|it| Trouble::of(&it).kind == Kind::Forbidden);
+            sleep(if is_refused { PAUSE_AFTER_REFUSAL } else { PAUSE }).await;
+        }
+    }
+
+    fn report(&self, trouble: Trouble) {
+        self.held.send_modify(|held| {
+            if trouble.is_outage() { held.trouble = Some(trouble) } else { *held = Held::new(Some(trouble)) }
+        });
+    }
+
+    fn collection(&self) -> Result<Call, Error> {
+        let scope = self.namespace.as_deref().map(checked).transpose()?.map(|it| format!("/namespaces/{it}"));
+        Ok(Call::get(format!("/apis/{API_VERSION}{}/{}", scope.unwrap_or_default(), T::RESOURCE)))
+    }
+
+    /// Returns the version to watch from.
+    async fn list(&self) -> Result<String, Error> {
+        let (mut listed, mut token) = (Held::new(None), String::new());
+        loop {
+            let call = self.collection()?.query("limit", PAGE).query("continue", &token);
+            let (_, page): (_, Page<T::Object>) = self.client.send_once(&call).await?;
+            page.items.into_iter().flatten().for_each(|object| listed.insert(object));
+            token = page.metadata.continue_.unwrap_or_default();
+            if token.is_empty() {
+                self.held.send_replace(listed);
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+        }
+    }
+
+    async fn watch(&self, mut version: String) -> Result<(), Error> {
+        loop {
+            let pause = sleep(PAUSE);
+            match timeout(WATCH + GRACE, self.watch_once(&mut version)).await {
+                Ok(ended) => ended?,
+                Err(_) => {
+                    self.report(Trouble { kind: Kind::Unreachable, cause: "the watch fell silent".into() });
+                    return Ok(());
+                }
+            }
+            // A proxy that ends each watch at once must not make this spin.
+            pause.await;
+        }
+    }
+
+    async fn watch_once(&self, version: &mut String) -> Result<(), Error> {
+        let call = self.collection()?.query("watch", "true").query("allowWatchBookmarks", "true");
+        let call =
+            call.query("resourceVersion", version).query("timeoutSeconds", &WATCH.as_secs().to_string());
+        let request = http::Request::get(call.path).body(Vec::new()).map_err(kube::Error::HttpError)?;
+        let mut events = pin!(self.client.kube.request_events::<T::Object>(request).await?);
+        let version_of =
+            |object: &T::Object| T::metadata(object).resource_version.clone().unwrap_or_default();
+        while let Some(event) = events.next().await {
+            match event? {
+                WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                    *version = version_of(&object);
+                    self.held.send_modify(|held| held.insert(object));
+                }
+                WatchEvent::Deleted(object) => {
+                    *version = version_of(&object);
+                    self.held.send_modify(|held| held.remove(&object));
+                }
+                WatchEvent::Bookmark(bookmark) => *version = bookmark.metadata.resource_version,
+                WatchEvent::Error(status) => return Err(Error::Api(status)),
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::summary::tests::time;
+    use super::*;
+
+    #[test]
+    fn when_there_are_too_many_the_oldest_go() {
+        let mut held = Held::<ReleaseSummary>::new(None);
+        for second in (0..=5000).rev() {
+            assert!(!held.is_partial);
+            let (metadata, history) =
+                (json!({"name": second.to_string()}), [json!({"startTime": time(second)})]);
+            let release =
+                json!({"apiVersion": "", "kind": "", "metadata": metadata, "status": {"history": history}});
+            held.insert(serde_json::from_value(release).unwrap());
+        }
+        let items = held.items.unwrap();
+        assert_eq!(
+            (held.is_partial, items.len(), items.values().map(Item::worth).min()),
+            (true, 4501, Some(500))
+        );
+    }
+}

@@ -1,0 +1,85 @@
+//! Answers the browser. A view's address gives the document, or to an `EventSource` each new state of it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::{RawQuery, Request, State};
+use axum::middleware::{self, Next};
+use axum::response::sse::{Event, Sse};
+use axum::response::{Html, IntoResponse, Redirect, Response};
+use axum::routing::get;
+use futures::stream;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, StatusCode};
+
+use super::address::{Address, View};
+use super::guard::{self, Guard, Refusal};
+use super::html;
+use super::sources::Sources;
+use super::visit::Visit;
+
+const ASSETS: [(&str, &str, &str); 3] = [
+    ("page.css", "text/css; charset=utf-8", include_str!("assets/page.css")),
+    ("page.js", "text/javascript; charset=utf-8", include_str!("assets/page.js")),
+    ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+];
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
+
+struct Door {
+    guard: Guard,
+    /// Leads to the address with the token, once.
+    ticket: Option<String>,
+    is_ticket_used: AtomicBool,
+}
+
+pub fn router(guard: Guard, ticket: Option<String>, sources: Sources) -> Router {
+    let (root, mut router) = (guard.root(), Router::new());
+    for view in [View::Timeline, View::Operation, View::Releases] {
+        let show = async move |State(sources), RawQuery(query), headers| {
+            let address = Address::parse(view, &Option::unwrap_or_default(query));
+            show(Visit::new(sources, address), &headers).await
+        };
+        router = router.route(&format!("{root}{}", view.path()), get(show));
+    }
+    for (name, content_type, text) in ASSETS {
+        router = router.route(&format!("{root}{name}"), get(([(CONTENT_TYPE, content_type)], text)));
+    }
+    let door = Arc::new(Door { guard, ticket, is_ticket_used: AtomicBool::new(false) });
+    router
+        .route(root.trim_end_matches('/'), get(Redirect::to(&root)))
+        .fallback((StatusCode::NOT_FOUND, "There is no such page."))
+        .layer(middleware::from_fn_with_state(door, admit))
+        .with_state(Arc::new(sources))
+}
+
+async fn admit(State(door): State<Arc<Door>>, request: Request, next: Next) -> impl IntoResponse {
+    let path = request.uri().path().to_owned();
+    let redeem = |ticket: &str| {
+        guard::begins_with(&path, ticket) && !door.is_ticket_used.swap(true, Ordering::Relaxed)
+    };
+    let response = match door.guard.check(&path, request.headers()) {
+        Ok(()) => next.run(request).await,
+        Err(Refusal::NoToken) if door.ticket.as_deref().is_some_and(redeem) => {
+            Redirect::to(&door.guard.root()).into_response()
+        }
+        Err(refusal) => (StatusCode::FORBIDDEN, refusal.to_string()).into_response(),
+    };
+    (guard::HEADERS, response)
+}
+
+async fn show(mut visit: Visit, headers: &HeaderMap) -> Response {
+    if headers.get(ACCEPT).is_none_or(|accept| accept != "text/event-stream") {
+        return Html(html::document(&visit.look().await).into_string()).into_response();
+    }
+    let states = stream::unfold((visit, true), async |(mut visit, is_first)| {
+        if !is_first {
+            visit.wait_for_news().await;
+        }
+        let event = Event::default().retry(RECONNECT_AFTER).data(visit.look().await.body.into_string());
+        Some((Ok::<_, Infallible>(event), (visit, false)))
+    });
+    Sse::new(states).into_response()
+}

@@ -1,0 +1,257 @@
+//! What is kept of each Operation and release: enough for every view but that of one Operation.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use crate::api::{Evidence, ImageChange, Operation, Origin, Phase, Reason, Release, TargetStatus};
+use crate::cli::{report, text};
+
+const LONGEST_TEXT: usize = 320;
+const LONGEST_WORDS: usize = 2000;
+const MOST_LANES: usize = 8;
+const MOST_OBJECTS: usize = 200;
+
+/// A phase, told apart as a reader would. The most pressing comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    Blocked,
+    Failed,
+    Running,
+    Superseded,
+    Cancelled,
+    Succeeded,
+    Pending,
+}
+
+impl Standing {
+    pub fn of(operation: &Operation) -> Self {
+        let status = &operation.status;
+        match (status.phase, status.error.as_ref().map(|error| &error.reason)) {
+            (Phase::Failed, Some(Reason::Superseded)) => Self::Superseded,
+            (Phase::Failed, Some(Reason::Cancelled)) => Self::Cancelled,
+            (Phase::Running, _) if !status.blockers.is_empty() => Self::Blocked,
+            (phase, _) => phase.into(),
+        }
+    }
+
+    pub fn phase(self) -> &'static str {
+        match self {
+            Self::Blocked | Self::Running => "Running",
+            Self::Failed | Self::Superseded | Self::Cancelled => "Failed",
+            Self::Succeeded => "Succeeded",
+            Self::Pending => "Pending",
+        }
+    }
+
+    pub fn word(self) -> String {
+        format!("{self:?}")
+    }
+
+    pub fn is_pressing(self) -> bool {
+        self <= Self::Running
+    }
+}
+
+impl From<Phase> for Standing {
+    fn from(phase: Phase) -> Self {
+        match phase {
+            Phase::Pending => Self::Pending,
+            Phase::Running => Self::Running,
+            Phase::Succeeded => Self::Succeeded,
+            Phase::Failed => Self::Failed,
+        }
+    }
+}
+
+/// Its text is clean, and of bounded length.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub namespace: String,
+    pub name: String,
+    pub version: String,
+    pub standing: Standing,
+    pub is_unconfirmed: bool,
+    pub start: i64,
+    pub end: Option<i64>,
+    pub author: String,
+    pub origin: &'static str,
+    /// Such as `release/shop` or `deployment/web`. There is at least one.
+    pub lanes: Vec<String>,
+    /// What it changed, in a few words.
+    pub change: String,
+    /// Why it failed, what holds it up, or else where it stands.
+    pub cause: String,
+    pub rollback_of: Option<String>,
+    pub superseded_by: Option<String>,
+    /// What a search looks through, in lower case.
+    pub words: String,
+}
+
+impl Summary {
+    pub fn of(operation: &Operation) -> Self {
+        let status = &operation.status;
+        let (start, lanes, cause) =
+            (seconds(&status.start_time).unwrap_or(0), lanes(operation), cause(operation));
+        let successor = status.error.as_ref().and_then(|it| it.superseded_by.as_ref()?.operation.clone());
+
+        let mut words = format!("{} {} {} {cause}", operation.name(), status.requester, lanes.join(" "));
+        for target in &status.targets {
+            words.extend([" ", &target.kind, "/", &target.name]);
+            let images = target.images.iter().flat_map(|it| [&it.from, &it.to]).flatten();
+            words.extend(images.flat_map(|image| [" ", image]));
+        }
+        Self {
+            namespace: operation.namespace().into(),
+            name: operation.name().into(),
+            version: operation.metadata.resource_version.clone().unwrap_or_default(),
+            standing: Standing::of(operation),
+            is_unconfirmed: is_unconfirmed(operation),
+            start,
+            end: status.done.then(|| seconds(&status.completion_time).unwrap_or(start).max(start)),
+            author: brief(&status.requester),
+            origin: if status.origin == Origin::Observed { "Observed" } else { "Submitted" },
+            lanes,
+            change: brief(&change(operation)),
+            cause,
+            rollback_of: operation.spec.rollback_of.clone(),
+            superseded_by: successor,
+            words: words[..words.floor_char_boundary(LONGEST_WORDS)].to_lowercase(),
+        }
+    }
+
+    /// Times are whole seconds, so within one second the order of the last writes decides.
+    pub fn recency(&self) -> (i64, bool, usize, &str) {
+        (self.start, self.rollback_of.is_some(), self.version.len(), &self.version)
+    }
+}
+
+/// A release, with only the first of its objects.
+pub struct ReleaseSummary {
+    pub release: Release,
+    pub object_count: usize,
+}
+
+impl ReleaseSummary {
+    pub fn of(mut release: Release) -> Self {
+        let objects = &mut release.status.objects;
+        let object_count = objects.len();
+        objects.truncate(MOST_OBJECTS);
+        objects.shrink_to_fit();
+        Self { release, object_count }
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.release.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.release.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn last_change(&self) -> i64 {
+        self.release.status.history.last().and_then(|it| seconds(&it.start_time)).unwrap_or(0)
+    }
+}
+
+pub fn seconds(time: &Option<Time>) -> Option<i64> {
+    time.as_ref().map(|time| time.0.as_second())
+}
+
+fn brief(text: &str) -> String {
+    let kept = &text[..text.floor_char_boundary(LONGEST_TEXT)];
+    text::clean(kept) + if kept.len() < text.len() { "…" } else { "" }
+}
+
+/// Its release; or else its targets, less the Services and config that go along with a workload.
+fn lanes(operation: &Operation) -> Vec<String> {
+    if let Some(release) = &operation.spec.release {
+        return vec![format!("release/{}", brief(&release.name))];
+    }
+    let targets = &operation.status.targets;
+    let has_controller = |target: &TargetStatus| target.api_version != "v1" || target.kind == "Pod";
+    let has_workload = targets.iter().any(has_controller);
+    let chosen = targets.iter().filter(|target| !has_workload || has_controller(target));
+    let mut lanes = Vec::from_iter(chosen.take(MOST_LANES).map(|it| brief(&report::label(operation, it))));
+    lanes.sort();
+    lanes.dedup();
+    if lanes.is_empty() { vec![format!("operation/{}", operation.name())] } else { lanes }
+}
+
+fn change(operation: &Operation) -> String {
+    let targets = &operation.status.targets;
+    let mut images = targets.iter().flat_map(|target| &target.images);
+    let mut fields = targets.iter().flat_map(|target| &target.changed_fields);
+    let with_more = |first: String, more: usize| if more == 0 { first } else { format!("{first} +{more}") };
+    if let Some(ImageChange { from, to, .. }) = images.next() {
+        let [from, to] = [from, to].map(|image| image.as_ref().and_then(|it| it.rsplit('/').next()));
+        let to = to.unwrap_or("removed");
+        return with_more(from.map_or(to.into(), |from| format!("{from} → {to}")), images.count());
+    }
+    fields.next().map(|field| with_more(field.clone(), fields.count())).unwrap_or_default()
+}
+
+pub fn is_unconfirmed(operation: &Operation) -> bool {
+    operation.status.targets.iter().any(|it| it.evidence == Some(Evidence::Unconfirmed))
+}
+
+fn cause(operation: &Operation) -> String {
+    let status = &operation.status;
+    brief(&match (&status.error, status.blockers.first()) {
+        (Some(error), _) => error.message.clone(),
+        (None, Some(blocker)) => report::blocker(blocker),
+        (None, None) if is_unconfirmed(operation) => format!("(unconfirmed) {}", status.message),
+        (None, None) => status.message.clone(),
+    })
+}
+
+#[cfg(test)]
+pub mod tests {
+    use k8s_openapi::jiff::Timestamp;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    pub fn time(second: i64) -> Value {
+        json!(Time(Timestamp::from_second(second).unwrap()))
+    }
+
+    pub fn operation(name: &str, spec: Value, status: Value) -> Operation {
+        let metadata = json!({"name": name, "namespace": "shop"});
+        let operation =
+            json!({"apiVersion": "", "kind": "", "metadata": metadata, "spec": spec, "status": status});
+        serde_json::from_value(operation).unwrap()
+    }
+
+    pub fn target(kind: &str, name: &str, phase: &str) -> Value {
+        let version = if kind == "Deployment" { "apps/v1" } else { "v1" };
+        json!({"apiVersion": version, "kind": kind, "name": name, "phase": phase})
+    }
+
+    /// By alice, on one Deployment. With an end it has Succeeded.
+    pub fn summary(name: &str, deployment: &str, start: i64, end: Option<i64>) -> Summary {
+        let phase = if end.is_some() { "Succeeded" } else { "Running" };
+        let status = json!({
+            "phase": phase, "done": end.is_some(), "requester": "alice", "startTime": time(start),
+            "completionTime": end.map(time), "targets": [target("Deployment", deployment, phase)],
+        });
+        Summary::of(&operation(name, json!({}), status))
+    }
+
+    #[test]
+    fn a_lane_is_a_release_or_else_each_workload() {
+        let lanes = |spec, kinds: &[&str]| {
+            let targets = Vec::from_iter(kinds.iter().map(|kind| target(kind, "web", "Running")));
+            Summary::of(&operation("a", spec, json!({"targets": targets}))).lanes
+        };
+        assert_eq!(lanes(json!({"release": {"name": "shop"}}), &["Deployment"]), ["release/shop"]);
+        assert_eq!(lanes(json!({}), &["Service", "Deployment", "Deployment"]), ["deployment/web"]);
+        assert_eq!(lanes(json!({}), &["Service", "ConfigMap"]), ["configmap/web", "service/web"]);
+        assert_eq!(lanes(json!({}), &[]), ["operation/a"]);
+    }
+
+    #[test]
+    fn a_long_message_is_cut_and_cannot_reorder_the_line() {
+        let status = json!({"message": format!("\u{202e}{}", "é".repeat(10_000))});
+        let cause = Summary::of(&operation("a", json!({}), status)).cause;
+        assert!(cause.starts_with(r"\u{202e}é") && cause.ends_with("é…") && cause.len() < 400);
+    }
+}
