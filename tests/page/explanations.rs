@@ -12,7 +12,7 @@ use crate::tab::{ENTER, Tab};
 fn a_user_gets_the_namespace_that_they_may_read() {
     let namespace = Namespace::create("mine");
     namespace.run("mine", applying(config_map("mine")), "Succeeded");
-    namespace.kubectl(&["create", "rolebinding", "bob", "--clusterrole=view", "--user=bob"]);
+    namespace.kubectl(&["create", "rolebinding", "bob", "--clusterrole=kube-operations:view", "--user=bob"]);
     Namespace::create("theirs").run("theirs", applying(config_map("theirs")), "Succeeded");
 
     let page = cluster::page(&["--user", "bob"]);

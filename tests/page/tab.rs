@@ -1,5 +1,7 @@
 //! What a test does in the browser, and what it expects to see there.
 
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
 use serde_json::{Value, json};
 
 use crate::browser::{Browser, until};
@@ -8,11 +10,17 @@ use crate::cluster::CLUSTER;
 pub const ENTER: &str = "\u{e007}";
 pub const TAB: &str = "\u{e004}";
 
-pub struct Tab(Browser);
+/// One Chromium is much cheaper than one for each test, so the tests take turns.
+static BROWSER: LazyLock<Mutex<Browser>> =
+    LazyLock::new(|| Mutex::new(Browser::start(&CLUSTER.sandbox).unwrap()));
+
+pub struct Tab(MutexGuard<'static, Browser>);
 
 impl Tab {
     pub fn open(url: &str) -> Self {
-        let tab = Self(Browser::start(&CLUSTER.sandbox).unwrap());
+        let tab = Self(BROWSER.lock().unwrap_or_else(PoisonError::into_inner));
+        tab.0.go("about:blank").unwrap();
+        tab.take_console();
         tab.go(url);
         tab
     }
@@ -58,7 +66,7 @@ impl Tab {
 
     #[track_caller]
     pub fn click(&self, selector: &str) {
-        self.sees(selector, &[]);
+        self.wait(&format!("{}.length > 0", all(selector)));
         let found = self.0.send("/element", json!({"using": "css selector", "value": selector})).unwrap();
         let id = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
         self.0.send(&format!("/element/{id}/click"), json!({})).unwrap();
@@ -79,7 +87,11 @@ impl Tab {
     /// No script has failed, and nothing has broken the content security policy.
     #[track_caller]
     pub fn has_a_clean_console(&self) {
-        assert_eq!(self.0.send("/se/log", json!({"type": "browser"})).unwrap(), json!([]));
+        assert_eq!(self.take_console(), json!([]));
+    }
+
+    fn take_console(&self) -> Value {
+        self.0.send("/se/log", json!({"type": "browser"})).unwrap()
     }
 
     #[track_caller]

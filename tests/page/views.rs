@@ -60,9 +60,13 @@ fn the_timeline_shows_lanes_and_links_and_keeps_its_filters_in_the_url() {
 fn an_operation_shows_its_cause_its_course_and_commands_to_copy() {
     let namespace = Namespace::create("operation");
     namespace.run("first", applying(deployment("web", "web:1")), "Succeeded");
+    let mut web = deployment("web", "web:missing");
+    // kube-apiserver warns of this one.
+    web["spec"]["template"]["metadata"]["annotations"] =
+        json!({"scheduler.alpha.kubernetes.io/critical-pod": ""});
     let changes = json!([
         {"apply": config_map("before")},
-        {"stage": 1, "apply": deployment("web", "web:missing")},
+        {"stage": 1, "apply": web},
         {"stage": 2, "patch": {"apiVersion": "v1", "kind": "ConfigMap", "name": "before", "body": {"data": {"a": "b"}}}},
     ]);
     namespace.submit("second", json!({"changes": changes}));
@@ -73,7 +77,7 @@ fn an_operation_shows_its_cause_its_course_and_commands_to_copy() {
     tab.sees("#course", &["Stage 0", "configmap/before", "Stage 1", "deployment/web", "Stage 2 · not begun"]);
     tab.sees("#course .held:has(.bar)", &["ImagePull"]);
     tab.sees("#changes", &["web:1 → web:missing", "spec.template.spec.containers"]);
-    tab.sees("#warnings", &["before"]);
+    tab.sees("#warnings", &["critical-pod"]);
     tab.sees("#commands", &["kubectl op rollback second -n operation"]);
     tab.fits_a_phone();
 

@@ -63,6 +63,9 @@ impl Address {
                 *field = text::clean(value.trim());
             }
         }
+        if PERIODS.iter().all(|(key, ..)| *key != address.since) {
+            address.since.clear();
+        }
         address
     }
 
@@ -132,7 +135,8 @@ mod tests {
 
     #[test]
     fn a_link_reads_back_as_the_same_address() {
-        let address = Address::parse(View::Releases, "q=a%26b+%22c%22&other=1&namespace=shop&phase=");
+        let address =
+            Address::parse(View::Releases, "q=a%26b+%22c%22&since=1h&other=1&namespace=shop&phase=");
         assert_eq!(address.to_string(), "./releases?namespace=shop&q=a%26b+%22c%22");
         assert_eq!(address.text, "a&b \"c\"");
         assert_eq!(Address::default().to_string(), "./");

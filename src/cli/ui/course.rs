@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::axis::Axis;
 use super::summary::{Standing, seconds};
-use crate::api::{Operation, Phase, TargetStatus};
+use crate::api::{Change, Operation, Phase, TargetStatus};
 
 const MOST_TARGETS: usize = 100;
 
@@ -27,6 +27,8 @@ pub struct Stage<'a> {
 
 pub struct Target<'a> {
     pub status: &'a TargetStatus,
+    /// Such as `apply` or `prune`.
+    pub verb: &'static str,
     pub standing: Standing,
     /// By reason, each time that it stood.
     pub blockers: BTreeMap<&'a str, Vec<Span>>,
@@ -112,7 +114,14 @@ fn target(operation: &Operation, index: usize, whole: Span) -> Target<'_> {
         Phase::Running | Phase::Pending if !status.done && !present.is_empty() => Standing::Blocked,
         phase => phase.into(),
     };
-    Target { status: &status.targets[index], standing, blockers }
+    let verb = match operation.spec.changes.get(index) {
+        Some(Change { pruned: true, .. }) => "prune",
+        Some(Change { apply: Some(_), .. }) => "apply",
+        Some(Change { patch: Some(_), .. }) => "patch",
+        Some(Change { delete: Some(_), .. }) => "delete",
+        _ => "track",
+    };
+    Target { status: &status.targets[index], verb, standing, blockers }
 }
 
 #[cfg(test)]

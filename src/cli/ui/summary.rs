@@ -178,13 +178,17 @@ fn lanes(operation: &Operation) -> Vec<String> {
 
 fn change(operation: &Operation) -> String {
     let targets = &operation.status.targets;
-    let mut images = targets.iter().flat_map(|target| &target.images);
+    let images = Vec::from_iter(targets.iter().flat_map(|target| &target.images));
     let mut fields = targets.iter().flat_map(|target| &target.changed_fields);
     let with_more = |first: String, more: usize| if more == 0 { first } else { format!("{first} +{more}") };
-    if let Some(ImageChange { from, to, .. }) = images.next() {
+    let replaced = images.iter().find(|it| it.from.is_some());
+    if let Some(ImageChange { from, to, .. }) = replaced.or(images.last()) {
         let [from, to] = [from, to].map(|image| image.as_ref().and_then(|it| it.rsplit('/').next()));
         let to = to.unwrap_or("removed");
-        return with_more(from.map_or(to.into(), |from| format!("{from} → {to}")), images.count());
+        return with_more(
+            from.map_or(format!("new {to}"), |from| format!("{from} → {to}")),
+            images.len() - 1,
+        );
     }
     fields.next().map(|field| with_more(field.clone(), fields.count())).unwrap_or_default()
 }

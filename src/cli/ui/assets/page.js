@@ -85,7 +85,8 @@ function show({ data }) {
   const live = document.getElementById("live");
   if (live) updateChildren(live, template.content);
   // A row that moves loses the focus.
-  if (focused instanceof HTMLElement && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  if (focused instanceof HTMLElement && focused !== document.activeElement)
+    focused.focus({ preventScroll: true });
   root.dataset.connection = "live";
 }
 
@@ -141,7 +142,8 @@ document.addEventListener("click", ({ target }) => {
 });
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
-  if (event.key !== "/" || event.target instanceof HTMLInputElement || !(search instanceof HTMLElement)) return;
+  if (event.key !== "/" || event.target instanceof HTMLInputElement || !(search instanceof HTMLElement))
+    return;
   event.preventDefault();
   search.focus();
 });

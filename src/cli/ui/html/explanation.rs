@@ -36,6 +36,13 @@ fn advice(setting: &Setting, kind: Kind) -> (String, Markup) {
             "The cluster does not accept your credentials".into(),
             html! { p { "Log in again, and then start " code { "kubectl op ui" } " anew." } },
         ),
+        Kind::NotInstalled if address.view == View::Releases => (
+            "This cluster serves no releases".into(),
+            html! {
+                p { "kube-operations is not installed here, or its server is too old." }
+                (parts::command("An administrator can install or upgrade it", "kubectl op install --image IMAGE"))
+            },
+        ),
         Kind::NotInstalled => (
             "kube-operations is not installed in this cluster".into(),
             html! {
@@ -52,8 +59,9 @@ fn advice(setting: &Setting, kind: Kind) -> (String, Markup) {
         ),
         Kind::Forbidden => {
             let namespace = shell_word(setting.namespace().unwrap_or("default"));
-            let grant =
-                format!("kubectl create rolebinding NAME --clusterrole view --user USER -n {namespace}");
+            let grant = format!(
+                "kubectl create rolebinding NAME --clusterrole kube-operations:view --user USER -n {namespace}"
+            );
             let advice = html! {
                 p { "The page needs get, list and watch on " code { (resource) "." (GROUP) } ". If you have those in another namespace, name it." }
                 (another_namespace(setting))

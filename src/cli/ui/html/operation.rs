@@ -7,7 +7,7 @@ use super::super::course::{Course, Span, Target};
 use super::super::summary::{self, Standing, seconds};
 use super::parts::{self, clean, count, operation_link, percent};
 use super::{Page, Setting, page};
-use crate::api::{Operation, Origin, Phase};
+use crate::api::{Evidence, Operation, Origin, Phase};
 use crate::cli::report;
 use crate::cli::text::shell_word;
 
@@ -89,10 +89,13 @@ fn course(operation: &Operation, course: &Course) -> Markup {
     let bar = |span: &Span, mark| parts::bar(axis.percent(span.from), axis.percent(span.to), MIDDLE, mark);
     let target = |target: &Target, span: Option<Span>| {
         let is_untracked = operation.status.done && target.status.phase == Phase::Running;
+        // With nothing to wait for, it was done when it was written.
+        let is_instant = target.status.evidence == Some(Evidence::Write);
+        let span = span.map(|it| if is_instant { Span { to: it.from, ..it } } else { it });
         html! {
             div.step {
                 div.label {
-                    strong { (clean(&report::label(operation, target.status))) }
+                    span { strong { (clean(&report::label(operation, target.status))) } " " span.tag { (target.verb) } }
                     span.muted {
                         @if !is_untracked { (target.standing.word()) @if !target.status.message.is_empty() { ": " } }
                         (clean(&report::detail(target.status)))
@@ -131,6 +134,7 @@ fn course(operation: &Operation, course: &Course) -> Markup {
                     }
                     @if let Some((span, rollback)) = course.rollback.zip(operation.status.rollback.as_ref()) {
                         @let standing = Standing::from(rollback.phase);
+                        h3.stage { "After the failure" }
                         div.step {
                             div.label { strong { "Rollback" } span.muted { (standing.word()) } }
                             svg.track.(standing.word()) aria-hidden="true" { (bar(&span, Some(standing))) }
@@ -169,8 +173,7 @@ fn changes(operation: &Operation) -> Markup {
     let targets = operation.status.targets.iter();
     let mut changed =
         Vec::from_iter(targets.filter(|it| !it.images.is_empty() || !it.changed_fields.is_empty()));
-    changed.sort_by_key(|it| it.images.is_empty());
-    let image = |image: &Option<String>| clean(image.as_deref().unwrap_or("none"));
+    changed.sort_by_key(|it| (it.images.iter().all(|image| image.from.is_none()), it.images.is_empty()));
     html! {
         section #changes hidden[changed.is_empty()] {
             h2 { "What changed" }
@@ -179,8 +182,9 @@ fn changes(operation: &Operation) -> Markup {
                     h3 { (clean(&report::label(operation, target))) }
                     @for it in &target.images {
                         p.image {
-                            span.muted { "container " (clean(&it.container)) }
-                            code.from { (image(&it.from)) } " → " code.to { (image(&it.to)) }
+                            span.muted { "container " (clean(&it.container)) } " "
+                            @if let Some(from) = &it.from { code.from { (clean(from)) } " → " } @else { "new: " }
+                            @if let Some(to) = &it.to { code.to { (clean(to)) } } @else { "removed" }
                         }
                     }
                     ul.chips { @for field in &target.changed_fields { li { code { (clean(field)) } } } }
@@ -236,7 +240,8 @@ fn moments(operation: &Operation) -> Markup {
                 @for entry in &status.timeline {
                     li {
                         span.muted { "+" (parts::duration(entry.time.0.as_second() - start)) }
-                        span { strong { (clean(&entry.type_)) } " " (clean(&entry.message)) }
+                        strong { (clean(&entry.type_)) }
+                        span { (clean(&entry.message)) }
                     }
                 }
             }

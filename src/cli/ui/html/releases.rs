@@ -89,7 +89,7 @@ fn figures(setting: &Setting, operations: &[&Summary]) -> Markup {
     let figure = |name: &str, value: String, note: String| html! { div.card { dt { (name) } dd { strong { (value) } span.muted { (note) } } } };
     html! {
         section #figures {
-            h2 { "The last seven days " small { "from the Operations that are still kept" } }
+            h2 { "The last seven days " small { "of what is still kept" } }
             dl.figures {
                 (figure("Changes a day", rate(&week), format!("{} in all", week.changes)))
                 (figure("Failed", share(&week), format!("{} of {}", week.failed, count(week.verdicts, "verdict"))))

@@ -14,7 +14,7 @@ use super::{Page, Setting, explanation, page};
 const MOST_UNSETTLED: usize = 4;
 const ROWS_IN_A_PAGE: usize = 50;
 /// In pixels, as `--lane` in the stylesheet.
-const LANE_HEIGHT: i64 = 60;
+const LANE_HEIGHT: i64 = 64;
 
 pub fn timeline(setting: &Setting, all: &[&Summary]) -> Page {
     let (address, now) = (setting.address, setting.now);
@@ -182,12 +182,12 @@ fn height(row: Row) -> i64 {
 fn link(Link { is_rollback, from, to }: &Link) -> Markup {
     let [y1, y2] = [from, to].map(|it| it.lane as i64 * LANE_HEIGHT + height(it.row));
     // It turns a little before the later bar, whose mark would otherwise cover it.
-    let [start, turn, end] = [from.percent, (to.percent - 1.5).max(0.0), to.percent].map(percent);
+    const TURN: i64 = -14;
+    let [start, end] = [from.percent, to.percent].map(percent);
     html! {
         g.link.rollback[*is_rollback] {
-            line x1=(start) x2=(turn) y1=(y1) y2=(y1) {}
-            line x1=(turn) x2=(turn) y1=(y1) y2=(y2) {}
-            line x1=(turn) x2=(end) y1=(y2) y2=(y2) {}
+            svg x=(TURN) { line x1=(start) x2=(end) y1=(y1) y2=(y1) {} }
+            svg x=(end) { path d={ "M" (TURN) " " (y1) "V" (y2) "H0" } {} }
         }
     }
 }
@@ -256,7 +256,7 @@ fn row(it: &Summary, now: i64) -> Markup {
             }
             td { (parts::author(&it.author)) @if it.origin == "Observed" { " " span.tag { "observed" } } }
             td.tight { (parts::ago(it.start, now)) }
-            td.tight data-label="took" { (parts::duration(it.end.unwrap_or(now) - it.start)) @if it.end.is_none() { " so far" } }
+            td.tight { @if let Some(end) = it.end { span data-label="took" { (parts::duration(end - it.start)) } } }
         }
     }
 }
