@@ -8,6 +8,8 @@ mod completion;
 mod connection;
 mod describe;
 mod diff;
+#[cfg(test)]
+mod examples;
 mod files;
 mod follow;
 mod handles;
@@ -59,9 +61,10 @@ struct Cli {
 #[command(defer = true)]
 enum Command {
     /// Apply manifests, and wait for the verdict
+    #[command(after_help = apply::EXAMPLES)]
     Apply(apply::Args),
     /// Show what an apply would create, change, recreate and prune
-    #[command(after_help = diff::EXIT_CODES)]
+    #[command(after_help = diff::AFTER_HELP)]
     Diff(apply::Args),
     /// Patch objects, and wait for the verdict
     Patch(changes::PatchArgs),
@@ -81,8 +84,10 @@ enum Command {
     #[command(visible_alias = "ls")]
     List(list::Args),
     /// Show an Operation's targets, blockers and verdict
+    #[command(after_help = handles::DESCRIBE_EXAMPLES)]
     Describe(handles::ShowArgs),
     /// End a Running Operation; what it wrote stays
+    #[command(after_help = handles::CANCEL_EXAMPLES)]
     Cancel(handles::ShowArgs),
     /// Undo an Operation or go back to a revision, and wait for the verdict
     Rollback(handles::RollbackArgs),

@@ -43,6 +43,8 @@ use crate::api::{API_VERSION, Operation, PLURAL, RollbackOptions};
 
 pub use error::Error;
 pub(crate) use request::Call;
+#[cfg(feature = "cli")]
+pub(crate) use {request::Backoff, watch::REFUSAL_GRACE};
 
 /// Operations in one namespace.
 ///

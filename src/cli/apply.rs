@@ -14,6 +14,20 @@ use super::{Exit, output};
 use crate::api::{API_VERSION, GROUP, KIND, ReleaseOptions};
 use crate::client::{Call, Client, checked};
 
+pub const EXAMPLES: &str = "\
+Examples:
+  # Apply a file, and wait for the verdict
+  kubectl op apply -f app.yaml
+
+  # Give up on a crash loop after two minutes, and go back
+  kubectl op apply -f app.yaml --fail-after-blocked 2m --on-failure rollback
+
+  # Make a revision of a release, under a name that is safe to repeat
+  kubectl op apply --release shop -k overlays/production --name build-42
+
+  # Take over a release from Helm
+  kubectl op apply --release shop --chart ./chart --values prod.yaml --adopt";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]

@@ -19,6 +19,13 @@ use crate::manifest;
 use targets::{Target, Targets};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Change one field, and wait until that has rolled out
+  kubectl op patch deploy/web -p '{\"spec\": {\"minReadySeconds\": 10}}'
+
+  # Patch a custom resource, which takes no strategic merge
+  kubectl op patch certificate/shop --type merge --patch-file renew.yaml")]
 pub struct PatchArgs {
     #[command(flatten)]
     targets: Targets,
@@ -69,6 +76,13 @@ pub async fn patch(args: PatchArgs, connection: &Connection) -> Result<Exit> {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Wait until five replicas are available
+  kubectl op scale deploy/web --replicas 5
+
+  # Stop two workloads, and wait until their pods are gone
+  kubectl op scale deploy web api --replicas 0 --until OldPodsGone")]
 pub struct ScaleArgs {
     #[command(flatten)]
     targets: Targets,
@@ -92,6 +106,13 @@ pub async fn scale(args: ScaleArgs, connection: &Connection) -> Result<Exit> {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Roll out a new image, and go back if it fails
+  kubectl op set-image deploy/web app=shop:43 --on-failure rollback
+
+  # Set every container's image, and fail unless it stays up for a minute
+  kubectl op set-image deploy/web '*=shop:43' --stable-for 1m")]
 #[command(mut_arg("words", |words| words.help(
     "Objects, such as deploy/web, then CONTAINER=IMAGE for each container; * is every container"
 )))]
@@ -121,6 +142,13 @@ pub async fn set_image(mut args: SetImageArgs, connection: &Connection) -> Resul
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Replace the pods of a Deployment
+  kubectl op restart deploy/web
+
+  # Also wait until the old pods are gone
+  kubectl op restart statefulset/db --until OldPodsGone")]
 pub struct RestartArgs {
     #[command(flatten)]
     targets: Targets,
@@ -150,6 +178,13 @@ pub async fn restart(args: RestartArgs, connection: &Connection) -> Result<Exit>
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Delete the objects in a file, and wait until they are gone
+  kubectl op delete -f app.yaml
+
+  # See what deleting a release would remove
+  kubectl op delete --release shop --dry-run")]
 pub struct DeleteArgs {
     #[command(flatten)]
     targets: Targets,
@@ -208,6 +243,13 @@ pub async fn delete(args: DeleteArgs, connection: &Connection) -> Result<Exit> {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Get a verdict on what another tool has just written
+  kubectl op track deploy/web job/migrate
+
+  # Wait for a write that a GitOps controller has yet to make
+  kubectl op track deploy/web --expect '{\"spec\": {\"replicas\": 5}}'")]
 pub struct TrackArgs {
     #[command(flatten)]
     targets: Targets,

@@ -24,6 +24,13 @@ use crate::{
 };
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Judge an object as it stands in the cluster
+  kubectl get certificate/shop -o yaml | kubectl op check -f -
+
+  # Try a rule of your own on saved objects
+  kubectl op check -f saved/ --rules rule.yaml")]
 pub struct Args {
     /// A file or folder of saved objects, or - for standard input; can be repeated
     #[arg(short, long, value_name = "FILE", value_delimiter = ',', required = true)]

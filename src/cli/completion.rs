@@ -11,6 +11,13 @@ const KUBECTL_HOOK: &str = "#!/bin/sh
 exec kubectl-op __complete -- \"$@\"";
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Complete `kubectl op`; the file must be executable and on your PATH
+  kubectl op completion kubectl > ~/.local/bin/kubectl_complete-op
+
+  # Complete kubectl-op in fish
+  kubectl op completion fish | source")]
 pub struct Args {
     /// A shell, to complete kubectl-op; or kubectl, for the hook that completes `kubectl op` in any shell
     shell: Completer,

@@ -3,14 +3,19 @@
 use super::{report, text};
 use crate::api::{Change, ImageChange, Operation, Origin, TargetStatus};
 
-/// Clean lines.
-pub fn lines(operation: &Operation) -> Vec<String> {
+const INDENT: &str = "  ";
+
+/// Clean lines, no wider than `width` if there is one.
+pub fn lines(operation: &Operation, width: Option<usize>) -> Vec<String> {
     let status = &operation.status;
-    let mut lines = text::table(&summary(operation));
+    let mut lines = text::table(&summary(operation), &[], width);
+    let inner = width.map(|width| width.saturating_sub(INDENT.len()));
     let mut section = |title: &str, body: Vec<String>| {
         if !body.is_empty() {
             lines.extend([String::new(), format!("{title}:")]);
-            lines.extend(body.iter().map(|line| format!("  {}", text::clean(line))));
+            let wrapped =
+                body.iter().flat_map(|line| text::wrap(line, inner.unwrap_or(usize::MAX), INDENT.len()));
+            lines.extend(wrapped.map(|line| format!("{INDENT}{line}")));
         }
     };
     let label = |target| report::label(operation, target);
@@ -19,7 +24,8 @@ pub fn lines(operation: &Operation) -> Vec<String> {
         ["STAGE", "CHANGE", "TARGET", "GENERATION", "PHASE", "EVIDENCE", "MESSAGE"].map(String::from);
     let rows =
         status.targets.iter().zip(&operation.spec.changes).map(|(it, change)| row(label(it), it, change));
-    section("Targets", text::table(&[header.into()].into_iter().chain(rows).collect::<Vec<_>>()));
+    let rows = Vec::from_iter([header.into()].into_iter().chain(rows));
+    section("Targets", text::table(&rows, &["CHANGE", "STAGE", "EVIDENCE", "GENERATION"], inner));
 
     let changed = status.targets.iter().filter(|target| !target.changed_fields.is_empty());
     section(
@@ -49,7 +55,7 @@ pub fn lines(operation: &Operation) -> Vec<String> {
         let message = about.map_or(entry.message.clone(), |target| format!("{target}: {}", entry.message));
         vec![entry.time.0.to_string(), entry.type_.clone(), message]
     });
-    section("Timeline", text::table(&Vec::from_iter(moments)));
+    section("Timeline", text::table(&Vec::from_iter(moments), &[], inner));
     lines
 }
 
@@ -105,6 +111,6 @@ fn row(label: String, target: &TargetStatus, change: &Change) -> Vec<String> {
         target.generation.map_or("-".into(), |generation| generation.to_string()),
         target.phase.to_string(),
         target.evidence.as_ref().map_or("-".into(), ToString::to_string),
-        target.message.clone(),
+        report::detail(target),
     ]
 }

@@ -19,7 +19,14 @@ use super::{Exit, output, report};
 use crate::api::{Change, Forecast, GROUP, Operation, TargetStatus};
 use crate::client::{self, Call, Client};
 
-pub const EXIT_CODES: &str = "\
+pub const AFTER_HELP: &str = "\
+Examples:
+  # See what a file would change
+  kubectl op diff -f app.yaml
+
+  # See that for a release, with what it would prune
+  kubectl op diff --release shop -k overlays/production
+
 Exit codes:
   0  No difference
   1  Some difference

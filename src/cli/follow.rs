@@ -130,14 +130,8 @@ impl Wait<'_> {
         if let End::Lost(error) = end {
             output::error(&error.into());
         }
-        if exit == Exit::Running {
-            let command = |verb| self.connection.command(verb, operation.name(), operation.namespace());
-            output::note(&format!("Only the waiting has ended. Resume with: {}", command("wait")));
-            let writes = operation.spec.changes.iter().any(|change| change.track.is_none());
-            if writes && operation.status.rollback.is_none() && operation.spec.rollback_of.is_none() {
-                output::note(&format!("To undo the change instead: {}", command("rollback")));
-            }
-        }
+        let command = |verb: &str, name: &str| self.connection.command(verb, name, operation.namespace());
+        report::next_commands(&operation, command).iter().for_each(|line| output::note(line));
         if let Some(format) = self.format {
             format.print(&operation)?;
         }

@@ -15,6 +15,13 @@ use crate::api::{GROUP, ReleaseOptions, RollbackOptions};
 use crate::client;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Wait for at most ten minutes
+  kubectl op wait release-42 --timeout 10m
+
+  # Wait for the verdict on a Deployment's present spec
+  kubectl op wait --for deploy/web")]
 pub struct WaitArgs {
     /// The Operation
     #[arg(value_parser = parse_name, required_unless_present = "target")]
@@ -66,6 +73,22 @@ fn no_answer(label: &str) -> Exit {
     Exit::Running
 }
 
+pub const DESCRIBE_EXAMPLES: &str = "\
+Examples:
+  # See an Operation's targets, blockers and timeline
+  kubectl op describe release-42
+
+  # Print all of it for a script
+  kubectl op describe release-42 -o json";
+
+pub const CANCEL_EXAMPLES: &str = "\
+Examples:
+  # End an Operation, and keep what it wrote
+  kubectl op cancel release-42
+
+  # End it, and undo what it wrote
+  kubectl op rollback release-42";
+
 #[derive(clap::Args)]
 pub struct ShowArgs {
     /// The Operation
@@ -80,7 +103,7 @@ pub async fn describe(args: ShowArgs, connection: &Connection) -> Result<Exit> {
     let operation = connection.open()?.get(&args.name).await?;
     match args.output {
         Some(format) => format.print(&operation)?,
-        None => output::result(&describe::lines(&operation).join("\n"))?,
+        None => output::result(&describe::lines(&operation, output::width()).join("\n"))?,
     }
     Ok(Exit::Succeeded)
 }
@@ -95,6 +118,13 @@ pub async fn cancel(args: ShowArgs, connection: &Connection) -> Result<Exit> {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Undo one Operation
+  kubectl op rollback release-42
+
+  # Take a release back to an earlier revision
+  kubectl op rollback --release shop --to-revision 7")]
 pub struct RollbackArgs {
     /// The Operation to undo; if it is Running, it is cancelled first
     #[arg(value_name = "NAME", value_parser = parse_name, required_unless_present = "release")]

@@ -10,9 +10,15 @@ use super::{Exit, output, releases, report, text};
 use crate::api::{Change, ImageChange, Operation, Origin, Phase, Reason, TargetStatus};
 
 const LONGEST_CELL: usize = 44;
-const LONGEST_CAUSE: usize = 240;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # See who changed a Deployment, and how that went
+  kubectl op history deploy/web
+
+  # List the revisions of a release
+  kubectl op history --release shop")]
 pub struct Args {
     /// The object, such as deploy/web
     #[arg(value_name = "TYPE/NAME", required_unless_present = "release")]
@@ -62,7 +68,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
         ));
     } else {
         let changes = items.iter().filter_map(|it| Some((it, subject.in_operation(it)?.0)));
-        output::result(&lines(&Vec::from_iter(changes), Timestamp::now()).join("\n"))?;
+        output::result(&lines(&Vec::from_iter(changes), Timestamp::now(), output::width()).join("\n"))?;
     }
     if earlier > 0 {
         output::note(&format!("{earlier} earlier ones are left out; --last 0 shows all."));
@@ -71,19 +77,17 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 }
 
 /// Each Operation comes with the position of its change to the object. A cause gets a line of its own.
-fn lines(changes: &[(&Operation, usize)], now: Timestamp) -> Vec<String> {
+fn lines(changes: &[(&Operation, usize)], now: Timestamp, width: Option<usize>) -> Vec<String> {
     let header = ["AGE", "WHO", "THROUGH", "CHANGE", "VERDICT", "OPERATION"].map(String::from).into();
     let rows = changes.iter().map(|(operation, index)| row(operation, *index, now));
-    let table = text::table(&Vec::from_iter([header].into_iter().chain(rows)));
-    let causes = changes
-        .iter()
-        .map(|(operation, _)| cause(operation).map(|it| format!("  {}", cut(&it, LONGEST_CAUSE))));
-    table
-        .into_iter()
-        .zip([None].into_iter().chain(causes))
-        .flat_map(|(row, cause)| [Some(row), cause])
-        .flatten()
-        .collect()
+    let rows = Vec::from_iter([header].into_iter().chain(rows));
+    let columns = text::Columns::of(&rows, &["THROUGH"], width);
+    let causes = [None].into_iter().chain(changes.iter().map(|(operation, _)| cause(operation)));
+    let beneath = |cause: String| text::wrap(&format!("  {cause}"), width.unwrap_or(usize::MAX), 0);
+    let entry = |(row, cause): (&Vec<String>, Option<String>)| {
+        columns.lines(row).into_iter().chain(cause.into_iter().flat_map(beneath))
+    };
+    rows.iter().zip(causes).flat_map(entry).collect()
 }
 
 fn row(operation: &Operation, index: usize, now: Timestamp) -> Vec<String> {

@@ -1,8 +1,10 @@
 //! `kubectl op list`. The columns are the server's, so they are those of `kubectl get operations`.
 
+mod watch;
+
 use anyhow::Result;
 use clap::ValueEnum;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -10,12 +12,24 @@ use serde_json::Value;
 use super::connection::Connection;
 use super::subject::Subject;
 use super::{Exit, output, text};
-use crate::api::{API_VERSION, OperationList, PLURAL};
+use crate::api::{API_VERSION, Operation, OperationList, PLURAL};
 use crate::client::{Call, Client};
 
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
+/// What a narrow terminal does without.
+const SPARE: &[&str] = &["TARGET", "PROGRESS", "GENERATION"];
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # Follow the Operations of this namespace as they change
+  kubectl op list -w
+
+  # Find what is still Running anywhere
+  kubectl op list -A --field-selector status.phase=Running
+
+  # List those on one object, with their requesters and messages
+  kubectl op list --for deploy/web -o wide")]
 pub struct Args {
     /// Only Operations with this target, such as deploy/web
     #[arg(long = "for", value_name = "TYPE/NAME")]
@@ -29,6 +43,9 @@ pub struct Args {
     /// Only Operations whose fields match, such as status.phase=Running
     #[arg(long, value_name = "SELECTOR")]
     field_selector: Option<String>,
+    /// After listing, print each Operation again when it changes
+    #[arg(short, long)]
+    watch: bool,
     /// Leave out the line of column names
     #[arg(long)]
     no_headers: bool,
@@ -45,7 +62,41 @@ enum Format {
     Wide,
 }
 
-#[derive(Deserialize)]
+impl Args {
+    fn is_table(&self) -> bool {
+        matches!(self.output, None | Some(Format::Wide))
+    }
+
+    /// `-o wide` asks for everything, and without headers nobody could tell which columns are left.
+    fn width(&self) -> Option<usize> {
+        output::width().filter(|_| self.output.is_none() && !self.no_headers)
+    }
+
+    fn header(&self, columns: &[Column]) -> Vec<String> {
+        self.chosen(columns, "NAMESPACE", columns.iter().map(|column| column.name.to_uppercase()))
+    }
+
+    fn cells(&self, columns: &[Column], row: &Row) -> Vec<String> {
+        let text = |value: &Value| match value {
+            Value::Null => "<none>".into(),
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        self.chosen(columns, row.object.namespace(), row.cells.iter().map(text))
+    }
+
+    fn chosen(
+        &self,
+        columns: &[Column],
+        namespace: &str,
+        cells: impl Iterator<Item = String>,
+    ) -> Vec<String> {
+        let shown = cells.zip(columns).filter(|(_, it)| it.priority == 0 || self.output.is_some());
+        self.all_namespaces.then(|| namespace.into()).into_iter().chain(shown.map(|(cell, _)| cell)).collect()
+    }
+}
+
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Table {
     metadata: ListMeta,
@@ -53,31 +104,43 @@ struct Table {
     rows: Option<Vec<Row>>,
 }
 
-#[derive(Deserialize)]
+impl Table {
+    /// Oldest first.
+    fn joined(mut pages: Vec<Self>) -> Self {
+        let mut rows = Vec::from_iter(pages.iter_mut().flat_map(|page| page.rows.take()).flatten());
+        rows.sort_by_key(|row| row.object.metadata.creation_timestamp.clone());
+        Self { rows: Some(rows), ..pages.into_iter().next().unwrap_or_default() }
+    }
+
+    fn rows(&self) -> &[Row] {
+        self.rows.as_deref().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Deserialize)]
 struct Column {
     name: String,
     #[serde(default)]
     priority: i32,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Row {
     cells: Vec<Value>,
-    object: RowObject,
-}
-
-#[derive(Deserialize)]
-struct RowObject {
-    metadata: ObjectMeta,
+    /// Only its metadata, unless more was asked for.
+    object: Box<Operation>,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let client = connection.open()?;
     let call = request(&args, &client).await?;
+    if args.watch {
+        return watch::run(&args, &client, Call { accept: TABLE, ..call }).await;
+    }
     let lines = match args.output {
         None | Some(Format::Wide) => {
             let pages = pages(&client, Call { accept: TABLE, ..call }, |page: &Table| &page.metadata).await?;
-            table(pages, &args)
+            table(&Table::joined(pages), &args)
         }
         Some(format) => {
             let pages = pages(&client, call, |page: &OperationList| &page.metadata).await?;
@@ -126,27 +189,11 @@ pub async fn pages<T: DeserializeOwned>(
     Ok(pages)
 }
 
-fn table(mut pages: Vec<Table>, args: &Args) -> Vec<String> {
-    let mut rows: Vec<Row> = pages.iter_mut().flat_map(|page| page.rows.take().unwrap_or_default()).collect();
-    let Some(columns) = pages.first().map(|page| &page.column_definitions).filter(|_| !rows.is_empty())
-    else {
+fn table(list: &Table, args: &Args) -> Vec<String> {
+    if list.rows().is_empty() {
         return Vec::new();
-    };
-    rows.sort_by_key(|row| row.object.metadata.creation_timestamp.clone());
-    let line = |namespace: Option<String>, cells: Vec<String>| {
-        let shown =
-            cells.into_iter().zip(columns).filter(|(_, it)| it.priority == 0 || args.output.is_some());
-        namespace.filter(|_| args.all_namespaces).into_iter().chain(shown.map(|(cell, _)| cell)).collect()
-    };
-    let cell = |value| match value {
-        Value::Null => "<none>".into(),
-        Value::String(text) => text,
-        other => other.to_string(),
-    };
-    let header =
-        line(Some("NAMESPACE".into()), columns.iter().map(|column| column.name.to_uppercase()).collect());
-    let body = rows
-        .into_iter()
-        .map(|row| line(row.object.metadata.namespace, row.cells.into_iter().map(cell).collect()));
-    text::table(&(!args.no_headers).then_some(header).into_iter().chain(body).collect::<Vec<_>>())
+    }
+    let body = list.rows().iter().map(|row| args.cells(&list.column_definitions, row));
+    let header = (!args.no_headers).then(|| args.header(&list.column_definitions));
+    text::table(&Vec::from_iter(header.into_iter().chain(body)), SPARE, args.width())
 }

@@ -13,6 +13,9 @@ use super::{Exit, output, text};
 use crate::api::Operation;
 use frame::Canvas;
 
+/// Sets the rest of a long line apart from the next, which may be indented by two.
+const HANG: usize = 4;
+
 pub struct Screen {
     term: Term,
     live: bool,
@@ -84,9 +87,13 @@ impl Screen {
             Exit::Running => Style::new().yellow(),
             _ => Style::new().red(),
         };
-        let Some((first, rest)) = lines.split_first() else { return };
-        self.write(&style.force_styling(self.live && self.colors).apply_to(text::clean(first)).to_string());
-        rest.iter().for_each(|line| self.print(line));
+        let style = style.force_styling(self.live && self.colors);
+        let width = if self.live { self.canvas().width } else { usize::MAX };
+        for (index, line) in lines.iter().enumerate() {
+            for part in text::wrap(line, width, HANG) {
+                self.write(&if index == 0 { style.apply_to(part).to_string() } else { part });
+            }
+        }
     }
 
     pub fn print(&mut self, line: &str) {

@@ -79,7 +79,8 @@ pub async fn history(name: &str, output: Option<Format>, client: &Client) -> Res
                 ["REVISION", "STARTED", "ACTION", "PHASE", "RESTORABLE", "REQUESTER", "OPERATION", "MESSAGE"];
             let rows =
                 [header.map(String::from).into()].into_iter().chain(release.status.history.iter().map(row));
-            text::table(&Vec::from_iter(rows)).join("\n")
+            let spare = ["RESTORABLE", "REQUESTER", "STARTED"];
+            text::table(&Vec::from_iter(rows), &spare, output::width()).join("\n")
         }
     })?;
     Ok(Exit::Succeeded)

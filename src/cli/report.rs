@@ -1,9 +1,12 @@
 //! An Operation in words. Whoever prints these lines cleans them.
 
+mod next;
+
 use std::collections::HashSet;
 
 use super::text;
 use crate::api::{Blocker, Change, Evidence, Forecast, Operation, Phase, Reason, TargetStatus};
+pub use next::next_commands;
 
 /// Such as `deployment/web`, with the namespace where that is not the Operation's.
 pub fn label(operation: &Operation, target: &TargetStatus) -> String {
@@ -43,6 +46,11 @@ fn with_detail(head: String, detail: &str) -> String {
     if detail.is_empty() { head } else { format!("{head}: {detail}") }
 }
 
+/// The position of the target that a verdict blames.
+pub fn culprit(operation: &Operation) -> Option<usize> {
+    operation.status.error.as_ref().filter(|_| operation.status.done)?.target_index
+}
+
 /// Gives one line for each change of state, for a log.
 #[derive(Default)]
 pub struct Journal {
@@ -59,13 +67,14 @@ impl Journal {
         if !status.done {
             lines.push(format!("operation/{} Running", operation.name()));
         }
-        let culprit = status.error.as_ref().and_then(|error| error.target_index).filter(|_| status.done);
         for (index, target) in status.targets.iter().enumerate() {
-            if target.phase != Phase::Pending && Some(index) != culprit {
-                lines.push(with_detail(
-                    format!("{} {}", label(operation, target), target.phase),
-                    &detail(target),
-                ));
+            let head = format!("{} {}", label(operation, target), target.phase);
+            match target.phase {
+                Phase::Pending => {}
+                _ if culprit(operation) == Some(index) => {}
+                // Its cause is told once, with the verdict.
+                Phase::Failed if !status.done => lines.push(head),
+                _ => lines.push(with_detail(head, &detail(target))),
             }
         }
         // At the end, the conclusion gives the culprit, the rollback and the blockers.
@@ -103,8 +112,15 @@ pub fn conclusion(operation: &Operation) -> Vec<String> {
         (Phase::Failed, None) => with_detail(format!("operation/{name} Failed{took}"), &status.message),
         _ => with_detail(format!("operation/{name} is still Running"), &status.message),
     }];
+    let failed = status.targets.iter().filter(|it| it.phase == Phase::Failed && !status.done);
+    let untold = failed.filter(|it| !status.message.contains(&it.message));
+    lines.extend(untold.map(|it| format!("  {} Failed: {}", label(operation, it), it.message)));
     if status.phase != Phase::Succeeded {
-        lines.extend(status.blockers.iter().map(|it| format!("  {}", blocker_of_target(operation, it))));
+        let cause = status.error.as_ref().map_or("", |error| &error.message);
+        let is_the_cause =
+            |it: &Blocker| culprit(operation) == Some(it.target_index) && cause.contains(&it.message);
+        let others = status.blockers.iter().filter(|it| !is_the_cause(it));
+        lines.extend(others.map(|it| format!("  {}", blocker_of_target(operation, it))));
     }
     lines.extend(rollback(operation).map(|line| format!("  {line}")));
     lines
@@ -184,6 +200,44 @@ pub mod tests {
             },
         });
         serde_json::from_value(operation).unwrap()
+    }
+
+    pub fn failed_release() -> Operation {
+        let mut operation = blocked_release();
+        let message = "blocked for 10 s: 1 of 4 replicas updated; ImagePullBackOff: cannot pull web:2";
+        let error = json!({"code": 9, "reason": "Blocked", "message": format!("deployment/web: {message}"), "targetIndex": 1});
+        operation.spec.changes = vec![Change::apply(json!({})); 3];
+        let status = &mut operation.status;
+        (status.phase, status.done) = (Phase::Failed, true);
+        status.error = serde_json::from_value(error).unwrap();
+        let web = &mut status.targets[1];
+        (web.phase, web.message, web.changed_fields) = (Phase::Failed, message.into(), vec!["spec".into()]);
+        operation
+    }
+
+    #[test]
+    fn a_cause_is_told_once_and_other_blockers_after_it() {
+        let mut operation = failed_release();
+        let mut other = operation.status.blockers[0].clone();
+        other.target_index = 2;
+        operation.status.blockers.push(other);
+        assert_eq!(
+            conclusion(&operation),
+            [
+                "operation/release Failed: Blocked: deployment/web: blocked for 10 s: 1 of 4 replicas updated; \
+                 ImagePullBackOff: cannot pull web:2",
+                "  service/web blocked: ImagePullBackOff on pod/web-x: cannot pull web:2",
+            ]
+        );
+    }
+
+    #[test]
+    fn during_a_rollback_the_cause_waits_for_the_conclusion() {
+        let mut operation = failed_release();
+        let status = &mut operation.status;
+        (status.phase, status.done, status.error) = (Phase::Running, false, None);
+        assert!(Journal::default().news(&operation).contains(&"deployment/web Failed".into()));
+        assert!(conclusion(&operation)[1].starts_with("  deployment/web Failed: blocked for 10 s"));
     }
 
     #[test]

@@ -1,9 +1,14 @@
 //! Text from the cluster, made safe and tidy for a terminal.
 
+mod columns;
+mod wrap;
+
 use std::fmt::Write;
 
-use console::measure_text_width;
 use serde::Serialize;
+
+pub use columns::{Columns, beside};
+pub use wrap::wrap;
 
 /// Characters that can move the cursor, start an escape sequence or reorder what is shown.
 fn is_unsafe(c: char) -> bool {
@@ -57,22 +62,10 @@ pub fn yaml(value: &impl Serialize) -> anyhow::Result<String> {
     Ok(json(&value)?)
 }
 
-/// Columns as kubectl lays them out.
-pub fn table(rows: &[Vec<String>]) -> Vec<String> {
-    let rows: Vec<Vec<String>> =
-        rows.iter().map(|row| row.iter().map(|cell| clean(cell)).collect()).collect();
-    let mut widths = Vec::new();
-    for row in &rows {
-        widths.resize(widths.len().max(row.len()), 0);
-        for (width, cell) in widths.iter_mut().zip(row) {
-            *width = measure_text_width(cell).max(*width);
-        }
-    }
-    let line = |row: &Vec<String>| {
-        let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, &width)| pad(cell, width)).collect();
-        cells.join("   ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
+/// Columns as kubectl lays them out, made to fit a terminal as [`Columns::of`] says.
+pub fn table(rows: &[Vec<String>], spare: &[&str], width: Option<usize>) -> Vec<String> {
+    let columns = Columns::of(rows, spare, width);
+    rows.iter().flat_map(|row| columns.lines(row)).collect()
 }
 
 pub fn pad(text: &str, width: usize) -> String {

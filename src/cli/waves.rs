@@ -154,7 +154,7 @@ impl Cluster<'_> {
 fn conclude(clusters: &[Cluster], name: &str, flags: &Submitting) -> Result<Exit> {
     let header = ["WAVE", "CONTEXT", "STATE", "MESSAGE"].map(String::from).into();
     let rows = Vec::from_iter([header].into_iter().chain(clusters.iter().map(|cluster| cluster.row(flags))));
-    text::table(&rows).iter().for_each(|line| say(flags, line));
+    text::table(&rows, &[], output::width()).iter().for_each(|line| say(flags, line));
     let exits = Vec::from_iter(clusters.iter().map(|cluster| cluster.exit(flags).unwrap_or(Exit::Running)));
     let worst_first = [Exit::RollbackFailed, Exit::Failed, Exit::Refused, Exit::Running];
     let exit = worst_first.into_iter().find(|exit| exits.contains(exit)).unwrap_or(Exit::Succeeded);

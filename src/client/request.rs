@@ -56,7 +56,7 @@ impl Call {
 
 /// Pauses that double up to two seconds, with jitter so that waiters do not return all at once.
 #[derive(Default)]
-pub(super) struct Backoff {
+pub(crate) struct Backoff {
     failures: u32,
 }
 

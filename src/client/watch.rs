@@ -3,9 +3,10 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::{Stream, StreamExt};
 use kube::core::WatchEvent;
-use tokio::time::{Instant, timeout};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, sleep, timeout};
 
 use super::request::{Backoff, SILENCE};
 use super::{Call, Client, Error, checked};
@@ -14,7 +15,7 @@ use crate::api::{Operation, OperationList};
 /// Below [`SILENCE`], so that a quiet watch can be told from a dead connection.
 const WATCH_SECONDS: &str = "55";
 /// An API server that is starting refuses for a moment what it will then allow.
-const REFUSAL_GRACE: Duration = Duration::from_secs(10);
+pub(crate) const REFUSAL_GRACE: Duration = Duration::from_secs(10);
 
 impl Client {
     /// Waits for the verdict on a handle, and shows `observe` each state on the way, the first and the
@@ -32,7 +33,7 @@ impl Client {
         while !seen.operation.status.done {
             let opened = Instant::now();
             // However a watch ends, reading again is the cure, and tells whether there is a lasting fault.
-            let _ = timeout(SILENCE, client.watch(&mut seen)).await;
+            let _ = client.watch(&mut seen).await;
             if seen.operation.status.done {
                 break;
             }
@@ -45,10 +46,20 @@ impl Client {
         Ok(seen.operation)
     }
 
+    /// One watch on a list, from a version on. It ends after about a minute, even on a dead connection.
+    pub(crate) async fn events<T: Clone + DeserializeOwned>(
+        &self,
+        list: Call,
+        version: &str,
+    ) -> Result<impl Stream<Item = Result<WatchEvent<T>, Error>> + use<T>, Error> {
+        let call = list.query("watch", "true").query("resourceVersion", version);
+        let (request, end) = (call.query("timeoutSeconds", WATCH_SECONDS).build()?, sleep(SILENCE));
+        let opened = timeout(SILENCE, self.kube.request_events::<T>(request)).await;
+        Ok(opened.map_err(|_| Error::timed_out())??.map(|event| Ok(event?)).take_until(end))
+    }
+
     async fn watch(&self, seen: &mut Seen<impl FnMut(&Operation)>) -> Result<(), Error> {
-        let call = self.select(seen.operation.name())?.query("watch", "true");
-        let call = call.query("resourceVersion", &seen.version).query("timeoutSeconds", WATCH_SECONDS);
-        let mut events = pin!(self.kube.request_events::<Operation>(call.build()?).await?);
+        let mut events = pin!(self.events(self.select(seen.operation.name())?, &seen.version).await?);
         while !seen.operation.status.done {
             match events.next().await.transpose()? {
                 Some(WatchEvent::Added(operation) | WatchEvent::Modified(operation)) => {

@@ -7,6 +7,8 @@ mod handles;
 mod install;
 mod manifests;
 mod manual;
+mod terminal;
+mod watching;
 
 use std::fs::{self, File};
 use std::path::PathBuf;

@@ -1,15 +1,15 @@
-//! One picture of an Operation, cut to the size of the terminal.
+//! One picture of an Operation, made to the size of the terminal.
 
 use std::time::Duration;
 
 use console::{Style, measure_text_width, truncate_str};
 
-use crate::api::{Operation, Phase, TargetStatus};
+use crate::api::{Blocker, Operation, Phase, TargetStatus};
 use crate::cli::{report, text};
 
 const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 const BLOCKER_INDENT: &str = "    ";
-const LINES_FOR_A_BLOCKER: usize = 4;
+const WIDEST_BAR: usize = 20;
 
 pub struct Canvas {
     pub width: usize,
@@ -22,17 +22,22 @@ impl Canvas {
         let progress = &operation.status.progress;
         let tick = (elapsed.as_millis() / 100 % 1000) as usize;
         let figures = format!("  {}%  {}", progress.percent, text::duration(elapsed.as_secs()));
-        let name = cut(&format!("operation/{}", operation.name()), self.width.saturating_sub(figures.len()));
-        let mut lines = vec![self.paint(Style::new().bold(), &cut(&(name + &figures), self.width))];
-        let rollback = report::rollback(operation).map(|line| cut(&line, self.width));
-        let room = self.height.saturating_sub(1 + rollback.iter().len());
+        let name = fit(
+            &format!("operation/{}", text::clean(operation.name())),
+            self.width.saturating_sub(figures.len()),
+        );
+        let mut lines = vec![self.paint(Style::new().bold(), &(name + &figures))];
+        let rollback =
+            report::rollback(operation).map(|line| text::wrap(&line, self.width, 4)).unwrap_or_default();
+        let room = self.height.saturating_sub(1 + rollback.len());
         lines.extend(self.targets(operation, Some(tick), room));
         lines.extend(rollback);
         lines.truncate(self.height);
-        lines
+        // A line that the terminal wrapped would throw the next redrawing off.
+        lines.iter().map(|line| fit(line, self.width)).collect()
     }
 
-    /// Without blockers, which the conclusion gives in full.
+    /// Without the cause and the blockers, which the conclusion gives.
     pub fn finished(&self, operation: &Operation) -> Vec<String> {
         self.targets(operation, None, usize::MAX)
     }
@@ -41,19 +46,27 @@ impl Canvas {
         let status = &operation.status;
         let labels: Vec<String> =
             status.targets.iter().map(|it| text::clean(&report::label(operation, it))).collect();
-        let label_width = labels.iter().map(|label| measure_text_width(label)).max().unwrap_or(0);
-        let label_width = label_width.min(self.width * 2 / 5);
+        // One long name must not take the room of every message.
+        let widths = labels.iter().map(|label| measure_text_width(label));
+        let label_width = widths.filter(|width| *width <= self.width * 2 / 5).max().unwrap_or(0);
         let mut blocks = Vec::new();
         for (index, (target, label)) in status.targets.iter().zip(&labels).enumerate() {
-            let mut lines =
-                vec![self.target(target, &text::pad(&cut(label, label_width), label_width), tick)];
-            for blocker in status.blockers.iter().filter(|it| it.target_index == index && tick.is_some()) {
+            let detail = match &status.error {
+                Some(error) if report::culprit(operation) == Some(index) => error.reason.to_string(),
+                _ => report::detail(target),
+            };
+            let head = format!("{} {}  ", self.bar(target, tick), text::pad(label, label_width));
+            let mut lines = text::beside(&head, &detail, self.width);
+            let is_shown = |it: &&Blocker| {
+                it.target_index == index && tick.is_some() && !target.message.contains(&it.message)
+            };
+            for blocker in status.blockers.iter().filter(is_shown) {
                 let wrapped =
-                    wrap(&report::blocker(blocker), self.width.saturating_sub(BLOCKER_INDENT.len()));
-                let line = |line| cut(&format!("{BLOCKER_INDENT}{line}"), self.width);
-                lines.extend(wrapped.iter().map(|it| self.paint(Style::new().yellow(), &line(it))));
+                    text::wrap(&format!("{BLOCKER_INDENT}{}", report::blocker(blocker)), self.width, 0);
+                lines.extend(wrapped.iter().map(|line| self.paint(Style::new().yellow(), line)));
             }
-            blocks.push((urgency(target.phase, lines.len() > 1), lines));
+            let is_blocked = status.blockers.iter().any(|it| it.target_index == index);
+            blocks.push((urgency(target.phase, is_blocked), lines));
         }
         if blocks.iter().map(|(_, lines)| lines.len()).sum::<usize>() <= room {
             return blocks.into_iter().flat_map(|(_, lines)| lines).collect();
@@ -66,21 +79,19 @@ impl Canvas {
             shown.extend(lines.into_iter().take(left));
         }
         let (done, total) = (status.progress.done, status.progress.total);
-        shown.push(self.paint(
-            Style::new().dim(),
-            &cut(&format!("  {hidden} more; {done} of {total} succeeded"), self.width),
-        ));
+        shown.push(self.paint(Style::new().dim(), &format!("  {hidden} more; {done} of {total} succeeded")));
         shown
     }
 
-    fn target(&self, target: &TargetStatus, label: &str, tick: Option<usize>) -> String {
+    /// A mark for the phase, and how far it has come.
+    fn bar(&self, target: &TargetStatus, tick: Option<usize>) -> String {
         let (mark, style) = match target.phase {
             Phase::Pending => ('·', Style::new().dim()),
             Phase::Running => (tick.map_or('…', |tick| SPINNER[tick % SPINNER.len()]), Style::new().cyan()),
             Phase::Succeeded => ('✓', Style::new().green()),
             Phase::Failed => ('✗', Style::new().red()),
         };
-        let cells = if self.width < 60 { self.width / 10 } else { 12 };
+        let cells = (self.width / 10).min(WIDEST_BAR);
         let filled = match (target.phase, target.progress.filter(|it| it.total > 0)) {
             (Phase::Succeeded, _) => cells,
             (Phase::Pending, _) | (_, None) => 0,
@@ -89,16 +100,11 @@ impl Canvas {
                 (cells.saturating_mul(it.done as usize) / it.total as usize).min(cells.saturating_sub(1))
             }
         };
-        let used = measure_text_width(label) + cells + 4;
-        let Some(left) = self.width.checked_sub(used) else {
-            return cut(&format!("{mark} {label}"), self.width);
-        };
         format!(
-            "{} {label} {}{} {}",
+            "{} {}{}",
             self.paint(style.clone(), &mark.to_string()),
             self.paint(style, &"█".repeat(filled)),
             self.paint(Style::new().dim(), &"░".repeat(cells - filled)),
-            cut(&report::detail(target), left),
         )
     }
 
@@ -118,30 +124,14 @@ fn urgency(phase: Phase, blocked: bool) -> u8 {
     }
 }
 
-/// Clean, and no wider than `width`.
-fn cut(line: &str, width: usize) -> String {
-    if width == 0 { String::new() } else { truncate_str(&text::clean(line), width, "…").into_owned() }
-}
-
-/// Breaks between words. The last line takes all that is left.
-fn wrap(message: &str, width: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for word in text::clean(message).split_whitespace() {
-        let is_full = lines.len() == LINES_FOR_A_BLOCKER;
-        match lines.last_mut() {
-            Some(line) if is_full || measure_text_width(line) + measure_text_width(word) < width => {
-                line.extend([" ", word]);
-            }
-            _ => lines.push(word.into()),
-        }
-    }
-    lines
+fn fit(line: &str, width: usize) -> String {
+    if width == 0 { String::new() } else { truncate_str(line, width, "…").into_owned() }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cli::report::tests::blocked_release;
+    use crate::cli::report::tests::{blocked_release, failed_release};
 
     #[test]
     fn each_target_has_a_bar_and_its_blockers_beneath() {
@@ -150,12 +140,41 @@ mod tests {
                 .running(&blocked_release(), Duration::from_secs(12)),
             [
                 "operation/release  40%  12s",
-                "✓ job/migrate    ████████████ complete",
-                "⠋ deployment/web ███░░░░░░░░░ 1 of 4 replicas updated",
+                "✓ ███████ job/migrate     complete",
+                "⠋ █░░░░░░ deployment/web  1 of 4 replicas updated",
                 "    ImagePullBackOff on pod/web-x: cannot pull web:2",
-                "· service/web    ░░░░░░░░░░░░ ",
+                "· ░░░░░░░ service/web",
             ]
         );
+    }
+
+    #[test]
+    fn twelve_targets_lose_no_word_at_80_columns_and_use_200() {
+        let mut operation = blocked_release();
+        let status = &mut operation.status;
+        let cause =
+            format!("cannot pull web@sha256:{}: {}", "f".repeat(64), "the registry is away; ".repeat(14));
+        status.blockers[0].message = cause.clone();
+        status.targets.resize(12, status.targets[0].clone());
+        status.targets[3].name = "a-name-that-is-longer-than-its-column".into();
+        status.targets[3].message = "3 of 3 replicas updated and available".into();
+        let picture = |width| Canvas { width, height: 23, colors: false }.running(&operation, Duration::ZERO);
+        let letters = |text: &str| text.replace(' ', "");
+        for lines in [picture(79), picture(199)] {
+            for whole in
+                [&cause, "job/a-name-that-is-longer-than-its-column 3 of 3 replicas updated and available"]
+            {
+                assert!(letters(&lines.concat()).contains(&letters(whole)), "{lines:#?}");
+            }
+            assert_eq!(lines.iter().filter(|line| line.contains(['█', '░'])).count(), 12);
+        }
+        assert_eq!(picture(199).len(), 1 + 12 + 3);
+    }
+
+    #[test]
+    fn the_last_picture_leaves_the_cause_to_the_conclusion() {
+        let lines = Canvas { width: 79, height: 23, colors: false }.finished(&failed_release());
+        assert_eq!(lines[1..], ["✗ █░░░░░░ deployment/web  Blocked", "· ░░░░░░░ service/web"]);
     }
 
     #[test]

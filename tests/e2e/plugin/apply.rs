@@ -25,9 +25,13 @@ fn it_waits_for_the_pods_and_prints_each_change_once() {
 fn a_failure_exits_1_and_names_its_cause() {
     let ns = Namespace::fresh();
     ns.manifest_file("app.yaml", &[deployment("web").image(MISSING_IMAGE)]);
-    let output = op(&ns, "apply -f app.yaml --fail-after-blocked 1s").exits(1).stdout;
-    assert_has(&output, ": Blocked: ");
-    assert_has(&output, MISSING_IMAGE);
+    let run = op(&ns, "apply -f app.yaml --fail-after-blocked 1s").exits(1);
+    let verdict = run.stdout.lines().last().unwrap();
+    assert_has(verdict, ": Blocked: ");
+    assert_has(verdict, MISSING_IMAGE);
+    let (_, undo) = run.stderr.split_once("To undo what it wrote: kubectl op ").unwrap();
+    op(&ns, undo).ok();
+    assert!(ns.find("Deployment", "web").is_none());
 }
 
 #[test]
@@ -150,6 +154,11 @@ fn a_failure_shows_the_last_lines_of_the_container() {
     assert_has(&output, r"| no database\u{7}");
 
     ns.manifest_file("web.yaml", &[deployment("web").script(script).never_ready()]);
-    let output = op(&ns, "apply -f web.yaml --fail-after-blocked 10s --on-failure rollback").exits(1).stdout;
-    assert_has(&output, "| no database");
+    let output =
+        Background::op(&ns, "apply -f web.yaml --fail-after-blocked 10s --on-failure rollback").exits(1);
+    let places = [": Blocked: ", "| no database", "kubectl op describe "].map(|part| {
+        assert_eq!(output.matches(part).count(), 1, "{part:?} in:\n{output}");
+        output.find(part)
+    });
+    assert!(places.is_sorted(), "{output}");
 }

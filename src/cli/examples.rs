@@ -1,0 +1,42 @@
+//! Holds the examples in each command's help to the command line that the plugin takes.
+
+use clap::{CommandFactory, Parser};
+
+use super::Cli;
+
+const MAY_HAVE_NONE: &[&str] = &["install", "uninstall", "doctor", "ui"];
+
+/// The words that a shell would pass to `kubectl op`.
+fn words(arguments: &str) -> Vec<&str> {
+    let mut words = Vec::new();
+    for (index, part) in arguments.split('\'').enumerate() {
+        match index % 2 {
+            0 => words.extend(part.split_whitespace()),
+            _ => words.push(part),
+        }
+    }
+    words.into_iter().take_while(|word| !["|", ">"].contains(word)).collect()
+}
+
+#[test]
+fn each_command_has_examples_that_parse_and_fit_80_columns() {
+    let mut root = Cli::command();
+    root.build();
+    for command in root.get_subcommands().filter(|it| !it.is_hide_set() && it.get_name() != "help") {
+        let name = command.get_name();
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let lines = Vec::from_iter(help.lines().skip_while(|line| *line != "Examples:"));
+        let examples = lines.iter().filter_map(|line| line.split_once("kubectl op "));
+        let examples = Vec::from_iter(examples.map(|(_, arguments)| words(arguments)));
+        assert!(
+            examples.iter().any(|words| words[0] == name) || MAY_HAVE_NONE.contains(&name),
+            "{name} has no example"
+        );
+        for words in examples {
+            if let Err(error) = Cli::try_parse_from(["kubectl-op"].iter().chain(&words)) {
+                panic!("{words:?}: {error}");
+            }
+        }
+        assert!(lines.iter().all(|line| line.len() < 80), "help would wrap an example of {name}");
+    }
+}

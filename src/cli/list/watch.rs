@@ -1,0 +1,166 @@
+//! `kubectl op list --watch`: the list, and then each Operation again when it changes.
+
+use std::collections::{HashMap, HashSet};
+use std::pin::pin;
+use std::time::Instant;
+
+use anyhow::Result;
+use futures::StreamExt;
+use kube::core::WatchEvent;
+
+use super::{Args, Column, Format, Row, Table, pages};
+use crate::cli::follow::Interrupt;
+use crate::cli::text::Columns;
+use crate::cli::{Exit, output, text};
+use crate::client::{Backoff, Call, Client, Error, REFUSAL_GRACE};
+
+/// Room for what is likely to come, so that later rows stay beneath their headings.
+const EXPECTED_WIDTHS: [(&str, usize); 6] =
+    [("NAMESPACE", 12), ("NAME", 28), ("TARGET", 32), ("PHASE", 9), ("REASON", 16), ("AGE", 5)];
+
+/// Goes on until Ctrl-C, or until nobody reads.
+pub async fn run(args: &Args, client: &Client, call: Call) -> Result<Exit> {
+    let call = if args.is_table() { call } else { call.query("includeObject", "Object") };
+    let mut interrupt = Interrupt::listen()?;
+    let printer = Printer { args, width: args.width(), columns: None, shown: HashMap::new() };
+    let mut watcher = Watcher { client, call, printer, is_in_outage: false };
+    let error = tokio::select! {
+        error = watcher.outlast_outages() => error,
+        () = interrupt.arrives() => return Ok(Exit::Succeeded),
+    };
+    if output::is_closed_pipe(&error) { Ok(Exit::Succeeded) } else { Err(error) }
+}
+
+struct Watcher<'a> {
+    client: &'a Client,
+    call: Call,
+    printer: Printer<'a>,
+    is_in_outage: bool,
+}
+
+impl Watcher<'_> {
+    async fn outlast_outages(&mut self) -> anyhow::Error {
+        let (mut backoff, mut refused_since) = (Backoff::default(), None);
+        loop {
+            if let Err(error) = self.list_and_watch().await {
+                let has_listed = self.printer.columns.is_some();
+                let may_pass = match error.downcast_ref::<Error>() {
+                    Some(error) if error.is_transient() => {
+                        refused_since = None;
+                        has_listed
+                    }
+                    Some(_) if self.is_in_outage => {
+                        refused_since.get_or_insert_with(Instant::now).elapsed() < REFUSAL_GRACE
+                    }
+                    _ => false,
+                };
+                if !may_pass {
+                    return error;
+                }
+                if !std::mem::replace(&mut self.is_in_outage, true) {
+                    let cause = output::causes(error.as_ref());
+                    output::note(&format!("Lost contact with the server ({cause}); still watching"));
+                    backoff = Backoff::default();
+                }
+            }
+            backoff.pause().await;
+        }
+    }
+
+    /// Returns once the server can no longer say what has changed since the list.
+    async fn list_and_watch(&mut self) -> Result<()> {
+        let pages = pages(self.client, self.call.clone(), |page: &Table| &page.metadata).await?;
+        let list = Table::joined(pages);
+        let mut version = list.metadata.resource_version.clone().unwrap_or_default();
+        print(&self.printer.listed(&list)?)?;
+        loop {
+            let mut events = pin!(self.client.events::<Table>(self.call.clone(), &version).await?);
+            self.is_in_outage = false;
+            while let Some(event) = events.next().await {
+                let (table, has_left) = match event? {
+                    WatchEvent::Added(table) | WatchEvent::Modified(table) => (table, false),
+                    WatchEvent::Deleted(table) => (table, true),
+                    WatchEvent::Bookmark(_) => continue,
+                    WatchEvent::Error(_) => return Ok(()),
+                };
+                for row in table.rows() {
+                    print(&self.printer.changed(&table.column_definitions, row)?)?;
+                    if has_left {
+                        self.printer.shown.remove(&key(row));
+                    }
+                }
+                version = table.metadata.resource_version.unwrap_or(version);
+            }
+            // A proxy that ends every watch at once must not make this spin.
+            Backoff::default().pause().await;
+        }
+    }
+}
+
+fn print(lines: &[String]) -> Result<()> {
+    lines.iter().try_for_each(|line| output::line(line))
+}
+
+fn key(row: &Row) -> String {
+    row.object.metadata.uid.clone().unwrap_or_default()
+}
+
+/// Makes lines of what is news.
+struct Printer<'a> {
+    args: &'a Args,
+    width: Option<usize>,
+    /// Laid out for the first list.
+    columns: Option<Columns>,
+    /// What was last shown of each Operation that is still listed.
+    shown: HashMap<String, Vec<String>>,
+}
+
+impl Printer<'_> {
+    fn listed(&mut self, list: &Table) -> Result<Vec<String>> {
+        let (definitions, mut lines) = (&list.column_definitions, Vec::new());
+        if self.columns.is_none() {
+            let header = self.args.header(definitions);
+            let expected = header.iter().map(|name| {
+                " ".repeat(EXPECTED_WIDTHS.iter().find(|(it, _)| it == name).map_or(0, |(_, width)| *width))
+            });
+            let cells = list.rows().iter().map(|row| self.args.cells(definitions, row));
+            let rows = Vec::from_iter([header.clone(), expected.collect()].into_iter().chain(cells));
+            let columns = self.columns.insert(Columns::of(&rows, super::SPARE, self.width));
+            if self.args.is_table() && !self.args.no_headers {
+                lines = columns.lines(&header);
+            }
+        }
+        let listed: HashSet<String> = list.rows().iter().map(key).collect();
+        self.shown.retain(|uid, _| listed.contains(uid));
+        for row in list.rows() {
+            lines.extend(self.changed(definitions, row)?);
+        }
+        Ok(lines)
+    }
+
+    fn changed(&mut self, definitions: &[Column], row: &Row) -> Result<Vec<String>> {
+        let (cells, operation) = (self.args.cells(definitions, row), &row.object);
+        let state = if self.args.is_table() {
+            // Growing older is no news.
+            let named = cells.iter().zip(self.args.header(definitions));
+            self.lines(&Vec::from_iter(
+                named.map(|(cell, name)| if name == "AGE" { String::new() } else { cell.clone() }),
+            ))
+        } else {
+            Vec::from_iter(operation.metadata.resource_version.clone())
+        };
+        if self.shown.insert(key(row), state.clone()) == Some(state) {
+            return Ok(Vec::new());
+        }
+        Ok(match self.args.output {
+            Some(Format::Json) => vec![text::json(operation)?],
+            Some(Format::Yaml) => vec!["---".into(), text::yaml(operation)?],
+            Some(Format::Name) => vec![output::qualified_name(operation)],
+            None | Some(Format::Wide) => self.lines(&cells),
+        })
+    }
+
+    fn lines(&self, cells: &[String]) -> Vec<String> {
+        self.columns.iter().flat_map(|columns| columns.lines(cells)).collect()
+    }
+}

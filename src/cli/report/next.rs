@@ -1,0 +1,62 @@
+//! What to run after an Operation that has not succeeded.
+
+use crate::api::{Change, Operation, Phase, Reason, TargetStatus};
+
+/// A line for each command, which `command` makes from a verb and the name of an Operation.
+pub fn next_commands(operation: &Operation, command: impl Fn(&str, &str) -> String) -> Vec<String> {
+    let (spec, status) = (&operation.spec, &operation.status);
+    let own = |purpose: &str, verb| format!("{purpose}: {}", command(verb, operation.name()));
+    let can_undo = status.rollback.is_none() && spec.rollback_of.is_none();
+    if !status.done {
+        let writes = spec.changes.iter().any(|change| change.track.is_none());
+        let undo = (writes && can_undo).then(|| own("To undo the change instead", "rollback"));
+        return [own("Only the waiting has ended. Resume with", "wait")].into_iter().chain(undo).collect();
+    }
+    if status.phase != Phase::Failed {
+        return Vec::new();
+    }
+    let failed_rollback =
+        status.rollback.as_ref().filter(|it| it.phase == Phase::Failed).and_then(|it| it.name.as_ref());
+    // Undoing it would go over the change that replaced it.
+    let is_superseded = status.error.as_ref().is_some_and(|error| error.reason == Reason::Superseded);
+    let has_written = status.targets.iter().zip(&spec.changes).any(was_written);
+    vec![match failed_rollback {
+        Some(name) => format!("To see why the rollback failed: {}", command("describe", name)),
+        None if has_written && can_undo && !is_superseded => own("To undo what it wrote", "rollback"),
+        None => own("To see all that happened", "describe"),
+    }]
+}
+
+fn was_written((target, change): (&TargetStatus, &Change)) -> bool {
+    !target.changed_fields.is_empty() || change.delete.is_some() && target.phase != Phase::Pending
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cli::report::tests::failed_release;
+
+    fn after(edit: impl FnOnce(&mut Operation)) -> Vec<String> {
+        let mut operation = failed_release();
+        edit(&mut operation);
+        next_commands(&operation, |verb, name| format!("{verb} {name}"))
+    }
+
+    #[test]
+    fn an_undo_is_offered_only_for_a_write_that_stands() {
+        assert_eq!(after(|_| ()), ["To undo what it wrote: rollback release"]);
+        let look = ["To see all that happened: describe release"];
+        assert_eq!(after(|it| it.status.targets[1].changed_fields.clear()), look);
+        assert_eq!(after(|it| it.spec.rollback_of = Some("earlier".into())), look);
+        assert_eq!(after(|it| it.status.error.as_mut().unwrap().reason = Reason::Superseded), look);
+        let rollback = |phase| serde_json::from_value(json!({"name": "back", "phase": phase})).unwrap();
+        assert_eq!(after(|it| it.status.rollback = rollback("Succeeded")), look);
+        assert_eq!(
+            after(|it| it.status.rollback = rollback("Failed")),
+            ["To see why the rollback failed: describe back"]
+        );
+        assert!(after(|it| it.status.phase = Phase::Succeeded).is_empty());
+    }
+}
