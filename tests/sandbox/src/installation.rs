@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -23,30 +23,15 @@ pub struct Installation {
     admin: Client,
     kubeconfig: PathBuf,
     /// The flags that the manifests give the server.
-    args: Vec<String>,
+    args: Mutex<Vec<String>>,
     workspace: Arc<Workspace>,
 }
 
 impl Installation {
     pub(crate) fn create(sandbox: &Sandbox, kustomization: &Path) -> Result<Self> {
         let balancer = Balancer::start()?;
-        let rendered = output(sandbox.kubectl()?.arg("kustomize").arg(kustomization))?;
-        let objects: Vec<Value> = serde_saphyr::from_multiple(&rendered)?;
-        let args = container_args(&objects);
-        let objects: Vec<_> =
-            objects.into_iter().filter_map(|object| localize(object, balancer.port())).collect();
-        let file = sandbox.dir().join("install.json");
-        std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())?;
-        output(sandbox.kubectl()?.args(["apply", "--server-side", "--validate=false", "-f"]).arg(file))?;
-
+        let args = Mutex::new(apply(sandbox, kustomization, balancer.port())?);
         let admin = sandbox.admin().clone();
-        for spec in objects.iter().filter(|it| it["kind"] == "CustomResourceDefinition").map(|it| &it["spec"])
-        {
-            let parts = [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["plural"]];
-            let path = format!("/apis/{}", parts.map(|part| part.as_str().unwrap_or_default()).join("/"));
-            wait_until(&format!("{path} is served"), || Ok(admin.get(&path).code == 200))?;
-        }
-
         let path = format!("/api/v1/namespaces/{NAMESPACE}/serviceaccounts/{SERVER}/token");
         let request = json!({"spec": {"expirationSeconds": 365 * 24 * 3600}});
         let granted = admin.request("POST", &path).json(&request).send().success()?;
@@ -55,9 +40,16 @@ impl Installation {
         Ok(Self { balancer, admin, kubeconfig, args, workspace: sandbox.workspace.clone() })
     }
 
+    /// Applies other manifests over the installed ones. Replicas that run go on as they are.
+    pub fn upgrade(&self, sandbox: &Sandbox, kustomization: &Path) -> Result<()> {
+        let args = apply(sandbox, kustomization, self.balancer.port())?;
+        *self.args.lock().unwrap_or_else(PoisonError::into_inner) = args;
+        Ok(())
+    }
+
     /// Starts one more replica, with the rights of the server's ServiceAccount, and waits until it is ready.
     pub fn start_replica(&self, mut options: ReplicaOptions) -> Result<Arc<Replica>> {
-        options.args.splice(..0, self.args.iter().cloned());
+        options.args.splice(..0, self.args.lock().unwrap_or_else(PoisonError::into_inner).clone());
         let replica =
             self.balancer.add(|index| Replica::start(&self.workspace, &self.kubeconfig, index, options))?;
         replica.wait_until_ready()?;
@@ -78,6 +70,25 @@ impl Installation {
     pub fn wait_until_served(&self) -> Result<()> {
         wait_until_served(&self.admin)
     }
+}
+
+/// Applies the manifests with their Service at `port`, and returns the server's flags.
+fn apply(sandbox: &Sandbox, kustomization: &Path, port: u16) -> Result<Vec<String>> {
+    let rendered = output(sandbox.kubectl()?.arg("kustomize").arg(kustomization))?;
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&rendered)?;
+    let args = container_args(&objects);
+    let objects: Vec<_> = objects.into_iter().filter_map(|object| localize(object, port)).collect();
+    let file = sandbox.dir().join("install.json");
+    std::fs::write(&file, json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())?;
+    output(sandbox.kubectl()?.args(["apply", "--server-side", "--validate=false", "-f"]).arg(file))?;
+
+    let admin = sandbox.admin();
+    for spec in objects.iter().filter(|it| it["kind"] == "CustomResourceDefinition").map(|it| &it["spec"]) {
+        let parts = [&spec["group"], &spec["versions"][0]["name"], &spec["names"]["plural"]];
+        let path = format!("/apis/{}", parts.map(|part| part.as_str().unwrap_or_default()).join("/"));
+        wait_until(&format!("{path} is served"), || Ok(admin.get(&path).code == 200))?;
+    }
+    Ok(args)
 }
 
 /// Waits until a cluster lists Operations in its discovery, and answers for them.
