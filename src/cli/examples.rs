@@ -4,7 +4,7 @@ use clap::{CommandFactory, Parser};
 
 use super::Cli;
 
-const MAY_HAVE_NONE: &[&str] = &["install", "uninstall", "doctor", "ui"];
+const MAY_HAVE_NONE: &[&str] = &["ui"];
 
 /// The words that a shell would pass to `kubectl op`.
 fn words(arguments: &str) -> Vec<&str> {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::connection::Connection;
@@ -61,8 +62,10 @@ pub async fn find(client: &Client, name: &str) -> Result<Option<Release>> {
     );
     match client.send(&Call::get(path)).await {
         Err(error) if error.code() == Some(404) => Ok(None),
-        Err(error @ Error::NotInstalled) => {
-            Err(error).context("this cluster serves no releases, or its server is too old")
+        Err(Error::NotInstalled) => {
+            // The same answer comes from a server that has Operations and no releases.
+            client.send::<IgnoredAny>(&Call::get(format!("/apis/{API_VERSION}"))).await?;
+            Err(Error::too_old("releases").into())
         }
         found => Ok(Some(found?.1)),
     }
