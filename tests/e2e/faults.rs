@@ -15,6 +15,7 @@ mod replicas;
 mod retention;
 pub mod story;
 mod tenants;
+mod upgrade;
 mod waves;
 
 use crate::harness::*;
