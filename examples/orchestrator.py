@@ -43,6 +43,8 @@ def submit(
     # The name makes it safe to ask again after a lost answer.
     for retries_left in range(SUBMIT_RETRIES, -1, -1):
         try:
+            # A repeat is answered with 200, which this client returns as None.
+            # So the handle is always read by its name.
             api.create_namespaced_custom_object(
                 GROUP, VERSION, namespace, PLURAL, operation
             )
@@ -73,6 +75,8 @@ def summarize(status: Json) -> str:
     error = status.get("error")
     parts = [f"{error['reason']}: {error['message']}" if error else status["message"]]
     parts += [f"{it['reason']}: {it['message']}" for it in status.get("blockers", [])]
+    if "rollback" in status:
+        parts.append("a rollback of it was started")
     # Messages quote the cluster, and must not steer the terminal.
     detail = "".join(c if c.isprintable() else " " for c in "; ".join(parts))
     return f"{status['phase']}: {detail}"
@@ -91,7 +95,8 @@ def wait(api: client.CustomObjectsApi, namespace: str, names: list[str]) -> bool
             if running[name] != last_summary:
                 print(name, running[name], flush=True)
             if status["done"]:
-                succeeded &= status["phase"] == "Succeeded"
+                # A verdict is final, even if its change has been undone since.
+                succeeded &= status["phase"] == "Succeeded" and "rollback" not in status
                 del running[name]
         if running:
             time.sleep(POLL_SECONDS)

@@ -1,4 +1,6 @@
-//! Programs that drive Operations: the Rust client, and the examples in Python.
+//! Programs that drive Operations: the Rust client, and the examples.
+
+mod recipes;
 
 use std::path::Path;
 use std::process::Command;
@@ -94,6 +96,13 @@ fn one_polling_loop_in_python_drives_four_kinds() {
         json!({"status": {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}});
     ns.request("PATCH", &status_path).body("application/merge-patch+json", ready.to_string()).send().ok();
     assert_eq!(run.exits(0).matches(" Succeeded").count(), 4);
+
+    // The client gives the 200 of a repeat as `None`.
+    assert_eq!(orchestrator("a", &file).exits(0).matches(" Succeeded").count(), 4);
+    assert_eq!(ns.list("Operation", "").len(), 5);
+    let undone = ns.call("POST", &format!("{}/release-a-0/rollback", ns.operations()), &json!({})).ok();
+    ns.succeeds(&undone);
+    assert!(orchestrator("a", &file).exits(1).contains("a rollback of it was started"));
 
     let broken = ns.manifest_file("broken.yaml", &[job("broken", "exit 3")]);
     assert!(orchestrator("b", &broken).exits(1).contains("Failed: TargetFailed"));
