@@ -32,7 +32,7 @@ Examples:
   kubectl op install --image registry.example.com/kube-operations:0.1.0
 
   # Give the server two namespaces, and no more
-  kubectl op install --image registry.example.com/kube-operations:0.1.0 --namespaces shop,billing --allow-user alice";
+  kubectl op install --image IMAGE --namespaces shop,billing --allow-user alice";
 
 #[derive(clap::Args)]
 #[command(after_help = INSTALL_EXAMPLES)]
