@@ -4,8 +4,6 @@ use clap::{CommandFactory, Parser};
 
 use super::Cli;
 
-const MAY_HAVE_NONE: &[&str] = &["ui"];
-
 /// The words that a shell would pass to `kubectl op`.
 fn words(arguments: &str) -> Vec<&str> {
     let mut words = Vec::new();
@@ -28,10 +26,7 @@ fn each_command_has_examples_that_parse_and_fit_80_columns() {
         let lines = Vec::from_iter(help.lines().skip_while(|line| *line != "Examples:"));
         let examples = lines.iter().filter_map(|line| line.split_once("kubectl op "));
         let examples = Vec::from_iter(examples.map(|(_, arguments)| words(arguments)));
-        assert!(
-            examples.iter().any(|words| words[0] == name) || MAY_HAVE_NONE.contains(&name),
-            "{name} has no example"
-        );
+        assert!(examples.iter().any(|words| words[0] == name), "{name} has no example");
         for words in examples {
             if let Err(error) = Cli::try_parse_from(["kubectl-op"].iter().chain(&words)) {
                 panic!("{words:?}: {error}");
