@@ -22,6 +22,16 @@ jobs:
     - uses: ./.github/actions/toolchain
     - run: sudo --preserve-env env "PATH=$PATH" "HOME=$HOME" .ci/run
 
+  oldest-kubernetes:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+    - uses: actions/checkout@v4
+      with:
+        persist-credentials: false
+    - uses: ./.github/actions/toolchain
+    - run: SANDBOX_KUBERNETES=1.30 cargo test --locked --workspace --test e2e
+
   advisories:
     runs-on: ubuntu-24.04
     steps:
