@@ -152,10 +152,15 @@ impl Connection {
         self.namespace.as_deref().filter(|namespace| !namespace.is_empty())
     }
 
-    /// A command to copy that reaches the same Operation. It holds no credential.
+    /// A command to copy that reaches the same Operation.
     pub fn command(&self, verb: &str, name: &str, namespace: &str) -> String {
+        self.aim(&format!("kubectl op {verb} {name} -n {namespace}"))
+    }
+
+    /// Adds the flags that take a kubectl command to the same cluster. They hold no credential.
+    pub fn aim(&self, command: &str) -> String {
         let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
-        let mut command = format!("kubectl op {verb} {name} -n {namespace}");
+        let mut command = command.to_owned();
         for (flag, value) in [
             ("kubeconfig", &kubeconfig),
             ("context", &self.context),
@@ -167,6 +172,12 @@ impl Connection {
             command.extend(value.iter().map(|value| format!(" --{flag} {}", text::shell_word(value))));
         }
         command
+    }
+
+    /// Names its context, so that its commands still reach this cluster after a `kubectl config use-context`.
+    pub fn pinned(&self) -> Result<Self> {
+        let current = self.read_kubeconfig()?.and_then(|it| it.current_context).filter(|it| !it.is_empty());
+        Ok(Self { context: self.context.clone().or(current), ..self.clone() })
     }
 
     pub(super) fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {

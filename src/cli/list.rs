@@ -17,7 +17,7 @@ use crate::client::{Call, Client};
 
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 /// What a narrow terminal does without.
-const SPARE: &[&str] = &["TARGET", "PROGRESS", "GENERATION"];
+const SPARE: &[&str] = &["TARGET", "AGE", "PROGRESS", "GENERATION"];
 
 #[derive(clap::Args)]
 #[command(after_help = "\

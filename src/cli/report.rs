@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use super::text;
 use crate::api::{Blocker, Change, Evidence, Forecast, Operation, Phase, Reason, TargetStatus};
-pub use next::next_commands;
+pub use next::{can_be_undone, next_commands};
 
 /// Such as `deployment/web`, with the namespace where that is not the Operation's.
 pub fn label(operation: &Operation, target: &TargetStatus) -> String {

@@ -9,6 +9,7 @@ use futures::future::join_all;
 
 use super::connection::Connection;
 use super::follow::{Interrupt, elapse};
+use super::logs::Logs;
 use super::options::Submitting;
 use super::report::{self, Journal};
 use super::submit::{self, Submission};
@@ -94,10 +95,12 @@ impl Cluster<'_> {
                 tell(vec![submit::repeat_note(&submitted.operation)?]);
             }
             let (mut operation, mut journal) = (submitted.operation, Journal::default());
+            let mut logs = Logs::new(&client);
             self.state.replace(State::Known(operation.clone().into()));
             if !flags.is_dry_run() {
                 let note = |now: &Operation| {
                     tell(journal.news(now));
+                    logs.save_early(now);
                     self.state.replace(State::Known(now.clone().into()));
                 };
                 operation = client.follow(operation, note).await?;
@@ -108,7 +111,10 @@ impl Cluster<'_> {
             } else {
                 report::conclusion(&operation)
             });
-            self.state.replace(State::Known(operation.into()));
+            self.state.replace(State::Known(operation.clone().into()));
+            if operation.status.phase == Phase::Failed {
+                tell(logs.of_failing_container(&operation).await);
+            }
             anyhow::Ok(())
         };
         if let Err(error) = work.await {
@@ -136,7 +142,12 @@ impl Cluster<'_> {
             State::Refused(cause) => ("Not changed".into(), cause.clone()),
             State::Unanswered => ("Unknown".into(), "the cluster has not answered".into()),
             State::Known(_) if flags.is_dry_run() => ("Accepted".into(), "dry run".into()),
-            State::Known(operation) => (operation.status.phase.to_string(), operation.status.message.clone()),
+            State::Known(operation) => {
+                let status = &operation.status;
+                // The cause has been told in full.
+                let reason = status.error.as_ref().map(|error| error.reason.to_string());
+                (status.phase.to_string(), reason.unwrap_or_else(|| status.message.clone()))
+            }
         };
         vec![self.wave.to_string(), self.context.into(), state, detail]
     }

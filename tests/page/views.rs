@@ -86,8 +86,8 @@ fn an_operation_shows_its_cause_its_course_and_commands_to_copy() {
         json!({"permissions": ["clipboardReadWrite", "clipboardSanitizedWrite"]}),
     );
     tab.click("button.copy");
-    let copied = json!(r"kubectl op cancel second -n operation --as 'it'\''s me'");
-    tab.wait(&format!("navigator.clipboard.readText().then(text => text.startsWith({copied}))"));
+    let copied = r"/^kubectl op cancel second -n operation --context \S+ --as 'it'\\''s me'/";
+    tab.wait(&format!("navigator.clipboard.readText().then(text => {copied}.test(text))"));
 
     namespace.cancel("second");
     tab.sees("#verdict .lead", &["Cancelled: ", "admin"]);

@@ -9,6 +9,7 @@ use futures::StreamExt;
 use kube::core::WatchEvent;
 
 use super::{Args, Column, Format, Row, Table, pages};
+use crate::api::Phase;
 use crate::cli::follow::Interrupt;
 use crate::cli::text::Columns;
 use crate::cli::{Exit, output, text};
@@ -86,7 +87,7 @@ impl Watcher<'_> {
                 for row in table.rows() {
                     print(&self.printer.changed(&table.column_definitions, row)?)?;
                     if has_left {
-                        self.printer.shown.remove(&key(row));
+                        self.printer.forget(|it| *it == key(row));
                     }
                 }
                 version = table.metadata.resource_version.unwrap_or(version);
@@ -101,8 +102,11 @@ fn print(lines: &[String]) -> Result<()> {
     lines.iter().try_for_each(|line| output::line(line))
 }
 
-fn key(row: &Row) -> String {
-    row.object.metadata.uid.clone().unwrap_or_default()
+/// Its name and UID.
+type Key = (String, String);
+
+fn key(row: &Row) -> Key {
+    (row.object.name().into(), row.object.metadata.uid.clone().unwrap_or_default())
 }
 
 /// Makes lines of what is news.
@@ -111,8 +115,8 @@ struct Printer<'a> {
     width: Option<usize>,
     /// Laid out for the first list.
     columns: Option<Columns>,
-    /// What was last shown of each Operation that is still listed.
-    shown: HashMap<String, Vec<String>>,
+    /// What was last shown of each Operation that is still listed, and whether that was its verdict.
+    shown: HashMap<Key, (Vec<String>, bool)>,
 }
 
 impl Printer<'_> {
@@ -130,12 +134,21 @@ impl Printer<'_> {
                 lines = columns.lines(&header);
             }
         }
-        let listed: HashSet<String> = list.rows().iter().map(key).collect();
-        self.shown.retain(|uid, _| listed.contains(uid));
+        let listed: HashSet<Key> = list.rows().iter().map(key).collect();
+        self.forget(|key| !listed.contains(key));
         for row in list.rows() {
             lines.extend(self.changed(definitions, row)?);
         }
         Ok(lines)
+    }
+
+    /// Running must not stay the last word on one that has gone.
+    fn forget(&mut self, is_gone: impl Fn(&Key) -> bool) {
+        for ((name, _), (_, has_ended)) in self.shown.extract_if(|key, _| is_gone(key)) {
+            if !has_ended {
+                output::note(&format!("operation/{name} was deleted, or no longer matches"));
+            }
+        }
     }
 
     fn changed(&mut self, definitions: &[Column], row: &Row) -> Result<Vec<String>> {
@@ -149,6 +162,8 @@ impl Printer<'_> {
         } else {
             Vec::from_iter(operation.metadata.resource_version.clone())
         };
+        let is_running = operation.status.phase == Phase::Running || cells.iter().any(|it| it == "Running");
+        let state = (state, !is_running);
         if self.shown.insert(key(row), state.clone()) == Some(state) {
             return Ok(Vec::new());
         }

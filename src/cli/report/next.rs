@@ -1,15 +1,13 @@
 //! What to run after an Operation that has not succeeded.
 
-use crate::api::{Change, Operation, Phase, Reason, TargetStatus};
+use crate::api::{Change, Operation, Origin, Phase, Reason, TargetStatus};
 
 /// A line for each command, which `command` makes from a verb and the name of an Operation.
 pub fn next_commands(operation: &Operation, command: impl Fn(&str, &str) -> String) -> Vec<String> {
-    let (spec, status) = (&operation.spec, &operation.status);
+    let status = &operation.status;
     let own = |purpose: &str, verb| format!("{purpose}: {}", command(verb, operation.name()));
-    let can_undo = status.rollback.is_none() && spec.rollback_of.is_none();
     if !status.done {
-        let writes = spec.changes.iter().any(|change| change.track.is_none());
-        let undo = (writes && can_undo).then(|| own("To undo the change instead", "rollback"));
+        let undo = can_be_undone(operation).then(|| own("To undo the change instead", "rollback"));
         return [own("Only the waiting has ended. Resume with", "wait")].into_iter().chain(undo).collect();
     }
     if status.phase != Phase::Failed {
@@ -17,14 +15,23 @@ pub fn next_commands(operation: &Operation, command: impl Fn(&str, &str) -> Stri
     }
     let failed_rollback =
         status.rollback.as_ref().filter(|it| it.phase == Phase::Failed).and_then(|it| it.name.as_ref());
-    // Undoing it would go over the change that replaced it.
-    let is_superseded = status.error.as_ref().is_some_and(|error| error.reason == Reason::Superseded);
-    let has_written = status.targets.iter().zip(&spec.changes).any(was_written);
     vec![match failed_rollback {
         Some(name) => format!("To see why the rollback failed: {}", command("describe", name)),
-        None if has_written && can_undo && !is_superseded => own("To undo what it wrote", "rollback"),
+        None if can_be_undone(operation) => own("To undo what it wrote", "rollback"),
         None => own("To see all that happened", "describe"),
     }]
+}
+
+/// Whether a rollback is worth offering: it has written, or may yet, and that write stands.
+pub fn can_be_undone(operation: &Operation) -> bool {
+    let (spec, status) = (&operation.spec, &operation.status);
+    let writes = match status.done {
+        true => status.targets.iter().zip(&spec.changes).any(was_written),
+        false => status.origin == Origin::Observed || spec.changes.iter().any(|it| it.track.is_none()),
+    };
+    // Undoing it would go over the change that replaced it.
+    let is_superseded = status.error.as_ref().is_some_and(|error| error.reason == Reason::Superseded);
+    writes && !is_superseded && status.rollback.is_none() && spec.rollback_of.is_none()
 }
 
 fn was_written((target, change): (&TargetStatus, &Change)) -> bool {

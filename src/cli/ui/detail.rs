@@ -37,7 +37,9 @@ impl Detail {
         let answer = timeout(PATIENCE, get(client, name)).await;
         match answer.map_or(Err(silence), |answer| answer.map_err(|error| Trouble::of(&error))) {
             Ok(operation) => {
-                if self.operation.as_ref().is_some_and(|old| old.metadata.uid != operation.metadata.uid) {
+                // What a target printed on its way to success explains no failure.
+                let subject = |it: &Operation| (it.metadata.uid.clone(), it.status.progress.done);
+                if self.operation.as_ref().is_some_and(|old| subject(old) != subject(&operation)) {
                     *self = Self::default();
                 }
                 (self.operation, self.trouble) = (Some(operation), None);
@@ -66,8 +68,11 @@ impl Detail {
     }
 
     fn is_log_due(&self, operation: &Operation) -> bool {
+        let has_lines = self.log.as_ref().is_some_and(|lines| lines.len() > 1);
+        let may_differ =
+            |(when, was_done): (Instant, bool)| !(was_done && has_lines) && when.elapsed() >= READ_LOG_EVERY;
         matches!(Standing::of(operation), Standing::Failed | Standing::Blocked)
-            && self.asked.is_none_or(|(when, was_done)| !was_done && when.elapsed() >= READ_LOG_EVERY)
+            && self.asked.is_none_or(may_differ)
     }
 }
 

@@ -65,7 +65,10 @@ pub struct Point {
 /// It takes all Operations, since a filter must not make a failure look like the last word.
 pub fn unsettled<'a>(all: &[&'a Summary]) -> Vec<&'a Summary> {
     let mut latest = HashMap::<(&str, &str), &Summary>::new();
-    for &operation in all {
+    // One that was called off has mended nothing.
+    for &operation in
+        all.iter().filter(|it| !matches!(it.standing, Standing::Cancelled | Standing::Superseded))
+    {
         for lane in &operation.lanes {
             let known = latest.entry((&operation.namespace, lane)).or_insert(operation);
             *known = std::cmp::max_by_key(*known, operation, |it| it.recency());
@@ -188,6 +191,7 @@ mod tests {
             summary("mend", "web", 50, Some(55)),
             summary("slow", "cart", 2, None),
             failed("broken", "api", 1, 5),
+            Summary { standing: Standing::Cancelled, ..summary("called-off", "api", 2, Some(3)) },
         ];
         let names = Vec::from_iter(unsettled(&Vec::from_iter(&operations)).iter().map(|it| &*it.name));
         assert_eq!(names, ["broken", "slow"]);

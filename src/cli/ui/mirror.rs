@@ -10,12 +10,12 @@ use kube::core::WatchEvent;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::summary::{ReleaseSummary, Summary};
 use super::trouble::{Kind, Trouble};
 use crate::api::{API_VERSION, Operation, PLURAL, RELEASES, Release};
-use crate::client::{Call, Client, Error, checked};
+use crate::client::{Call, Client, Error, REFUSAL_GRACE, checked};
 
 const PAGE: &str = "1000";
 /// A watch is renewed this often, so that a quiet one can be told from a dead connection.
@@ -140,17 +140,33 @@ struct Page<Object> {
 
 impl<T: Item> Feed<T> {
     async fn run(&self) {
+        let mut refused_since = None;
         loop {
-            let error = match self.list().await {
-                // However a watch ends, listing again is the cure, and tells whether there is a lasting fault.
-                Ok(version) => self.watch(version).await.err(),
-                Err(error) => {
-                    self.report(Trouble::of(&error));
-                    Some(error)
+            let mut pause = PAUSE;
+            match self.list().await {
+                Ok(version) => {
+                    refused_since = None;
+                    // However a watch ends, listing again is the cure, and tells whether there is a lasting fault.
+                    match self.watch(version).await.err().map(|error| Trouble::of(&error)) {
+                        Some(trouble) if trouble.kind == Kind::Forbidden => pause = PAUSE_AFTER_REFUSAL,
+                        Some(trouble) if trouble.kind == Kind::Unreachable => self.report(trouble),
+                        _ => {}
+                    }
                 }
-            };
-            let is_refused = error.is_some_and(|it| Trouble::of(&it).kind == Kind::Forbidden);
-            sleep(if is_refused { PAUSE_AFTER_REFUSAL } else { PAUSE }).await;
+                Err(error) => {
+                    let mut trouble = Trouble::of(&error);
+                    let may_pass = !trouble.is_outage()
+                        && self.held.borrow().items.is_some()
+                        && refused_since.get_or_insert_with(Instant::now).elapsed() < REFUSAL_GRACE;
+                    if may_pass {
+                        trouble.kind = Kind::Unavailable;
+                    } else if trouble.kind == Kind::Forbidden {
+                        pause = PAUSE_AFTER_REFUSAL;
+                    }
+                    self.report(trouble);
+                }
+            }
+            sleep(pause).await;
         }
     }
 

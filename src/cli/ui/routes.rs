@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::{RawQuery, Request, State};
@@ -27,11 +27,14 @@ const ASSETS: [(&str, &str, &str); 3] = [
     ("icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
 ];
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
+/// Time for a browser to start. If none does, the ticket must not wait for another user.
+const TICKET_LASTS: Duration = Duration::from_secs(30);
 
 struct Door {
     guard: Guard,
-    /// Leads to the address with the token, once.
+    /// Leads to the address with the token, once and soon.
     ticket: Option<String>,
+    opened: Instant,
     is_ticket_used: AtomicBool,
 }
 
@@ -47,7 +50,8 @@ pub fn router(guard: Guard, ticket: Option<String>, sources: Sources) -> Router 
     for (name, content_type, text) in ASSETS {
         router = router.route(&format!("{root}{name}"), get(([(CONTENT_TYPE, content_type)], text)));
     }
-    let door = Arc::new(Door { guard, ticket, is_ticket_used: AtomicBool::new(false) });
+    let door =
+        Arc::new(Door { guard, ticket, opened: Instant::now(), is_ticket_used: AtomicBool::new(false) });
     router
         .route(root.trim_end_matches('/'), get(Redirect::to(&root)))
         .fallback((StatusCode::NOT_FOUND, "There is no such page."))
@@ -58,7 +62,9 @@ pub fn router(guard: Guard, ticket: Option<String>, sources: Sources) -> Router 
 async fn admit(State(door): State<Arc<Door>>, request: Request, next: Next) -> impl IntoResponse {
     let path = request.uri().path().to_owned();
     let redeem = |ticket: &str| {
-        guard::begins_with(&path, ticket) && !door.is_ticket_used.swap(true, Ordering::Relaxed)
+        guard::begins_with(&path, ticket)
+            && door.opened.elapsed() < TICKET_LASTS
+            && !door.is_ticket_used.swap(true, Ordering::Relaxed)
     };
     let response = match door.guard.check(&path, request.headers()) {
         Ok(()) => next.run(request).await,

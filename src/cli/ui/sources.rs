@@ -28,13 +28,14 @@ pub struct Sources {
 
 impl Sources {
     pub fn open(connection: &Connection) -> Result<Self> {
+        let connection = connection.pinned()?;
         let client = connection.open()?;
         let tries_all = connection.namespace().is_none();
         Ok(Self {
-            cluster: host(connection).unwrap_or_default(),
+            cluster: host(&connection).unwrap_or_default(),
             operations: Mirrors::new(&client, tries_all),
             releases: Mirrors::new(&client, tries_all),
-            connection: connection.clone(),
+            connection,
             client,
         })
     }

@@ -2,7 +2,9 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use crate::api::{Evidence, ImageChange, Operation, Origin, Phase, Reason, Release, TargetStatus};
+use crate::api::{
+    Evidence, ImageChange, Operation, Origin, Phase, Reason, Release, RevisionAction, TargetStatus,
+};
 use crate::cli::{report, text};
 
 const LONGEST_TEXT: usize = 320;
@@ -147,6 +149,15 @@ impl ReleaseSummary {
         self.release.metadata.name.as_deref().unwrap_or_default()
     }
 
+    /// The last good revision before the present one. One that was undone is not good.
+    pub fn way_back(&self) -> Option<u32> {
+        let status = &self.release.status;
+        let undos = status.history.iter().filter(|it| it.action == RevisionAction::Undo);
+        let undone = Vec::from_iter(undos.filter_map(|it| it.source_revision));
+        let kept = status.history.iter().filter(|it| it.restorable).map(|it| it.revision);
+        kept.filter(|it| *it < status.revision && !undone.contains(it)).max()
+    }
+
     pub fn last_change(&self) -> i64 {
         self.release.status.history.last().and_then(|it| seconds(&it.start_time)).unwrap_or(0)
     }
@@ -169,8 +180,11 @@ fn lanes(operation: &Operation) -> Vec<String> {
     let targets = &operation.status.targets;
     let has_controller = |target: &TargetStatus| target.api_version != "v1" || target.kind == "Pod";
     let has_workload = targets.iter().any(has_controller);
-    let chosen = targets.iter().filter(|target| !has_workload || has_controller(target));
-    let mut lanes = Vec::from_iter(chosen.take(MOST_LANES).map(|it| brief(&report::label(operation, it))));
+    let mut chosen = Vec::from_iter(targets.iter().filter(|target| !has_workload || has_controller(target)));
+    // If there are too many, the one to blame must not be left out.
+    chosen.sort_by_key(|target| (target.phase != Phase::Failed, target.phase != Phase::Running));
+    let mut lanes =
+        Vec::from_iter(chosen.into_iter().take(MOST_LANES).map(|it| brief(&report::label(operation, it))));
     lanes.sort();
     lanes.dedup();
     if lanes.is_empty() { vec![format!("operation/{}", operation.name())] } else { lanes }
@@ -250,6 +264,23 @@ pub mod tests {
         assert_eq!(lanes(json!({}), &["Service", "Deployment", "Deployment"]), ["deployment/web"]);
         assert_eq!(lanes(json!({}), &["Service", "ConfigMap"]), ["configmap/web", "service/web"]);
         assert_eq!(lanes(json!({}), &[]), ["operation/a"]);
+    }
+
+    #[test]
+    fn among_many_targets_the_one_that_failed_has_a_lane() {
+        let phase = |index| if index == 10 { "Failed" } else { "Succeeded" };
+        let targets = Vec::from_iter((0..12).map(|it| target("Deployment", &it.to_string(), phase(it))));
+        let lanes = Summary::of(&operation("a", json!({}), json!({"targets": targets}))).lanes;
+        assert!(lanes.len() == MOST_LANES && lanes.contains(&"deployment/10".into()), "{lanes:?}");
+    }
+
+    #[test]
+    fn the_way_back_passes_over_a_revision_that_was_undone() {
+        let good = |revision| json!({"revision": revision, "restorable": true});
+        let undo = json!({"revision": 3, "action": "Undo", "sourceRevision": 2});
+        let status = json!({"revision": 3, "history": [good(1), good(2), undo]});
+        let release = json!({"apiVersion": "", "kind": "", "metadata": {}, "status": status});
+        assert_eq!(ReleaseSummary::of(serde_json::from_value(release).unwrap()).way_back(), Some(1));
     }
 
     #[test]

@@ -49,8 +49,12 @@ fn a_release_of_twelve_targets_reads_whole_at_80_and_200_columns() {
             assert!(columns * 2 / 3 < widest && widest <= columns, "{lines:#?}");
         }
 
+        let long = format!("apply-checkout-service-x7k2m9qp-rollback-139{columns}");
+        ns.try_submit_named(&long, json!({"changes": [{"apply": config_map("other", json!({}))}]}))
+            .expect(201);
         let list = on_terminal(&ns, columns, "list", 0);
+        assert_eq!(list.len(), ns.list("Operation", "").len() + 1, "{list:#?}");
         assert!(list.iter().all(|line| line.len() <= columns), "{list:#?}");
-        assert_has(list.last().unwrap(), "Blocked");
+        assert_has(list.iter().find(|line| line.starts_with(&name)).unwrap(), "Blocked");
     }
 }

@@ -34,6 +34,18 @@ fn each_change_is_printed_once_through_a_restart_of_the_server() {
 }
 
 #[test]
+fn running_is_not_the_last_word_on_one_that_is_deleted() {
+    let ns = Namespace::fresh();
+    submit(&ns, "doomed", deployment("web").gated());
+    let mut table = Background::op(&ns, "list -w");
+    table.prints("Running");
+    ns.delete("Operation", "doomed");
+    eventually("it is told of", || {
+        ["was deleted", "Failed"].iter().any(|it| table.prints("doomed").contains(it))
+    });
+}
+
+#[test]
 fn it_ends_when_its_reader_leaves() {
     let ns = Namespace::fresh();
     let mut watch = ns.command(KUBECTL_OP).args(["list", "-w"]).stdout(Stdio::piped()).spawn().unwrap();

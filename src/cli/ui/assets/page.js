@@ -2,6 +2,8 @@
 
 const root = document.documentElement;
 const TYPING_PAUSE_MS = 200;
+// The plugin sends a state every few seconds, so a longer silence is a connection that hangs.
+const SILENCE_MS = 20_000;
 
 /** @type {Record<string, Intl.DateTimeFormatOptions>} */
 const FORMATS = {
@@ -16,6 +18,8 @@ const FORMATS = {
 let source;
 /** @type {number | undefined} */
 let timer;
+/** @type {number | undefined} */
+let watchdog;
 
 /** @param {ParentNode} tree */
 function localizeTimes(tree) {
@@ -88,12 +92,23 @@ function show({ data }) {
   if (focused instanceof HTMLElement && focused !== document.activeElement)
     focused.focus({ preventScroll: true });
   root.dataset.connection = "live";
+  expectNews();
+}
+
+function expectNews() {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => {
+    root.dataset.connection = "lost";
+    connect();
+  }, SILENCE_MS);
 }
 
 /** A hidden tab lets go, since a browser allows only six connections to one host. */
 function connect() {
   source?.close();
+  clearTimeout(watchdog);
   if (document.hidden) return;
+  expectNews();
   source = new EventSource(location.href);
   source.addEventListener("message", show);
   source.addEventListener("error", () => {

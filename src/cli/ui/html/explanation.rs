@@ -40,21 +40,21 @@ fn advice(setting: &Setting, kind: Kind) -> (String, Markup) {
             "This cluster serves no releases".into(),
             html! {
                 p { "kube-operations is not installed here, or its server is too old." }
-                (parts::command("An administrator can install or upgrade it", "kubectl op install --image IMAGE"))
+                (parts::command("An administrator can install or upgrade it", &setting.connection.aim("kubectl op install --image IMAGE")))
             },
         ),
         Kind::NotInstalled => (
             "kube-operations is not installed in this cluster".into(),
             html! {
                 p { "Its server records Operations, so there is nothing to show without it." }
-                (parts::command("An administrator can install it", "kubectl op install --image IMAGE"))
+                (parts::command("An administrator can install it", &setting.connection.aim("kubectl op install --image IMAGE")))
             },
         ),
         Kind::Unavailable => (
             "The kube-operations server does not answer".into(),
             html! {
                 p { "The cluster is up, but cannot serve " (things) " now." }
-                (parts::command("See whether the server is running", "kubectl get pods -n kube-operations"))
+                (parts::command("See what is wrong", &setting.connection.aim("kubectl op doctor")))
             },
         ),
         Kind::Forbidden => {
@@ -65,7 +65,7 @@ fn advice(setting: &Setting, kind: Kind) -> (String, Markup) {
             let advice = html! {
                 p { "The page needs get, list and watch on " code { (resource) "." (GROUP) } ". If you have those in another namespace, name it." }
                 (another_namespace(setting))
-                (parts::command("Or ask an administrator for them", &grant))
+                (parts::command("Or ask an administrator for them", &setting.connection.aim(&grant)))
             };
             (format!("You may not read {things} in {}", setting.scope()), advice)
         }
@@ -89,11 +89,12 @@ fn another_namespace(setting: &Setting) -> Markup {
 
 pub fn no_operations(setting: &Setting) -> Markup {
     let namespace = shell_word(setting.namespace().unwrap_or("default"));
+    let observe = format!("kubectl label namespace {namespace} {GROUP}/observe=true");
     html! {
         section.explanation {
             h2 { "There are no Operations in " (setting.namespace().map_or("this cluster".into(), |_| setting.scope())) " yet" }
             p { "An Operation is one change with its verdict. The first will appear here as it starts." }
-            (parts::command("Record each rollout by kubectl, Helm or a GitOps controller", &format!("kubectl label namespace {namespace} {GROUP}/observe=true")))
+            (parts::command("Record each rollout by kubectl, Helm or a GitOps controller", &setting.connection.aim(&observe)))
             (parts::command("Or submit one", &setting.connection.command("apply", "-f app.yaml", &namespace)))
         }
     }

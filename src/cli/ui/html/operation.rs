@@ -215,17 +215,12 @@ fn commands(setting: &Setting, operation: &Operation) -> Markup {
     let [name, namespace] = [operation.name(), operation.namespace()].map(shell_word);
     let command =
         |purpose, verb| parts::command(purpose, &setting.connection.command(verb, &name, &namespace));
-    let is_undone = status.rollback.as_ref().is_some_and(|it| it.phase != Phase::Failed);
-    // Undoing it would go over the change that replaced it.
-    let is_superseded = Standing::of(operation) == Standing::Superseded;
-    let only_tracks =
-        operation.spec.changes.iter().all(|it| it.track.is_some()) && status.origin != Origin::Observed;
     html! {
         section #commands {
             h2 { "Commands" }
             div.card.padded {
                 @if !status.done { (command("Stop it, and keep what it wrote", "cancel")) }
-                @if !is_undone && !is_superseded && !only_tracks { (command("Undo what it wrote", "rollback")) }
+                @if report::can_be_undone(operation) { (command("Undo what it wrote", "rollback")) }
                 (command("See it in the terminal", "describe"))
             }
         }

@@ -142,7 +142,6 @@ fn release(setting: &Setting, summary: &ReleaseSummary, known: &Known) -> Markup
     let whole = Address::of(View::Releases, namespace, name);
     let lane = Address::of(View::Timeline, namespace, "")
         .with(|it| (it.lane, it.since) = (format!("release/{name}"), "all".into()));
-    let way_back = status.history.iter().rev().find(|it| it.restorable && it.revision < status.revision);
     html! {
         article.card.release data-key={ (namespace) "/" (name) } {
             header {
@@ -175,7 +174,7 @@ fn release(setting: &Setting, summary: &ReleaseSummary, known: &Known) -> Markup
                         @else { li { a href=(whole) { "and " (rest) " more" } } }
                     }
                 }
-                @if let Some(ReleaseRevision { revision, .. }) = way_back.filter(|_| is_alone || status.phase == Phase::Failed) {
+                @if let Some(revision) = summary.way_back().filter(|_| is_alone || status.phase == Phase::Failed) {
                     @let what = format!("--release {} --to-revision {revision}", shell_word(name));
                     (parts::command(&format!("Go back to revision {revision}"), &setting.connection.command("rollback", &what, &shell_word(namespace))))
                 }
