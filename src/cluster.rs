@@ -131,7 +131,8 @@ fn blame_the_right_party(refusal: Refusal, is_our_own: bool) -> Refusal {
         && (is_our_own || english::is_about_impersonation(&refusal.message));
     if denies_us || refusal.code == 401 {
         return Refusal::unavailable(format!("the operations server was denied: {refusal}"))
-            .classed(Class::Retry(Retry::Busy));
+            .classed(Class::Retry(Retry::Busy))
+            .beyond_the_install();
     }
     refusal
 }

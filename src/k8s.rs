@@ -41,3 +41,6 @@ pub use self::{
 };
 #[cfg(feature = "judge")]
 pub use self::{groups::is_built_in, object::*};
+
+/// The reason of a `Status` cause that says that the server itself has no right there, whoever asks.
+pub const BEYOND_THE_INSTALL: &str = "BeyondTheInstall";

@@ -57,7 +57,8 @@ pub async fn install(args: InstallArgs, connection: &Connection) -> Result<Exit>
         return output::result(&documents.join("\n---\n")).map(|()| Exit::Succeeded);
     }
     let client = connection.open()?.in_namespace(NAMESPACE);
-    let shape = starting_point(&client, &args.shape).await?.changed_by(args.shape)?;
+    let old = starting_point(&client, &args.shape).await?;
+    let (old_port, shape) = (old.port, old.changed_by(args.shape)?);
     let objects = manifests::build(&shape)?;
     check_namespaces(&client, &objects).await?;
     output::note(&shape.rights());
@@ -72,6 +73,9 @@ pub async fn install(args: InstallArgs, connection: &Connection) -> Result<Exit>
         }
         anyhow::Ok(())
     };
+    for deployment in first.iter().filter(|it| it["kind"] == "Deployment" && shape.port != old_port) {
+        cluster::move_port(&client, deployment).await?;
+    }
     apply(&first).await?;
     if args.no_wait {
         return apply(&last).await.map(|()| Exit::Succeeded);
@@ -111,6 +115,12 @@ async fn starting_point(client: &Client, flags: &Flags) -> Result<Shape> {
     ensure!(
         !shape.tuning.args.iter().any(|arg| arg.starts_with("--tls-cert-file")),
         "this install has its own certificate, which would be dropped: upgrade it with kubectl apply -k"
+    );
+    // Rights are taken away before the Deployment changes, so what is left does not tell what was meant.
+    let was_cut_short = !shape.is_scoped() && !cluster::is_bound(client, manifests::SERVER_ROLE).await?;
+    ensure!(
+        !was_cut_short || flags.say_whether_it_writes(),
+        "an earlier install was cut short: give its flags again, with --full or --track-only among them"
     );
     Ok(shape)
 }

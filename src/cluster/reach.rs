@@ -3,7 +3,10 @@
 //! RBAC is what confines the server. It is told the same bounds so that it asks for nothing beyond
 //! them, and can refuse a request at once and say why.
 
-use crate::k8s::{Identity, Refusal};
+use crate::{
+    api::TargetStatus,
+    k8s::{Identity, Refusal},
+};
 
 /// Extras that only inform, so that leaving them out widens no right.
 const INFORMATIVE_EXTRAS: [&str; 2] = ["authentication.kubernetes.io/credential-id", crate::pin::REPIN_EXTRA];
@@ -42,9 +45,15 @@ impl Reach {
             None if !self.is_scoped() => Ok(()),
             Some(namespace) => Err(self.refusal(&format!(
                 "it does not work in namespace {namespace:?}; an administrator can add that to --namespaces"
-            ))),
+            )).beyond_the_install()),
             None => Err(self.refusal("it serves no cluster-scoped target; write that with kubectl")),
         }
+    }
+
+    /// The server watches a target with its own rights. A Namespace counts as lying within itself.
+    pub fn check_target(&self, target: &TargetStatus) -> Result<(), Refusal> {
+        let is_namespace = target.api_version == "v1" && target.kind == "Namespace";
+        self.check(if is_namespace { Some(&target.name) } else { target.namespace.as_deref() })
     }
 
     /// As much of the caller's identity as the server may take on.

@@ -7,7 +7,9 @@ use super::Engine;
 use crate::{
     api::TargetStatus,
     change::{Found, Occasion, Target, kind_of},
-    k8s::{Attributes, Call, Class, Identity, ObjectExt, Refusal, Resource, Retry, is_built_in},
+    k8s::{
+        Attributes, Call, Class, Denied, Identity, ObjectExt, Refusal, Reply, Resource, Retry, is_built_in,
+    },
     runtime::Instant,
 };
 
@@ -58,22 +60,27 @@ impl Engine {
         requester: &Identity,
     ) -> Result<Found, Refusal> {
         let mut target = Box::new(Target::at(resource, status));
-        self.check_target(&target)?;
-        let call = Call::get(target.path());
-        let call = if self.may_act_as(requester) {
-            call.acting_as(requester)
-        } else {
-            self.review_read(&target, requester).await.map(|()| call)?
-        };
-        let answer = match self.cluster.send(call).await {
-            Err(refusal) => Err(Box::pin(self.confirm_denial(refusal, requester)).await),
-            reply => reply,
-        };
+        self.cluster.reach().check_target(&target.status)?;
+        let answer = self.read_for(&target, requester).await;
         if answer.as_ref().is_err_and(|refusal| refusal.class == Class::Retry(Retry::NotServed)) {
             self.discovery.forget(&target.status.api_version);
         }
         target.object = target.object_in(answer)?;
         Ok(Found::Served(target))
+    }
+
+    async fn read_for(&self, target: &Target, requester: &Identity) -> Result<Reply, Refusal> {
+        let call = Call::get(target.path());
+        if self.may_act_as(requester) {
+            match self.cluster.send(call.clone().acting_as(requester)).await {
+                // The right may come from a group that a scoped install does not pass on.
+                Err(it) if it.class == Class::Denied(Denied::Rights) && self.cluster.reach().is_scoped() => {}
+                Err(refusal) => return Err(Box::pin(self.confirm_denial(refusal, requester)).await),
+                reply => return reply,
+            }
+        }
+        self.review_read(target, requester).await?;
+        self.cluster.send(call).await
     }
 
     /// A 404 tells no resourceVersion, but a list does.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Engine;
 use crate::{
-    change::{Action, Target},
+    change::Action,
     cluster::Cluster,
     k8s::{Attributes, Call, Identity, Refusal, english},
     lifecycle::Proposal,
@@ -31,16 +31,6 @@ impl Engine {
             self.may_impersonate.store(true, Ordering::Relaxed);
         }
         reach.narrow(&record.requester).map(drop)
-    }
-
-    /// The server watches a target with its own rights. A Namespace counts as lying within itself.
-    pub(super) fn check_target(&self, Target { status, resource, .. }: &Target) -> Result<(), Refusal> {
-        let is_namespace = resource.api_version == "v1" && status.kind == "Namespace";
-        self.cluster.reach().check(if is_namespace {
-            Some(&status.name)
-        } else {
-            status.namespace.as_deref()
-        })
     }
 
     pub(super) fn may_act_as(&self, caller: &Identity) -> bool {
@@ -68,7 +58,7 @@ impl Engine {
                 "this scoped install has lost its right to act as {:?}; see kubectl op doctor",
                 caller.username
             );
-            return Refusal::of_change(403, "Forbidden", message);
+            return Refusal::of_change(403, "Forbidden", message).beyond_the_install();
         }
         self.may_impersonate.store(false, Ordering::Relaxed);
         track_only()

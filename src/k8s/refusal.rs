@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Status, StatusCause, StatusDetails};
 
-use super::english;
+use super::{BEYOND_THE_INSTALL, english};
 use crate::api::{GROUP, KIND, PLURAL};
 
 /// The reason of the cause that marks a refusal of a change as our own.
@@ -187,6 +187,10 @@ impl Refusal {
     pub fn advising(mut self, advice: &str) -> Self {
         self.message = format!("{}; {advice}", self.message);
         self.caused_by(ADVICE, "", advice)
+    }
+
+    pub fn beyond_the_install(self) -> Self {
+        self.caused_by(BEYOND_THE_INSTALL, "", "the server has no right to this")
     }
 
     pub fn causes(&self) -> &[StatusCause] {

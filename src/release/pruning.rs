@@ -23,7 +23,13 @@ impl Script {
     }
 
     /// Notes who holds each target, and replaces the prunes by those that `ledger` calls for.
-    pub fn complete(&mut self, ledger: &Ledger, others: &[Ledger]) -> Result<(), Refusal> {
+    /// `is_in_reach` says whether this install can touch an object.
+    pub fn complete(
+        &mut self,
+        ledger: &Ledger,
+        others: &[Ledger],
+        is_in_reach: impl Fn(&TargetStatus) -> bool,
+    ) -> Result<(), Refusal> {
         let options = self.plan.spec.release.clone().unwrap_or_default();
         if self.revision.content.as_deref().is_some_and(|content| !ledger.blobs_in_use().contains(content)) {
             let why =
@@ -60,7 +66,8 @@ impl Script {
         held.retain(|key, _| !named.contains(key) && !self.revision.untouched.contains(key));
         let stage = self.stage_of_prunes()?;
         for (key, held) in held {
-            match self.reason_to_let_go(&held, ledger, others, &options) {
+            let beyond = (!is_in_reach(&held.target())).then(|| "this scoped install cannot reach it".into());
+            match beyond.or_else(|| self.reason_to_let_go(&held, ledger, others, &options)) {
                 Some(why) => {
                     self.warnings.push(format!("{}: kept, since {why}", display_name(&held.target())));
                     self.revision.let_go.insert(key);

@@ -35,7 +35,7 @@ fn ledger() -> Ledger {
 
 /// Writes the first `written` changes, and fails if there are more.
 fn play(ledger: &mut Ledger, mut script: Script, written: usize) {
-    script.complete(ledger, &[]).unwrap();
+    script.complete(ledger, &[], |_| true).unwrap();
     let Script { plan, mut revision, .. } = script;
     let mut operation = Operation::new(Vec::new());
     (operation.spec, operation.status.targets) = (plan.spec, plan.targets);
@@ -68,7 +68,7 @@ fn holding(targets: &str) -> Ledger {
 
 fn pruned(script: &mut Script, ledger: &Ledger) -> Result<String, String> {
     script
-        .complete(ledger, &[])
+        .complete(ledger, &[], |_| true)
         .and_then(|()| script.check_size(ledger, &[]))
         .map_err(|refusal| refusal.message)?;
     Ok(Vec::from_iter(script.in_role(Role::Prune).map(|it| &*script.plan.targets[it].name)).join(" "))
@@ -138,7 +138,7 @@ fn going_back_runs_no_job_and_lets_go_of_what_was_taken_in() {
     play(&mut ledger, first, usize::MAX);
     play(&mut ledger, script("ConfigMap/a Job/migrate ConfigMap/new ConfigMap/old"), usize::MAX);
     let order = |mut script: Script| {
-        script.complete(&ledger, &[]).unwrap();
+        script.complete(&ledger, &[], |_| true).unwrap();
         let changes = script.plan.spec.changes.iter().zip(&script.plan.targets);
         Vec::from_iter(changes.map(|(change, target)| format!("{}:{}", change.stage, target.name))).join(" ")
     };
@@ -158,12 +158,22 @@ fn of_two_releases_that_list_an_object_the_later_holds_it() {
         (holding("Secret/a Secret/b"), Ledger { name: "other".into(), ..holding("Secret/c") });
     play(&mut theirs, script("Secret/b"), usize::MAX);
     let mut next = script("Secret/a");
-    next.complete(&ours, std::slice::from_ref(&theirs)).unwrap();
+    next.complete(&ours, std::slice::from_ref(&theirs), |_| true).unwrap();
     assert_eq!(
         (next.plan.actions.len(), &*next.warnings[0]),
         (1, "secret/b: kept, since the release other holds it")
     );
     assert!(!theirs.inventory.yield_to(&ours.inventory) && ours.inventory.yield_to(&theirs.inventory));
+}
+
+#[test]
+fn what_a_narrowed_install_cannot_reach_is_let_go() {
+    let mut next = script("Secret/a");
+    next.complete(&holding("Secret/a Node/b"), &[], |target| target.namespace.is_some()).unwrap();
+    assert_eq!(
+        (next.plan.actions.len(), &*next.warnings[0]),
+        (1, "node/b: kept, since this scoped install cannot reach it")
+    );
 }
 
 #[test]

@@ -24,8 +24,8 @@ pub type Placements = BTreeMap<String, Placement>;
 
 /// The blobs that stay, and those that go.
 ///
-/// The shared Secret stays while the record has any Secret in use. That one holds the same data, so
-/// removing this one sooner than the record would hide nothing.
+/// The shared Secret stays while the record has any Secret in use, and goes with the record. That saves a
+/// write, and whoever can read it can read the other.
 pub fn part(blobs: &Placements, wanted: &BTreeSet<&str>) -> (Placements, Placements) {
     let has_secrets = blobs.iter().any(|(key, it)| it.secrets > 0 && wanted.contains(key.as_str()));
     blobs.clone().into_iter().partition(|(key, it)| wanted.contains(key.as_str()) || it.shared && has_secrets)

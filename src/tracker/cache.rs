@@ -3,11 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
 use super::Mailbox;
 use crate::{
-    k8s::{Packed, Refusal},
+    k8s::{BEYOND_THE_INSTALL, Packed, Refusal},
     lifecycle::Seen,
     runtime::Instant,
     verdict::Key,
@@ -18,6 +19,9 @@ const MOST_QUEUED: usize = 16;
 
 /// What the indexes take for each object.
 const ENTRY_BYTES: usize = 300;
+
+/// An API server that has just started denies everything for a moment.
+const DENIAL_PASSES_WITHIN: Duration = Duration::from_secs(10);
 
 type Objects = HashMap<Arc<str>, Cached>;
 
@@ -48,6 +52,7 @@ pub struct Cache {
     next_id: u64,
     version: u64,
     last_used: Instant,
+    denied_since: Option<Instant>,
     pub bytes: usize,
     pub is_synced: bool,
     pub trouble: Option<String>,
@@ -63,6 +68,7 @@ impl Default for Cache {
             next_id: 0,
             version: 0,
             last_used: Instant::now(),
+            denied_since: None,
             bytes: 0,
             is_synced: false,
             trouble: None,
@@ -145,7 +151,7 @@ impl Cache {
         let before = std::mem::replace(&mut self.objects, HashMap::with_capacity(listed.len()));
         (self.names, self.bytes) = (BTreeSet::new(), 0);
         listed.into_iter().for_each(|(name, object)| self.insert(name, object));
-        (self.version, self.is_synced, self.trouble) = (version, true, None);
+        (self.version, self.is_synced, self.trouble, self.denied_since) = (version, true, None, None);
         if was_current { self.wake_changed_since(&before) } else { self.wake_all() }
     }
 
@@ -163,15 +169,17 @@ impl Cache {
     }
 
     pub fn advance(&mut self, version: u64) {
-        self.version = version;
+        (self.version, self.denied_since) = (version, None);
         if self.trouble.take().is_some() {
             self.wake_all();
         }
     }
 
     pub fn fail(&mut self, refusal: Refusal) {
-        if !refusal.is_transient() && !refusal.is_expired() && self.trouble.replace(refusal.message).is_none()
-        {
+        let stays_denied = refusal.has_cause(BEYOND_THE_INSTALL)
+            && Instant::now() >= *self.denied_since.get_or_insert_with(Instant::now) + DENIAL_PASSES_WITHIN;
+        let is_lasting = stays_denied || !refusal.is_transient() && !refusal.is_expired();
+        if is_lasting && self.trouble.replace(refusal.message).is_none() {
             self.wake_all();
         }
     }

@@ -7,7 +7,7 @@ mod chaos;
 mod crashes;
 mod etcd;
 mod fixtures;
-mod notifications;
+pub mod notifications;
 mod observing;
 mod proxy;
 pub mod records;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::faults::notifications;
 use crate::harness::*;
 use crate::observing;
 
@@ -53,6 +54,7 @@ fn a_scoped_install_serves_its_namespaces_and_has_no_right_beyond() {
     let robot = shop.service_account("robot");
     shop.grant_role(&robot, "edit");
     releases_and_observing_work(&shop, &robot);
+    notifications::a_sink_delivers(&cluster, &shop, &robot);
     only_those_named_are_acted_for(&shop);
     what_lies_outside_is_refused_at_once(&shop, &robot, &outside);
     its_own_token_is_confined(&cluster, &outside);
@@ -100,7 +102,10 @@ fn only_those_named_are_acted_for(shop: &Actor) {
     eventually("the group's right is in force", || send("devs", credential, "by-devs").code == 201);
     is_refused(send("devs", "scopes", "restricted"), "the extra");
     let refusal = send("system:masters", credential, "by-masters").expect(403);
-    assert!(refusal["message"].to_string().contains("cannot get resource"), "{refusal}");
+    assert!(refusal["message"].to_string().contains("cannot patch resource"), "{refusal}");
+    let track = operation("by-another-group", json!({"changes": [{"track": reference(&deployment("web"))}]}));
+    let request = alice.request("POST", &shop.operations()).header("impersonate-group", "system:masters");
+    shop.succeeds(&request.json(&track).send().expect(201));
     assert_eq!(shop.get("ConfigMap", "settings")["data"]["value"], "by-devs");
 }
 
@@ -183,9 +188,21 @@ fn the_doctor_names_what_is_wrong(shop: &Actor, robot: &Actor, outside: &Namespa
     assert!(report.contains("This is a scoped install") && report.contains("ok      Verdicts"), "{report}");
 
     observing::observe(outside);
+    shop.delete("RoleBinding", "kube-operations:server");
+    let review = json!({"spec": {"user": SERVER_ACCOUNT, "resourceAttributes": {
+        "namespace": "shop", "verb": "list", "group": "apps", "resource": "statefulsets",
+    }}});
+    eventually("the server may not read", || {
+        shop.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).ok()["status"]["allowed"]
+            != true
+    });
+    shop.blocker(&robot.submit_change(json!({"apply": stateful_set("unseen")})), "WatchFailing");
+
     shop.delete("RoleBinding", "kube-operations:account-impersonator");
     eventually("the right is gone", || robot.try_submit(settings("3")).code == 403);
     is_refused(robot.try_submit(settings("4")), "kubectl op doctor");
+    let report = robot.kubectl_op(&["doctor"]).exits(1).stdout;
+    assert!(report.contains("PROBLEM Writes"), "{report}");
     let report = outside.kubectl_op(&["doctor"]).exits(1).stdout;
     assert!(
         report.contains("rolebinding/kube-operations:account-impersonator in shop is missing"),

@@ -22,6 +22,20 @@
 
   {{- /* Helm forgets the earlier values as soon as an upgrade is given any. */}}
   {{- $live := lookup "apps/v1" "Deployment" "kube-operations" "operations-apiserver" }}
+  {{- /* Helm deletes only what it owns, so a takeover would leave the earlier rights in place. */}}
+  {{- if and $live (not (hasKey ($live.metadata.annotations | default dict) "meta.helm.sh/release-name")) }}
+    {{- $wanted := (include "kube-operations.deployment" (dict "Values" .Values "Chart" .Chart "hasAtomicConfig" (and .Values.atomicConfig (not .Values.trackOnly) (not .Values.namespaces))) | fromYaml).container.args }}
+    {{- $args := (first $live.spec.template.spec.containers).args | default list }}
+    {{- $actsAsAnyone := lookup "rbac.authorization.k8s.io/v1" "ClusterRoleBinding" "" "kube-operations:impersonator" }}
+    {{- $differs := and $actsAsAnyone .Values.trackOnly }}
+    {{- range concat $args $wanted }}
+      {{- $isOfKind := regexMatch "^--(namespaces|allow-|track-only|atomic-config)" . }}
+      {{- $differs = or $differs (and $isOfKind (ne (has . $args) (has . $wanted))) }}
+    {{- end }}
+    {{- if $differs }}
+      {{- fail "this install is not Helm's yet: take it over with the values that it has, and change them in a later upgrade" }}
+    {{- end }}
+  {{- end }}
   {{- if and $live (not .Values.full) }}
     {{- $args := (first $live.spec.template.spec.containers).args | default list }}
     {{- $wasScoped := contains " --namespaces" (print " " (join " " $args)) }}

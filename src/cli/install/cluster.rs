@@ -97,6 +97,21 @@ pub async fn apply(client: &Client, object: &Value) -> Result<()> {
     output::result(&format!("{} applied", label(object)))
 }
 
+/// An apply would add the new port beside the old one, if `kubectl apply` has set that.
+pub async fn move_port(client: &Client, deployment: &Value) -> Result<()> {
+    let (api, container) = (api(client, deployment), "/spec/template/spec/containers/0");
+    let Some(mut live) = get(client, deployment).await? else { return Ok(()) };
+    for pointer in ["ports", "args", "image"].map(|field| format!("{container}/{field}")) {
+        if let Some((old, new)) = live.pointer_mut(&pointer).zip(deployment.pointer(&pointer)) {
+            *old = new.clone();
+        }
+    }
+    let params = PatchParams { field_manager: Some("kubectl".into()), ..PatchParams::default() };
+    let patch = Patch::Merge(json!({"spec": {"template": live["spec"]["template"]}}));
+    api.patch(DEPLOYMENT, &params, &patch).await.map_err(Error::from).context("cannot change the port")?;
+    Ok(())
+}
+
 pub async fn delete(client: &Client, object: &Value) -> Result<()> {
     let params =
         if object["kind"] == "Deployment" { DeleteParams::foreground() } else { DeleteParams::background() };

@@ -16,7 +16,7 @@ use crate::api::{Change, Operation, Phase};
 use crate::cli::connection::Connection;
 use crate::cli::{Exit, output, text};
 use crate::client::{Call, Client, Error, generate_name};
-use crate::k8s::{ObjectExt, english};
+use crate::k8s::{BEYOND_THE_INSTALL, ObjectExt, english};
 
 const OLDEST_MINOR: u32 = 30;
 /// Longer than the API server waits for the server or a webhook, so that its account of a failure comes first.
@@ -52,6 +52,12 @@ fn problem(what: impl Into<String>, fix: impl Into<String>) -> Finding {
     Finding::Problem { what: what.into(), fix: fix.into() }
 }
 
+/// As opposed to a right that the user lacks.
+fn is_up_to_the_install(error: &Error) -> bool {
+    let Error::Api(status) = error else { return false };
+    status.details.iter().flat_map(|it| &it.causes).any(|cause| cause.reason == BEYOND_THE_INSTALL)
+}
+
 #[derive(Default)]
 struct Report {
     problems: usize,
@@ -62,6 +68,10 @@ impl Report {
     async fn check(&mut self, name: &str, check: impl Future<Output = Result<Finding>>) -> Result<bool> {
         let finding = match timeout(PATIENCE, check).await {
             Ok(Ok(finding)) => finding,
+            Ok(Err(error)) if error.downcast_ref().is_some_and(is_up_to_the_install) => problem(
+                output::causes(error.as_ref()),
+                "Have an administrator run kubectl op install again, with this namespace among --namespaces.",
+            ),
             Ok(Err(error)) if error.downcast_ref().and_then(Error::code) == Some(403) => {
                 Finding::Unchecked(output::causes(error.as_ref()))
             }

@@ -11,7 +11,7 @@ use super::{DEPLOYMENT, NAMESPACE};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 /// Reads, and writes Events.
-const SERVER_ROLE: &str = "kube-operations:server";
+pub const SERVER_ROLE: &str = "kube-operations:server";
 const ACCOUNTS_ROLE: &str = "kube-operations:account-impersonator";
 const NAMED_ROLE: &str = "kube-operations:named-impersonator";
 /// Finds the roles and bindings of any scope, so that none is left behind.

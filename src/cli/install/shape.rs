@@ -84,7 +84,11 @@ impl Default for Shape {
 
 impl Flags {
     pub fn name_a_kind(&self) -> bool {
-        self.full || self.track_only || !self.namespaces.is_empty()
+        self.say_whether_it_writes() || !self.namespaces.is_empty()
+    }
+
+    pub fn say_whether_it_writes(&self) -> bool {
+        self.full || self.track_only
     }
 }
 

@@ -126,6 +126,7 @@ impl Engine {
         }
         let others = self.other_holders(ledger, keys.iter().map(String::as_str));
         let others = others.iter().map(|entry| Ok(Draft::<Ledger>::read(entry)?.record));
-        script.complete(ledger, &others.collect::<Result<Vec<_>, Refusal>>()?)
+        let is_in_reach = |target: &_| self.cluster.reach().check_target(target).is_ok();
+        script.complete(ledger, &others.collect::<Result<Vec<_>, Refusal>>()?, is_in_reach)
     }
 }

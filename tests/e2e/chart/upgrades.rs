@@ -48,6 +48,17 @@ fn an_upgrade_widens_no_right_unasked_and_an_uninstall_keeps_the_store() {
     assert_eq!(cluster.admin.get(APISERVICE).code, 404);
     upgrade("--set trackOnly=true").ok();
     assert_eq!(cluster.admin.get(&format!("{RECORDS}/a.b")).ok(), record);
+
+    // As if the plugin had made a full install.
+    upgrade("--set full=true").ok();
+    let unmark = json!({"metadata": {"annotations": {"meta.helm.sh/release-name": null}}}).to_string();
+    let deployment = "/apis/apps/v1/namespaces/kube-operations/deployments/operations-apiserver";
+    cluster.admin.request("PATCH", deployment).body("application/merge-patch+json", unmark).send().ok();
+    for narrower in ["trackOnly=true", "namespaces={default}", "atomicConfig=false"] {
+        let refusal = upgrade(&format!("--take-ownership --set {narrower}")).exits(1).stderr;
+        assert!(refusal.contains("not Helm's yet"), "{refusal}");
+    }
+    upgrade("--take-ownership --set full=true").ok();
 }
 
 #[test]

@@ -97,6 +97,13 @@ fn succeed(ns: &Actor, name: &str, labels: Value) -> Value {
     ns.succeeds(&ns.call("POST", &ns.operations(), &op).expect(201))
 }
 
+/// For other kinds of install.
+pub fn a_sink_delivers(cluster: &Cluster, admin: &Actor, submitter: &Actor) {
+    let receiver = Receiver::start(cluster, &[]);
+    receiver.sink(admin, "all", json!({}));
+    receiver.gets("all", &succeed(submitter, "told", json!({})), "204");
+}
+
 #[test]
 fn no_notification_is_lost_and_a_bad_sink_says_why() {
     let cluster = Cluster::private(Setup { replicas: 2, ..Setup::default() });

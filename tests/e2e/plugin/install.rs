@@ -103,6 +103,17 @@ fn uninstall_leaves_workloads_and_install_brings_the_server_back() {
     }
     assert_eq!(codes(), [200, 404]);
     let server = ns.within("kube-operations");
+    let printed = offline(&["install", "--dry-run", "--track-only", "--image", MISSING_IMAGE]).ok();
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&printed).unwrap();
+    server.delete("Deployment", "operations-apiserver");
+    server.create(objects.iter().find(|it| it["kind"] == "Deployment").unwrap());
+    op(&ns, "install --port 10250 --no-wait").ok();
+    let pod = &server.get("Deployment", "operations-apiserver")["spec"]["template"]["spec"];
+    let ports = json!([{"name": "https", "containerPort": 10250, "protocol": "TCP"}]);
+    assert_eq!(pod["containers"][0]["ports"], ports, "the old port had another manager");
+
+    ns.kubectl(&["delete", "clusterrolebinding", "kube-operations:server"]).ok();
+    assert_has(&op(&ns, &format!("install {scoped} --no-wait")).exits(2).stderr, "cut short");
     let mut spec = server.get("Deployment", "operations-apiserver")["spec"].clone();
     let container = &mut spec["template"]["spec"]["containers"][0];
     assert_eq!(container["image"], MISSING_IMAGE);
