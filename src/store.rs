@@ -10,6 +10,7 @@ mod codec;
 mod draft;
 mod entry;
 mod feed;
+mod held;
 mod key;
 mod read;
 mod shelf;

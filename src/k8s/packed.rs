@@ -32,7 +32,7 @@ impl Packer {
         self.pack_json(&serde_json::to_vec(object).unwrap_or_default())
     }
 
-    fn pack_json(&mut self, json: &[u8]) -> Packed {
+    pub fn pack_json(&mut self, json: &[u8]) -> Packed {
         let sample = self.sample.get_or_insert_with(|| json[..json.len().min(MOST_SAMPLE_BYTES)].into());
         Packed::against(sample.clone(), json)
     }
@@ -64,7 +64,11 @@ impl Packed {
 
     /// `None` if it is unreadable, which is not the same as absent.
     pub fn unpack(&self) -> Option<Value> {
-        serde_json::from_slice(&decompress_size_prepended_with_dict(&self.bytes, &self.sample).ok()?).ok()
+        serde_json::from_slice(&self.json()?).ok()
+    }
+
+    pub fn json(&self) -> Option<Vec<u8>> {
+        decompress_size_prepended_with_dict(&self.bytes, &self.sample).ok()
     }
 }
 

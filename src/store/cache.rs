@@ -11,10 +11,12 @@ use super::{
     Entry, Event, Notice,
     codec::{self, Decoded},
 };
-use crate::k8s::Served;
+use crate::k8s::{Packer, Served};
 
 /// A watcher that is further behind is served from the API server's own history.
 const HISTORY_BYTES: usize = 2 << 20;
+/// With fewer entries in a namespace, the sample that they are packed against would take more than it saves.
+const FEWEST_TO_PACK: usize = 16;
 
 /// What a list or a watch is about.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -59,6 +61,19 @@ pub struct Namespace {
     entries: [BTreeMap<String, Arc<Entry>>; 2],
     pub stored_bytes: usize,
     pub cached_bytes: usize,
+    packer: Packer,
+}
+
+impl Namespace {
+    /// For an entry that has not changed lately. One that has been replaced is about to go.
+    fn shrink(&mut self, entry: &Arc<Entry>) {
+        let entries = &self.entries[entry.served as usize];
+        if entries.len() >= FEWEST_TO_PACK
+            && entries.get(&entry.name).is_some_and(|it| Arc::ptr_eq(it, entry))
+        {
+            entry.state.shrink(&mut self.packer);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -170,7 +185,10 @@ impl Cache {
         self.unreadable.clear();
         for decoded in listed {
             match decoded {
-                Decoded::Entry(entry) => self.insert(entry),
+                Decoded::Entry(entry) => {
+                    self.insert(entry.clone());
+                    self.shrink(&entry);
+                }
                 Decoded::Unreadable { record_name, why } => self.report(record_name, &why),
                 Decoded::Barrier => {}
             }
@@ -219,6 +237,12 @@ impl Cache {
         }
     }
 
+    fn shrink(&mut self, entry: &Arc<Entry>) {
+        if let Some(namespace) = self.namespaces.get_mut(&entry.namespace) {
+            namespace.shrink(entry);
+        }
+    }
+
     fn report(&mut self, record_name: String, why: &str) {
         if !self.unreadable.contains(&record_name) {
             tracing::warn!(record = record_name, why, "leaving a record alone");
@@ -264,6 +288,7 @@ impl Cache {
             let Some((oldest, _)) = self.history.pop_front() else { break };
             self.history_bytes -= oldest.entry.json_bytes;
             oldest.entry.forget_json();
+            self.shrink(&oldest.entry);
             self.history_after = oldest.entry.resource_version;
             for scope in Scope::around(&oldest.entry) {
                 if let Some(channel) = self.channels.get_mut(&scope) {

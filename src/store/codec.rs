@@ -61,7 +61,11 @@ pub fn deflate(json: &[u8]) -> Result<Vec<u8>, Refusal> {
 }
 
 pub fn decompress<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
-    serde_json::from_slice(&inflate(bytes)?).map_err(|_| damaged())
+    parse(&inflate(bytes)?)
+}
+
+pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Refusal> {
+    serde_json::from_slice(json).map_err(|_| damaged())
 }
 
 pub fn inflate(bytes: &[u8]) -> Result<Vec<u8>, Refusal> {

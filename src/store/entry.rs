@@ -6,7 +6,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Stored, codec};
+use super::{Stored, codec, held::Held};
 use crate::{
     api::{Operation, Origin, Phase},
     change::target_key,
@@ -92,7 +92,9 @@ pub struct Entry {
     pub stored_bytes: usize,
     pub(super) was: Option<Selectable>,
     pub(super) record_uid: String,
-    state: Box<[u8]>,
+    /// What its JSON and its state take, before either is made smaller.
+    cached_bytes: usize,
+    pub(super) state: Held,
 }
 
 fn to_json(shown: &impl Serialize) -> Result<Bytes, Refusal> {
@@ -129,6 +131,7 @@ impl Entry {
             uid: metadata.uid.unwrap_or_default(),
             resource_version: version.number,
             stored_bytes: json.len() + state.len() + blob_bytes(&blobs),
+            cached_bytes: json.len() + state.len(),
             json_bytes: json.len(),
             json: Mutex::new(Some(json)),
             selectable: Selectable { phase: status.phase, labels: metadata.labels.unwrap_or_default() },
@@ -148,7 +151,7 @@ impl Entry {
             has_finalizers: metadata.finalizers.is_some_and(|finalizers| !finalizers.is_empty()),
             was,
             record_uid: version.record_uid,
-            state: state.into(),
+            state: Held::new(&state),
         })
     }
 
@@ -159,6 +162,7 @@ impl Entry {
             served: Served::Releases,
             resource_version: version.number,
             stored_bytes: json.len() + state.len() + blob_bytes(&blobs),
+            cached_bytes: json.len() + state.len(),
             json_bytes: json.len(),
             json: Mutex::new(Some(json)),
             visible: selectable.is_some(),
@@ -178,7 +182,7 @@ impl Entry {
             has_finalizers: false,
             was,
             record_uid: version.record_uid,
-            state: state.into(),
+            state: Held::new(&state),
             namespace: ledger.namespace,
             name: ledger.name,
             uid: ledger.uid,
@@ -194,7 +198,9 @@ impl Entry {
         let kept = self.json.lock().clone();
         kept.unwrap_or_else(|| {
             match self.served {
-                Served::Operations => codec::decompress::<State<Shown>>(&self.state)
+                Served::Operations => self
+                    .state
+                    .read::<State<Shown>>()
                     .and_then(|mut state| operation_json(&mut state.record.operation, self.resource_version)),
                 Served::Releases => {
                     self.state().and_then(|state| release_json(&state.record, self.resource_version))
@@ -213,7 +219,7 @@ impl Entry {
     }
 
     pub fn cached_bytes(&self) -> usize {
-        self.json_bytes + self.state.len()
+        self.cached_bytes
     }
 
     pub fn is_done(&self) -> bool {
@@ -226,7 +232,7 @@ impl Entry {
     }
 
     pub(super) fn state<R: Stored>(&self) -> Result<State<R>, Refusal> {
-        let mut state: State<R> = codec::decompress(&self.state)?;
+        let mut state: State<R> = self.state.read()?;
         state.record.note_version(self.resource_version);
         Ok(state)
     }
