@@ -11,7 +11,7 @@ use crate::{
     k8s::{
         GroupKind, LAST_APPLIED, ObjectExt,
         fields::{self, Path, Segment},
-        is_built_in,
+        is_built_in, without_nulls,
     },
 };
 
@@ -20,7 +20,7 @@ use crate::{
 pub struct Footprint {
     /// Each path with a digest of its value, or of its absence.
     fields: Vec<(Path, String)>,
-    /// By position, the digests of other spellings of a value. Only a custom object has any.
+    /// By position, the digests of other spellings of a value.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     plain: Vec<(usize, String)>,
     /// It asked for pods, so a scale to zero must not pass for a finished rollout.
@@ -77,9 +77,10 @@ impl Footprint {
         );
         let differing = |(position, (path, exact)): (usize, &(Path, String))| {
             let value = path.find(&content);
-            let marks =
-                [value, value.map(spelling::without_zeros).as_ref()].map(|it| plain_mark(it, object, key));
-            let marks = BTreeSet::from_iter(marks.into_iter().flatten().filter(|it| it != exact));
+            let trimmed = is_custom(object).then(|| value.map(spelling::without_zeros));
+            let spellings = [value].into_iter().chain(trimmed.as_ref().map(Option::as_ref));
+            let marks = spellings.map(|it| plain_mark(it, object, key));
+            let marks = BTreeSet::from_iter(marks.filter(|it| it != exact));
             marks.into_iter().map(move |mark| (position, mark))
         };
         Self {
@@ -106,7 +107,7 @@ impl Footprint {
         let has_changed = |(position, (path, exact)): &(usize, &(Path, String))| {
             let is_known = |mark: String| mark == *exact || self.plain.contains(&(*position, mark));
             let value = path.find(&content);
-            mark(value, object, key) != *exact && !plain_mark(value, object, key).is_some_and(is_known)
+            mark(value, object, key) != *exact && !is_known(plain_mark(value, object, key))
         };
         self.fields.iter().enumerate().find(has_changed).map(|(_, (path, _))| path)
     }
@@ -141,10 +142,14 @@ fn mark(value: Option<&Value>, object: &Value, key: &Key) -> String {
     key.hex(&(object.uid(), value), 6)
 }
 
-/// The API server gives its own kinds one spelling as it stores them.
-fn plain_mark(value: Option<&Value>, object: &Value, key: &Key) -> Option<String> {
-    let is_custom = !is_built_in(GroupKind::of(object).group);
-    is_custom.then(|| mark(value.map(spelling::plain).as_ref(), object, key))
+/// The API server gives its own kinds one spelling as it stores them, but for nulls.
+fn plain_mark(value: Option<&Value>, object: &Value, key: &Key) -> String {
+    let plain = if is_custom(object) { spelling::plain } else { without_nulls };
+    mark(value.map(plain).as_ref(), object, key)
+}
+
+fn is_custom(object: &Value) -> bool {
+    !is_built_in(GroupKind::of(object).group)
 }
 
 #[cfg(test)]
@@ -155,6 +160,16 @@ mod tests {
 
     fn web(image: &str, replicas: i64) -> Value {
         json!({"spec": {"replicas": replicas, "template": {"containers": [{"name": "web", "image": image}]}}})
+    }
+
+    #[test]
+    fn an_upgrade_of_the_cluster_is_no_write() {
+        let shown = |metadata| json!({"apiVersion": "apps/v1", "spec": {"template": {"metadata": metadata}}});
+        let (old, new, key) = (shown(json!({"creationTimestamp": null})), shown(json!({})), &Key::default());
+        assert_eq!(Footprint::of_spec(&old, key).changed_in(&new, key), None);
+        assert_eq!(Footprint::of_spec(&new, key).changed_in(&old, key), None);
+        assert!(Footprint::of_spec(&old, key).changed_in(&shown(json!({"name": ""})), key).is_some());
+        assert_eq!(crate::k8s::spec_digest(&old), crate::k8s::spec_digest(&new));
     }
 
     fn of_change(before: &Value, after: &Value) -> Footprint {

@@ -163,7 +163,21 @@ pub fn truth(value: &Value) -> Option<bool> {
 /// another release has stored, so it must stay as it is.
 pub fn spec_digest(object: &Value) -> String {
     let fields = object["spec"].as_object().into_iter().flatten().filter(|(name, _)| *name != "replicas");
+    let fields = fields.map(|(name, value)| (name, without_nulls(value)));
     crate::digest::hex(&(object.uid(), std::collections::BTreeMap::from_iter(fields)), 8)
+}
+
+/// Up to 1.33 Kubernetes shows `creationTimestamp: null` in a template, so an upgrade of the cluster
+/// would pass for a write. The parser has bounded the depth.
+pub fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => {
+            let set = fields.iter().filter(|(_, it)| !it.is_null());
+            set.map(|(name, it)| (name.clone(), without_nulls(it))).collect()
+        }
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        other => other.clone(),
+    }
 }
 
 pub fn is_empty(value: &Value) -> bool {
