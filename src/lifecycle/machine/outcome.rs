@@ -61,6 +61,9 @@ impl Machine<'_> {
         writing.clock.get_or_insert(clock);
         if paused.is_some() {
             self.hold(index, "retrying the write", vec![Blocker::new("WriteRetrying", why)]);
+        } else {
+            // A short deadline may come before the blocker does, and must name a cause too.
+            self.record.operation.status.targets[index].message = clip(why);
         }
     }
 
