@@ -188,16 +188,6 @@ fn the_doctor_names_what_is_wrong(shop: &Actor, robot: &Actor, outside: &Namespa
     assert!(report.contains("This is a scoped install") && report.contains("ok      Verdicts"), "{report}");
 
     observing::observe(outside);
-    shop.delete("RoleBinding", "kube-operations:server");
-    let review = json!({"spec": {"user": SERVER_ACCOUNT, "resourceAttributes": {
-        "namespace": "shop", "verb": "list", "group": "apps", "resource": "statefulsets",
-    }}});
-    eventually("the server may not read", || {
-        shop.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).ok()["status"]["allowed"]
-            != true
-    });
-    shop.blocker(&robot.submit_change(json!({"apply": stateful_set("unseen")})), "WatchFailing");
-
     shop.delete("RoleBinding", "kube-operations:account-impersonator");
     eventually("the right is gone", || robot.try_submit(settings("3")).code == 403);
     is_refused(robot.try_submit(settings("4")), "kubectl op doctor");
@@ -209,6 +199,18 @@ fn the_doctor_names_what_is_wrong(shop: &Actor, robot: &Actor, outside: &Namespa
         "{report}"
     );
     assert!(report.contains(&format!("outside this scoped install: {}", outside.name)), "{report}");
+
+    let alice = shop.user("alice");
+    shop.grant_role(&alice, "edit");
+    shop.delete("RoleBinding", "kube-operations:server");
+    let review = json!({"spec": {"user": SERVER_ACCOUNT, "resourceAttributes": {
+        "namespace": "shop", "verb": "list", "group": "apps", "resource": "statefulsets",
+    }}});
+    eventually("the server may not read", || {
+        shop.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).ok()["status"]["allowed"]
+            != true
+    });
+    shop.blocker(&alice.submit_change(json!({"apply": stateful_set("unseen")})), "WatchFailing");
 
     outside.cluster.server().replicas().iter().for_each(|replica| replica.kill());
     eventually("the doctor names the port", || {

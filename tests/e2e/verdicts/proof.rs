@@ -88,9 +88,9 @@ fn a_container_that_ends_within_the_time_asked_for_is_unstable() {
 #[test]
 fn a_field_that_is_not_stored_is_named_and_a_void_patch_is_unconfirmed() {
     let ns = Namespace::fresh();
-    let web = ns.apply(&deployment("web").replicas(0));
+    let web = ns.apply(&stateful_set("web").replicas(0));
     // The API server drops a field whose feature is switched off, as a mutating webhook might.
-    let body = json!({"spec": {"template": {"spec": {"hostnameOverride": "web"}}}});
+    let body = json!({"spec": {"updateStrategy": {"rollingUpdate": {"maxUnavailable": 2}}}});
     let change = json!({"patch": reference(&web).with(json!({"body": body}))});
     let op = ns.succeeds(&ns.submit_change(change.clone()));
     assert_eq!(evidence(&op), "Unconfirmed");
