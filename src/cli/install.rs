@@ -83,6 +83,7 @@ pub async fn install(args: InstallArgs, connection: &Connection) -> Result<Exit>
     let finish = async {
         wait(async || cluster::rollout_blocker(&client).await).await;
         apply(&last).await?;
+        wait(async || cluster::departing_replica(&client).await).await;
         wait(async || list_operations(&client).await.map(|()| None)).await;
         output::result("kube-operations is ready.")
     };

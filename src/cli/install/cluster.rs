@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{ApiResource, DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
 use serde_json::{Value, json};
@@ -84,6 +85,13 @@ pub async fn rollout_blocker(client: &Client) -> Result<Option<String>, Error> {
     let [_, updated, available] = counts;
     let progress = format!("{updated} of {wanted} replicas updated, {available} available");
     Ok(complaints.next().or(refused.and_then(|condition| condition.message)).or(Some(progress)))
+}
+
+/// One that is shutting down still answers, with the old flags. One that is overdue may never go.
+pub async fn departing_replica(client: &Client) -> Result<Option<String>, Error> {
+    let pods = Api::<Pod>::namespaced(client.kube.clone(), NAMESPACE).list(&ListParams::default()).await?;
+    let mut deadlines = pods.into_iter().filter_map(|pod| pod.metadata.deletion_timestamp);
+    Ok(deadlines.any(|it| it.0 > Timestamp::now()).then(|| "an old replica is shutting down".into()))
 }
 
 pub async fn get(client: &Client, object: &Value) -> Result<Option<Value>, Error> {
