@@ -53,7 +53,7 @@ fn no_cluster_no_server_and_no_operations_are_each_explained() {
 
     proxy.answer("/apis/kube-operations.dev/", 503, "service unavailable");
     tab.go(&format!("{}releases?namespace=empty", page.address));
-    tab.sees("main", &["The kube-operations server does not answer", "kubectl get pods"]);
+    tab.sees("main", &["The kube-operations server does not answer", "kubectl op doctor"]);
     proxy.mend();
     tab.sees("main", &["No release matches"]);
 
