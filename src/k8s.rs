@@ -43,4 +43,5 @@ pub use self::{
 pub use self::{groups::is_built_in, object::*};
 
 /// The reason of a `Status` cause that says that the server itself has no right there, whoever asks.
+#[cfg(feature = "judge")]
 pub const BEYOND_THE_INSTALL: &str = "BeyondTheInstall";
