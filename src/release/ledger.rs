@@ -61,6 +61,13 @@ impl Entrant<'_> {
     }
 }
 
+fn shortened(message: String) -> String {
+    match message.char_indices().nth(LONGEST_MESSAGE) {
+        Some((end, _)) => format!("{}…", &message[..end]),
+        None => message,
+    }
+}
+
 impl Ledger {
     /// The revision that has the turn.
     pub fn open(&self) -> Option<&Entry> {
@@ -135,9 +142,8 @@ impl Ledger {
             self.inventory.absorb(operation, revision, rank);
         }
         entry.shown.phase = if failure.is_some() { Phase::Failed } else { Phase::Succeeded };
-        entry.shown.message = failure
-            .map(|it| format!("{}: {}", it.reason, it.message).chars().take(LONGEST_MESSAGE).collect())
-            .unwrap_or_default();
+        entry.shown.message =
+            failure.map(|it| shortened(format!("{}: {}", it.reason, it.message))).unwrap_or_default();
         entry.content.take_if(|_| failure.is_some());
         entry.shown.restorable = entry.content.is_some();
         let has_written = operation.status.targets.iter().any(|target| target.uid.is_some());

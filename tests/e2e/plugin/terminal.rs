@@ -43,8 +43,13 @@ fn a_release_of_twelve_targets_reads_whole_at_80_and_200_columns() {
         let others =
             [&format!("describe {name}"), "history deploy/checkout-service", "history --release shop"];
         let views = others.map(|line| on_terminal(&ns, columns, line, 0));
-        for lines in views.iter().map(Vec::as_slice).chain([applied]) {
-            assert!(letters(&lines.concat()).contains(&letters(blocker)), "{lines:#?}");
+        // A release keeps only the start of a long cause.
+        let release =
+            ns.kubectl(&["get", "release", "shop", "-o", "jsonpath={.status.history[-1].message}"]).ok();
+        assert_has(&release, image);
+        let causes = [blocker, blocker, &release, blocker];
+        for (lines, cause) in views.iter().map(Vec::as_slice).chain([applied]).zip(causes) {
+            assert!(letters(&lines.concat()).contains(&letters(cause)), "{lines:#?}");
             let widest = lines.iter().map(|line| console::measure_text_width(line)).max().unwrap();
             assert!(columns * 2 / 3 < widest && widest <= columns, "{lines:#?}");
         }
