@@ -190,6 +190,15 @@ pub fn is_empty(value: &Value) -> bool {
     }
 }
 
+/// At most this many characters of a text, and a mark if there were more.
+#[cfg(feature = "server")]
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.into(),
+    }
+}
+
 /// `text: detail`, or `text` alone.
 pub fn explained(text: impl Into<String>, detail: &str) -> String {
     if detail.is_empty() { text.into() } else { format!("{}: {detail}", text.into()) }

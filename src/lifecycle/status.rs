@@ -20,10 +20,7 @@ const MOST_WARNINGS: usize = 50;
 const LONGEST_MESSAGE: usize = 2000;
 
 pub fn clip(text: &str) -> String {
-    match text.char_indices().nth(LONGEST_MESSAGE) {
-        Some((end, _)) => format!("{}...", &text[..end]),
-        None => text.into(),
-    }
+    crate::k8s::shortened(text, LONGEST_MESSAGE)
 }
 
 /// Each target has its first before any has a second, and many with one reason do not hide another.

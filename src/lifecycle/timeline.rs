@@ -51,7 +51,7 @@ impl Record {
             let is_minor = |it: &TimelineEntry| Moment::Blocked.is(it) || Moment::Unblocked.is(it);
             timeline.remove(1 + timeline[1..].iter().position(is_minor).unwrap_or(0));
         }
-        let message = message.chars().take(LONGEST_MESSAGE).collect();
+        let message = crate::k8s::shortened(message, LONGEST_MESSAGE);
         timeline.push(TimelineEntry { time, type_: format!("{moment:?}"), target_index, message });
     }
 

@@ -11,7 +11,7 @@ use crate::{
         API_VERSION, Operation, OperationError, Phase, RELEASE_KIND, Release, ReleaseRevision, ReleaseStatus,
         RevisionAction,
     },
-    k8s::Refusal,
+    k8s::{Refusal, shortened},
 };
 
 const MOST_RESTORABLE: usize = 10;
@@ -58,13 +58,6 @@ pub struct Entrant<'a> {
 impl Entrant<'_> {
     fn uid(&self) -> &str {
         self.operation.metadata.uid.as_deref().unwrap_or_default()
-    }
-}
-
-fn shortened(message: String) -> String {
-    match message.char_indices().nth(LONGEST_MESSAGE) {
-        Some((end, _)) => format!("{}…", &message[..end]),
-        None => message,
     }
 }
 
@@ -142,8 +135,9 @@ impl Ledger {
             self.inventory.absorb(operation, revision, rank);
         }
         entry.shown.phase = if failure.is_some() { Phase::Failed } else { Phase::Succeeded };
-        entry.shown.message =
-            failure.map(|it| shortened(format!("{}: {}", it.reason, it.message))).unwrap_or_default();
+        entry.shown.message = failure
+            .map(|it| shortened(&format!("{}: {}", it.reason, it.message), LONGEST_MESSAGE))
+            .unwrap_or_default();
         entry.content.take_if(|_| failure.is_some());
         entry.shown.restorable = entry.content.is_some();
         let has_written = operation.status.targets.iter().any(|target| target.uid.is_some());
