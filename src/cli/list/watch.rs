@@ -87,7 +87,7 @@ impl Watcher<'_> {
                 for row in table.rows() {
                     print(&self.printer.changed(&table.column_definitions, row)?)?;
                     if has_left {
-                        self.printer.forget(|it| *it == key(row));
+                        self.printer.forget(&key(row));
                     }
                 }
                 version = table.metadata.resource_version.unwrap_or(version);
@@ -135,7 +135,9 @@ impl Printer<'_> {
             }
         }
         let listed: HashSet<Key> = list.rows().iter().map(key).collect();
-        self.forget(|key| !listed.contains(key));
+        for gone in Vec::from_iter(self.shown.keys().filter(|key| !listed.contains(key)).cloned()) {
+            self.forget(&gone);
+        }
         for row in list.rows() {
             lines.extend(self.changed(definitions, row)?);
         }
@@ -143,11 +145,9 @@ impl Printer<'_> {
     }
 
     /// Running must not stay the last word on one that has gone.
-    fn forget(&mut self, is_gone: impl Fn(&Key) -> bool) {
-        for ((name, _), (_, has_ended)) in self.shown.extract_if(|key, _| is_gone(key)) {
-            if !has_ended {
-                output::note(&format!("operation/{name} was deleted, or no longer matches"));
-            }
+    fn forget(&mut self, key @ (name, _): &Key) {
+        if self.shown.remove(key).is_some_and(|(_, has_ended)| !has_ended) {
+            output::note(&format!("operation/{name} was deleted, or no longer matches"));
         }
     }
 
