@@ -20,28 +20,29 @@
     {{- if .Values.networkPolicy.enabled }}{{ fail "a NetworkPolicy does not cover pods on the nodes' network" }}{{ end }}
   {{- end }}
 
-  {{- /* Helm forgets the earlier values as soon as an upgrade is given any. */}}
-  {{- $live := lookup "apps/v1" "Deployment" "kube-operations" "operations-apiserver" }}
-  {{- /* Helm deletes only what it owns, so a takeover would leave the earlier rights in place. */}}
-  {{- if and $live (not (hasKey ($live.metadata.annotations | default dict) "meta.helm.sh/release-name")) }}
-    {{- $wanted := (include "kube-operations.deployment" (dict "Values" .Values "Chart" .Chart "hasAtomicConfig" (and .Values.atomicConfig (not .Values.trackOnly) (not .Values.namespaces))) | fromYaml).container.args }}
+  {{- with $live := lookup "apps/v1" "Deployment" "kube-operations" "operations-apiserver" }}
     {{- $args := (first $live.spec.template.spec.containers).args | default list }}
-    {{- $actsAsAnyone := lookup "rbac.authorization.k8s.io/v1" "ClusterRoleBinding" "" "kube-operations:impersonator" }}
-    {{- $differs := and $actsAsAnyone .Values.trackOnly }}
-    {{- range concat $args $wanted }}
-      {{- $isOfKind := regexMatch "^--(namespaces|allow-|track-only|atomic-config)" . }}
-      {{- $differs = or $differs (and $isOfKind (ne (has . $args) (has . $wanted))) }}
-    {{- end }}
-    {{- if $differs }}
-      {{- fail "this install is not Helm's yet: take it over with the values that it has, and change them in a later upgrade" }}
-    {{- end }}
-  {{- end }}
-  {{- if and $live (not .Values.full) }}
-    {{- $args := (first $live.spec.template.spec.containers).args | default list }}
-    {{- $wasScoped := contains " --namespaces" (print " " (join " " $args)) }}
     {{- $wasFull := lookup "rbac.authorization.k8s.io/v1" "ClusterRoleBinding" "" "kube-operations:impersonator" }}
+
+    {{- /* Helm deletes only what it owns, so a takeover would leave the earlier rights in place. */}}
+    {{- if not (hasKey ($live.metadata.annotations | default dict) "meta.helm.sh/release-name") }}
+      {{- $hasAtomicConfig := and $.Values.atomicConfig (not $.Values.trackOnly) (not $.Values.namespaces) }}
+      {{- $wanted := (include "kube-operations.deployment" (dict "Values" $.Values "Chart" $.Chart "hasAtomicConfig" $hasAtomicConfig) | fromYaml).container.args }}
+      {{- $differs := and $wasFull $.Values.trackOnly }}
+      {{- range concat $args $wanted }}
+        {{- $isOfKind := regexMatch "^--(namespaces|allow-|track-only|atomic-config)" . }}
+        {{- $differs = or $differs (and $isOfKind (ne (has . $args) (has . $wanted))) }}
+      {{- end }}
+      {{- if $differs }}
+        {{- fail "this install is not Helm's yet: take it over with the values that it has, and change them in a later upgrade" }}
+      {{- end }}
+    {{- end }}
+
+    {{- /* Helm forgets the earlier values as soon as an upgrade is given any. */}}
+    {{- $wasScoped := contains " --namespaces" (print " " (join " " $args)) }}
     {{- $wasTrackOnly := or (has "--track-only" $args) (not (or $wasScoped $wasFull)) }}
-    {{- if or (and $wasScoped (not .Values.namespaces)) (and $wasTrackOnly (not .Values.trackOnly)) }}
+    {{- $widens := or (and $wasScoped (not $.Values.namespaces)) (and $wasTrackOnly (not $.Values.trackOnly)) }}
+    {{- if and $widens (not $.Values.full) }}
       {{- fail "this would widen the server's rights: keep the earlier values with --reset-then-reuse-values, or set full=true" }}
     {{- end }}
   {{- end }}
