@@ -766,11 +766,13 @@ spec:
         image: kube-operations:0.2.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
+          failureThreshold: 2
           httpGet:
             path: /livez
             port: https
             scheme: HTTPS
-          periodSeconds: 10
+          periodSeconds: 2
+          terminationGracePeriodSeconds: 2
           timeoutSeconds: 5
         name: server
         ports:
@@ -785,7 +787,7 @@ spec:
           timeoutSeconds: 5
         resources:
           limits:
-            memory: 512Mi
+            memory: 768Mi
           requests:
             cpu: 50m
             memory: 64Mi

@@ -9,16 +9,20 @@
 //! ```
 //!
 //! `submit`, `amend` and `rollback` serve requests, after `rights` and `admission`. The `supervisor`
-//! adopts what has no driver, by what `replicas` knows of the others. `retention` removes what has expired.
+//! adopts what has no driver, by what `replicas` knows of the others. `retention` removes what has expired,
+//! and `eviction` what a budget has no room for, apart from what `needs` finds to be in use.
 //! `releases` plans revisions and keeps the ledgers, `observed` stores the Operations for other tools' writes,
 //! and `announce` tells the log and the cluster's Events.
 
 mod admission;
 mod amend;
 mod announce;
+mod budgets;
 mod driver;
+mod eviction;
 mod find;
 mod metrics;
+mod needs;
 mod observed;
 mod owners;
 mod releases;

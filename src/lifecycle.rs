@@ -16,6 +16,7 @@ mod cancel;
 mod change_machine;
 mod claim;
 mod event;
+pub mod eviction;
 mod finishing;
 #[cfg(test)]
 mod fixtures;

@@ -18,6 +18,7 @@ mod kinds;
 mod name;
 mod namespaces;
 mod reviews;
+mod turns;
 mod watch;
 mod webhook;
 mod workloads;
@@ -32,7 +33,7 @@ pub use self::{kinds::KindName, webhook::REVIEW_PATH};
 use crate::{
     engine::Engine,
     runtime::{Instant, sleep, spawn_vital},
-    shares::Shares,
+    shares::{Fill, Shares},
 };
 
 /// The label with which a namespace opts in.
@@ -74,6 +75,10 @@ impl Observer {
         });
         spawn_vital("observer", observer.clone().follow_namespaces());
         observer
+    }
+
+    pub fn budget(&self) -> Fill {
+        self.memory.fill("workloads")
     }
 
     fn watches_of(&self, namespace: &str) -> Vec<Arc<KindWatch>> {

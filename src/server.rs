@@ -1,6 +1,7 @@
 //! Everything between the socket and the engine: TLS, authentication, authorization and REST.
 
 mod body;
+mod budgets;
 mod certs;
 mod discovery;
 mod front_proxy;

@@ -24,6 +24,14 @@ pub struct Shares {
     freed: Notify,
 }
 
+/// How much of a budget is in use.
+#[derive(serde::Serialize)]
+pub struct Fill {
+    pub budget: &'static str,
+    pub used: usize,
+    pub limit: usize,
+}
+
 #[derive(Default)]
 struct Taken {
     total: usize,
@@ -54,7 +62,10 @@ impl Shares {
         Share { shares: self.clone(), tenant, amount: 0 }
     }
 
-    #[cfg(test)]
+    pub fn fill(&self, budget: &'static str) -> Fill {
+        Fill { budget, used: self.used(), limit: self.size }
+    }
+
     pub fn used(&self) -> usize {
         self.taken.lock().total
     }

@@ -5,10 +5,12 @@
 //! | File | Job |
 //! |---|---|
 //! | `codec`, `stored` | The stored form of a record |
-//! | `entry`, `compact` | A record as it was read, with a summary for each kind |
+//! | `entry` | A record as it was read, with a summary for each kind |
+//! | `sharing`, `compact` | What similar entries share, so that each takes little memory |
 //! | `draft` | A record that is being edited, and where its blobs go |
 //! | `records`, `secrets`, `barrier` | The requests to the API server |
 //! | `cache`, `index`, `reflector` | This replica's copy of all records, and the watches that keep it current |
+//! | `usage` | What the records take in etcd and in memory |
 //! | `feed` | The changes that a watcher reads |
 //! | `namespaces`, `strays` | The records whose namespace has been deleted |
 
@@ -24,10 +26,12 @@ mod namespaces;
 mod records;
 mod reflector;
 mod secrets;
+mod sharing;
 mod stored;
 mod strays;
+mod usage;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use prometheus_client::metrics::counter::Counter;
 use tokio::sync::{mpsc, watch};
@@ -37,12 +41,13 @@ use self::{
     strays::Strays,
 };
 pub use self::{
-    cache::{Cached, Event, Usage},
+    cache::{Cached, Event},
     draft::Draft,
     entry::{Entry, Header, OperationEntry, ReleaseEntry},
     feed::Feed,
     index::Scope,
     stored::{Selectable, Stored},
+    usage::Usage,
 };
 use crate::{
     cluster::Cluster,
@@ -165,7 +170,13 @@ impl Store {
 
     /// The size of the records of one namespace, or with `None` of all records.
     pub fn usage(&self, namespace: Option<&str>) -> Usage {
-        self.cache.lock().usage(namespace)
+        let tally = &self.cache.lock().tally;
+        namespace.map_or(tally.total, |name| tally.by_namespace.get(name).copied().unwrap_or_default())
+    }
+
+    /// The size of the records of each namespace that has any.
+    pub fn usage_by_namespace(&self) -> BTreeMap<String, Usage> {
+        self.cache.lock().tally.by_namespace.clone()
     }
 
     /// Counts the records that are damaged, or of a newer format than this server knows.

@@ -35,7 +35,7 @@ pub struct Tracker {
     cluster: Cluster,
     watches: Mutex<HashMap<Source, Arc<SharedWatch>>>,
     lists: Arc<Semaphore>,
-    memory: Arc<Shares>,
+    pub memory: Arc<Shares>,
     pub open_watches: Gauge,
 }
 

@@ -10,6 +10,11 @@ tests:
   - {series: 'kube_operations_requests_total{code="503"}', values: 0+1x60}
   - {series: kube_operations_unreadable_records, values: 0x50 1x10}
   - {series: kube_operations_set_aside_total, values: 1x60}
+  - {series: 'kube_operations_budget_used_bytes{budget="stored"}', values: 75x60}
+  - {series: 'kube_operations_budget_limit_bytes{budget="stored"}', values: 100x60}
+  - {series: 'kube_operations_budget_used_bytes{budget="observed"}', values: 101x60}
+  - {series: 'kube_operations_budget_limit_bytes{budget="observed"}', values: 100x60}
+  - {series: 'kube_operations_store_refusals_total{budget="stored"}', values: 1x60}
   - {series: 'kube_operations_verdicts_total{reason="OutcomeUnknown"}', values: 1x60}
   - {series: 'kube_operations_verdicts_total{reason="Timeout"}', values: 0+1x60}
   - {series: 'kube_operations_notifications_total{sink="chat",result="dropped"}', values: 1x60}
@@ -36,6 +41,11 @@ tests:
   - {series: 'kube_operations_requests_total{code="503"}', values: 0+10x60}
   - {series: kube_operations_unreadable_records, values: 1x60}
   - {series: kube_operations_set_aside_total, values: 0x55 1x5}
+  - {series: 'kube_operations_budget_used_bytes{budget="stored"}', values: 88x60}
+  - {series: 'kube_operations_budget_limit_bytes{budget="stored"}', values: 100x60}
+  - {series: 'kube_operations_budget_used_bytes{budget="observed"}', values: 140x60}
+  - {series: 'kube_operations_budget_limit_bytes{budget="observed"}', values: 100x60}
+  - {series: 'kube_operations_store_refusals_total{budget="stored"}', values: 0x55 1x5}
   - {series: 'kube_operations_verdicts_total{reason="OutcomeUnknown"}', values: _x55 1x5}
   - {series: 'kube_operations_notifications_total{sink="chat",result="dropped"}', values: _x55 1x5}
   - {series: 'kube_operations_notifications_total{sink="audit",result="dropped"}', values: 1x55 2x5}
@@ -46,5 +56,7 @@ tests:
     - {labels: '{alertname="KubeOperationsServerErrors"}', value: 1}
     - {labels: '{alertname="KubeOperationsUnreadableRecords"}', value: 1}
     - {labels: '{alertname="KubeOperationsSetAside"}', value: 1}
+    - {labels: '{alertname="KubeOperationsBudgetShort"}', value: 2}
+    - {labels: '{alertname="KubeOperationsStoreRefusing"}', value: 1}
     - {labels: '{alertname="KubeOperationsOutcomeUnknown"}', value: 1}
     - {labels: '{alertname="KubeOperationsNotificationsDropped"}', value: 2}

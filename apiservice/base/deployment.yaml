@@ -67,16 +67,20 @@ spec:
           httpGet: {scheme: HTTPS, port: https, path: /readyz}
           periodSeconds: 3
           timeoutSeconds: 5
+        # kube-apiserver keeps its connection to a frozen replica for 45 s, and every request hangs meanwhile.
+        # This probe ends such a replica within 15 s.
         livenessProbe:
           httpGet: {scheme: HTTPS, port: https, path: /livez}
-          periodSeconds: 10
+          periodSeconds: 2
           timeoutSeconds: 5
+          failureThreshold: 2
+          terminationGracePeriodSeconds: 2
         resources:
           requests:
             cpu: 50m
             memory: 64Mi
           limits:
-            memory: 512Mi
+            memory: 768Mi
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false

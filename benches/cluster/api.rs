@@ -24,6 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub struct Api {
     server: String,
     token: String,
+    impersonated: Option<String>,
     connector: HttpsConnector<HttpConnector>,
     client: Client<HttpsConnector<HttpConnector>, Full<Bytes>>,
 }
@@ -49,7 +50,7 @@ impl Api {
 
     fn connect(server: String, token: String, connector: HttpsConnector<HttpConnector>) -> Self {
         let client = Client::builder(TokioExecutor::new()).http2_only(true).build(connector.clone());
-        Self { server, token, connector, client }
+        Self { server, token, impersonated: None, connector, client }
     }
 
     /// The same user on a connection of its own.
@@ -57,9 +58,17 @@ impl Api {
         Self::connect(self.server.clone(), self.token.clone(), self.connector.clone())
     }
 
+    /// Another user, who has every right, on a connection of its own.
+    pub fn impersonating(&self, user: &str) -> Self {
+        Self { impersonated: Some(user.into()), ..self.another() }
+    }
+
     async fn open(&self, method: &str, path: &str, body: Option<(&str, Bytes)>) -> Result<Incoming> {
         let head = http::Request::builder().method(method).uri(format!("{}{path}", self.server));
-        let head = head.header("authorization", format!("Bearer {}", self.token));
+        let mut head = head.header("authorization", format!("Bearer {}", self.token));
+        if let Some(user) = &self.impersonated {
+            head = head.header("impersonate-user", user).header("impersonate-group", "system:masters");
+        }
         let request = match body {
             Some((format, body)) => head.header("content-type", format).body(body.into())?,
             None => head.body(Full::default())?,
@@ -94,7 +103,11 @@ impl Api {
     }
 
     pub async fn create(&self, object: &Value) -> Result<Value> {
-        self.send("POST", &collection(object), Some(("application/json", object))).await
+        self.post_json(&collection(object), object).await
+    }
+
+    pub async fn post_json(&self, path: &str, body: &Value) -> Result<Value> {
+        self.send("POST", path, Some(("application/json", body))).await
     }
 
     pub async fn apply(&self, object: &Value) -> Result<Value> {
@@ -118,7 +131,7 @@ impl Api {
     pub async fn submit(&self, object: &Value) -> Result<Value> {
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
         let path = format!("{OPERATIONS}/namespaces/{namespace}/operations?progressDeadlineSeconds=3600");
-        self.send("POST", &path, Some(("application/json", object))).await
+        self.post_json(&path, object).await
     }
 
     /// Applies one manifest by an Operation, which must succeed.

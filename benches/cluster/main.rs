@@ -1,9 +1,12 @@
 //! Measures the server beside kubectl and Helm, on a real control plane. See docs/performance.md.
 
 mod api;
+mod burst;
 mod change;
 mod charts;
 mod claims;
+mod crowd;
+mod fleet;
 mod lab;
 mod manifests;
 mod neighbours;
@@ -19,7 +22,10 @@ mod tenants;
 mod verdicts;
 mod waiting;
 
-use std::{process::ExitCode, time::Instant};
+use std::{
+    process::ExitCode,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -50,6 +56,12 @@ enum Measure {
     Tenants,
     /// A write in an observed namespace, and many observed workloads at rest
     Observing,
+    /// 900 observed writes at 50 a second
+    Burst,
+    /// Eight tenants that fill different budgets at once
+    Crowd,
+    /// Many small releases, each deployed twenty times
+    Fleet,
 }
 
 /// Each measure gets a control plane of its own. The bounds are meant for the default sizes.
@@ -84,6 +96,12 @@ struct Options {
     /// Observed workloads
     #[arg(long, default_value_t = 5000, value_parser = at_least::<1>)]
     workloads: usize,
+    /// Releases in the fleet
+    #[arg(long, env = "FLEET_RELEASES", default_value_t = 2000, value_parser = at_least::<2>)]
+    releases: usize,
+    /// How long the crowd keeps sending
+    #[arg(long, default_value_t = 120)]
+    crowd_seconds: u64,
     /// `cargo bench` passes this, and `cargo test` does not.
     #[arg(long, hide = true)]
     bench: bool,
@@ -128,6 +146,9 @@ async fn run(measure: Measure, lab: &Lab, options: &Options, report: &mut Report
         Measure::Namespaces => neighbours::namespaces(lab, options.namespaces, report).await,
         Measure::Tenants => tenants::measure(lab, report).await,
         Measure::Observing => observing::measure(lab, options.samples, options.workloads, report).await,
+        Measure::Burst => burst::measure(lab, report).await,
+        Measure::Crowd => crowd::measure(lab, Duration::from_secs(options.crowd_seconds), report).await,
+        Measure::Fleet => fleet::measure(lab, options.releases, report).await,
         Measure::Pods => neighbours::pods(lab, options.pods, report).await,
     }
 }

@@ -21,7 +21,7 @@ pub fn merged(mut object: Value, patch: Value) -> Value {
     object
 }
 
-fn object(api_version: &str, kind: &str, namespace: &str, name: &str, rest: Value) -> Value {
+pub fn object(api_version: &str, kind: &str, namespace: &str, name: &str, rest: Value) -> Value {
     let metadata = json!({"namespace": namespace, "name": name, "labels": {"app": name}});
     merged(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}), rest)
 }

@@ -12,19 +12,18 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
-    lab::Lab,
+    lab::{Lab, MEMORY_LIMIT_MIB},
     manifests::{OPERATIONS, config_map, merged},
     report::{Bound, Report, milliseconds, percentile},
 };
 
 const SAMPLES: usize = 300;
-const MEMORY_LIMIT_MIB: f64 = 512.0;
 
 fn bulky(name: &str) -> Value {
     merged(config_map("heavy", name, "1"), json!({"data": {"bulk": "x".repeat(1_000_000)}}))
 }
 
-fn operation(changes: Vec<Value>) -> Value {
+pub fn operation(changes: Vec<Value>) -> Value {
     json!({"apiVersion": "kube-operations.dev/v1", "kind": "Operation", "metadata": {"generateName": "load-"}, "spec": {"changes": changes}})
 }
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Engine, Result};
 use crate::{
     k8s::{Call, Identity, ObjectExt, Refusal, path_segment},
-    lifecycle::{BYTES_PER_CHANGE, Proposal, Record, room::Room},
+    lifecycle::{BYTES_PER_CHANGE, Proposal, Record},
     runtime::{compute, random},
     shares::{Share, Tenant},
     store::Draft,
@@ -50,7 +50,7 @@ impl Engine {
             let blobs = proposal.blobs(&mut draft.record, random() as u32);
             blobs.iter().try_for_each(|blob| draft.attach(blob))
         })?;
-        self.check_room(namespace, draft.blob_bytes(), draft.record.leeway())?;
+        self.make_room(&draft.record, draft.record.demand(draft.blob_bytes()), proposal.dry_run).await?;
         Ok(draft)
     }
 
@@ -64,18 +64,6 @@ impl Engine {
         }
         share.set(bytes);
         Ok(share)
-    }
-
-    pub(super) fn check_room(&self, namespace: &str, bytes: usize, leeway: usize) -> Result<()> {
-        let own = self.store.usage(Some(namespace));
-        let room = Room {
-            stored_here: own.stored_bytes,
-            most_stored_here: self.settings.max_stored_bytes_per_namespace,
-            cached_here: own.cached_bytes,
-            cached: self.store.usage(None).cached_bytes,
-            most_cached: self.settings.max_cached_bytes,
-        };
-        room.check(namespace, bytes, leeway)
     }
 
     /// Returns the UID of a namespace that can take a new record.

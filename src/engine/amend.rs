@@ -9,7 +9,7 @@ use super::{Engine, Result};
 use crate::{
     api::Operation,
     k8s::{Class, Identity, Refusal, Served},
-    lifecycle::Record,
+    lifecycle::{Record, room::Demand},
     runtime::{backoff, sleep, timeout, wall_time},
     store::{Draft, OperationEntry, Scope},
 };
@@ -39,7 +39,8 @@ impl Engine {
                 let growth = size(&metadata).saturating_sub(size(&draft.record.operation.metadata));
                 // A delete adds a timestamp, and must work even when the store is full.
                 if growth > 1024 || growth > 0 && metadata.deletion_timestamp.is_none() {
-                    self.check_room(&entry.namespace, growth, 0)?;
+                    self.make_room(&draft.record, Demand { record: growth, ..Demand::default() }, false)
+                        .await?;
                 }
                 let ObjectMeta { name, namespace, uid, creation_timestamp, generation, .. } =
                     draft.record.operation.metadata.clone();

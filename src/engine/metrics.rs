@@ -15,7 +15,7 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use crate::{api::Phase, store::Store, tracker::Tracker};
+use crate::{api::Phase, lifecycle::room::Budget, store::Store, tracker::Tracker};
 
 pub struct Metrics {
     pub verdicts: Family<[(&'static str, String); 2], Counter>,
@@ -23,6 +23,8 @@ pub struct Metrics {
     pub verdict_lag: Histogram,
     pub adoptions: Counter,
     pub set_aside: Counter,
+    pub evictions: Family<[(&'static str, &'static str); 1], Counter>,
+    pub refusals: Family<[(&'static str, &'static str); 1], Counter>,
 }
 
 impl Metrics {
@@ -33,6 +35,8 @@ impl Metrics {
             verdict_lag: Histogram::new(exponential_buckets(0.001, 2.0, 14)),
             adoptions: Counter::default(),
             set_aside: Counter::default(),
+            evictions: Family::default(),
+            refusals: Family::default(),
         };
         let help = "Verdicts given by this replica";
         registry.register("kube_operations_verdicts", help, metrics.verdicts.clone());
@@ -48,6 +52,14 @@ impl Metrics {
         registry.register("kube_operations_store_writes", help, store.writes());
         let help = "Operations whose handling panicked on this replica";
         registry.register("kube_operations_set_aside", help, metrics.set_aside.clone());
+        let help = "Pieces of history that this replica removed to make room";
+        registry.register("kube_operations_evictions", help, metrics.evictions.clone());
+        let help = "Requests that this replica refused because no more history could go";
+        registry.register("kube_operations_store_refusals", help, metrics.refusals.clone());
+        for budget in Budget::ALL {
+            // A series that begins at zero lets an alert see its first increase.
+            drop(metrics.refusals.get_or_create(&[("budget", budget.name())]));
+        }
         registry.register_collector(Box::new(Stored(store.clone())));
         metrics
     }

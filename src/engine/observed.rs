@@ -45,7 +45,8 @@ impl Engine {
     pub async fn keep_observed(&self, observation: Observation, successor: Option<Successor>) -> Result<()> {
         let namespace = observation.target.namespace.as_deref().unwrap_or_default();
         let namespace_uid = self.check_namespace(namespace).await?;
-        if self.store.usage(None).observed_bytes > self.settings.max_observed_bytes.saturating_mul(2) {
+        let (used, quota) = (self.store.usage(None).observed, self.observed_quota());
+        if used.stored > quota.stored / 2 * 3 || used.cached > quota.cached / 2 * 3 {
             return Err(Refusal::too_many("older observed Operations have yet to make room"));
         }
         let defaults = self.with_defaults(OperationSpec::default());

@@ -91,7 +91,8 @@ impl Engine {
         let same = ledger.record.content_with(&digest);
         let key = same.clone().unwrap_or_else(|| self.key.hex(&(revision_uid, &digest), 8));
         if same.is_none() {
-            ledger.attach(&Blob { key: key.clone(), ..Blob::new(0, content, content.holds_secret()) })?;
+            let blob = Blob { key: key.clone(), ..Blob::new(0, content, content.holds_other_secret()) };
+            ledger.attach_in_parts(&blob, &content.secrets(), &self.key)?;
         }
         Ok(ContentRef { key: Some(key), digest: Some(digest), state_digest: content.state_digest(&self.key) })
     }

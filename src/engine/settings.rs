@@ -19,16 +19,20 @@ pub struct Settings {
     #[arg(long, default_value_t = 1000, value_name = "COUNT")]
     pub max_finished_per_namespace: usize,
 
-    /// How long a finished Operation is spared by --max-finished-per-namespace
+    /// How long a finished Operation is spared by the limits on counts and bytes
     #[arg(long, default_value_t = 3600, value_name = "SECONDS")]
     pub min_retention_seconds: u32,
 
-    /// How much a namespace's Operations may store before new ones get 429
+    /// How much the server may keep in etcd; the heaviest namespace's oldest history goes first
+    #[arg(long, default_value_t = 512 << 20, value_name = "BYTES")]
+    pub max_stored_bytes: usize,
+
+    /// How much one namespace may keep in etcd; its oldest history goes first
     #[arg(long, default_value_t = 128 << 20, value_name = "BYTES")]
     pub max_stored_bytes_per_namespace: usize,
 
-    /// How much of a replica's memory all Operations may take before new ones get 429
-    #[arg(long, default_value_t = 192 << 20, value_name = "BYTES")]
+    /// How much of a replica's memory all records may take; the heaviest namespace's oldest Operations go first
+    #[arg(long, default_value_t = 96 << 20, value_name = "BYTES")]
     pub max_cached_bytes: usize,
 
     /// How many observed Operations a namespace keeps; the oldest go first

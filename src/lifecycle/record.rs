@@ -45,6 +45,9 @@ pub struct Record {
     /// The blobs that hold an `Undo` for each write, in the order written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undo: Vec<String>,
+    /// The blobs of `undo` have gone to make room. Their keys stay, so that a rollback fails instead of undoing nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_undo_evicted: bool,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub copies: BTreeSet<CopyRef>,
     /// The message of a cancellation that waits for writes in flight.
@@ -336,7 +339,8 @@ impl Record {
         let hooks = self.revision.iter().filter(|_| is_queued).flat_map(|it| it.blobs_for_turn());
         let bodies = (needs_bodies || is_queued).then_some(&self.bodies);
         let saved = self.steps.iter().filter_map(Step::saved);
-        saved.chain(bodies.into_iter().chain(hooks).chain(&self.undo).map(String::as_str)).collect()
+        let undo = self.undo.iter().filter(|_| !self.is_undo_evicted);
+        saved.chain(bodies.into_iter().chain(hooks).chain(undo).map(String::as_str)).collect()
     }
 
     /// Takes in what others may edit while a driver has the record.

@@ -28,28 +28,37 @@ const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Observer {
     pub(super) async fn give_handle(self: Arc<Self>, watched: Arc<KindWatch>, write: Arc<Write>) {
-        let (seen, mut failures) = (Instant::now(), 0);
+        let (seen, mut failures, mut is_current) = (Instant::now(), 0, false);
         let writer = self.writer_of(&write);
         let delay = match writer {
             Some(_) => Duration::ZERO,
             None => DELAYS[usize::from(!self.engine.is_responsible_for(&write.handle))],
         };
         let target = watched.target(&write.after, write.after.generation);
-        // This is checked during the delay too, because an Operation that made the write may be deleted before the
-        // delay ends.
-        let is_accounted_for = || {
-            self.engine.store().operations().get(&watched.namespace, &write.handle).is_some()
-                || self.engine.authorship(&target, None) == Authorship::Yes
-        };
         while watched.workloads.lock().is_pending(&write) {
-            if seen.elapsed() < delay && is_accounted_for() {
+            // This is checked during the delay too, because an Operation that made the write may be deleted before the
+            // delay ends.
+            if self.needs_nothing(&watched, &write, &target, writer.as_deref()) {
                 break;
             } else if seen.elapsed() < delay {
                 sleep(POLL_INTERVAL).await;
                 continue;
             }
             let may_wait = seen.elapsed() < AUTHORSHIP_TIMEOUT;
-            match Box::pin(self.try_handle(&watched, &write, &target, writer.as_deref(), may_wait)).await {
+            let attempt = async {
+                // An Operation stores its intent before it writes, so a cache that has caught up since the write shows
+                // every Operation that may have made it. The writes of a burst share this one request.
+                if !is_current {
+                    self.engine.store().catch_up().await?;
+                    is_current = true;
+                }
+                // The future is made only when its turn has come, so that a write that waits takes little memory.
+                let work = async {
+                    Box::pin(self.try_handle(&watched, &write, &target, writer.as_deref(), may_wait)).await
+                };
+                watched.turns.take(&write.after.name, work).await
+            };
+            match attempt.await {
                 Ok(true) => break,
                 Ok(false) => sleep(POLL_INTERVAL).await,
                 // A 409 means that another replica has stored the handle, which the cache will soon show.
@@ -65,6 +74,20 @@ impl Observer {
         }
         watched.workloads.lock().finish(&write);
         watched.changed.notify_one();
+    }
+
+    /// Whether the cache shows that the write has its handle with the writer's name, or that an Operation made it.
+    fn needs_nothing(
+        &self,
+        watched: &KindWatch,
+        write: &Write,
+        target: &TargetStatus,
+        writer: Option<&str>,
+    ) -> bool {
+        match self.engine.store().operations().get(&watched.namespace, &write.handle) {
+            Some(entry) => writer.is_none_or(|writer| writer == entry.requester),
+            None => self.engine.authorship(target, writer) == Authorship::Yes,
+        }
     }
 
     fn writer_of(&self, write: &Write) -> Option<String> {
@@ -83,27 +106,19 @@ impl Observer {
         may_wait: bool,
     ) -> Result<bool, Refusal> {
         let store = self.engine.store();
-        let _permit = watched.permits.acquire().await;
         if !watched.workloads.lock().is_pending(write) {
             return Ok(true);
         }
-        for is_current in [false, true] {
-            // The second round waits for a current cache. An Operation stores its intent before it writes, so a
-            // current cache shows every Operation that may have made the write.
-            if is_current {
-                store.catch_up().await?;
+        if let Some(entry) = store.operations().get(&watched.namespace, &write.handle) {
+            if let Some(writer) = writer.filter(|it| *it != entry.requester) {
+                self.engine.note_writer(&entry, target, writer).await?;
             }
-            if let Some(entry) = store.operations().get(&watched.namespace, &write.handle) {
-                if let Some(writer) = writer.filter(|it| *it != entry.requester) {
-                    self.engine.note_writer(&entry, target, writer).await?;
-                }
-                return Ok(true);
-            }
-            match self.engine.authorship(target, writer) {
-                Authorship::Yes => return Ok(true),
-                Authorship::Undecided if may_wait => return Ok(false),
-                _ => {}
-            }
+            return Ok(true);
+        }
+        match self.engine.authorship(target, writer) {
+            Authorship::Yes => return Ok(true),
+            Authorship::Undecided if may_wait => return Ok(false),
+            _ => {}
         }
         let Some(after) = self.object_of(write, target).await? else { return Ok(true) };
         if !write.is_from_event && self.has_handle_for(target, &after) {

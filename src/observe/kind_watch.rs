@@ -1,11 +1,12 @@
 //! What the tasks that observe one kind in one namespace share.
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     kinds::Kind,
+    turns::Turns,
     workloads::{WorkloadState, Workloads},
 };
 use crate::api::TargetStatus;
@@ -15,8 +16,7 @@ pub struct KindWatch {
     pub namespace_uid: String,
     pub kind: Kind,
     pub workloads: Mutex<Workloads>,
-    /// Limits how many handles are being created at once.
-    pub permits: Semaphore,
+    pub turns: Turns,
     /// Signals that the stored checkpoint may be out of date.
     pub changed: Notify,
     pub stop: CancellationToken,

@@ -5,13 +5,14 @@ use std::{sync::Arc, time::Duration};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
-use tokio::sync::{Notify, Semaphore};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use super::{
     Observer, checkpoint,
     kind_watch::KindWatch,
     kinds::Kind,
+    turns::Turns,
     workloads::{CachedObject, WorkloadState},
 };
 use crate::{
@@ -21,7 +22,6 @@ use crate::{
     shares::Tenant,
 };
 
-const HANDLES_AT_ONCE: usize = 4;
 /// The checkpoint is stored this long after a change, so that one write covers a burst of changes.
 const CHECKPOINT_AFTER: Duration = Duration::from_secs(3);
 
@@ -32,7 +32,7 @@ impl Observer {
             namespace_uid: uid.into(),
             kind,
             workloads: Mutex::default(),
-            permits: Semaphore::new(HANDLES_AT_ONCE),
+            turns: Turns::default(),
             changed: Notify::new(),
             stop: CancellationToken::new(),
         });

@@ -16,7 +16,7 @@ use crate::{
 
 /// Once this many writes wait for their handles, a write that has been superseded gets no handle. That bounds the
 /// backlog when a controller writes in a loop.
-const MAX_PENDING: usize = 200;
+const MAX_PENDING: usize = 2000;
 
 /// A [`spec_digest`] as a number.
 pub type Fingerprint = u64;
@@ -226,8 +226,8 @@ mod tests {
     fn a_loop_of_writes_leaves_a_bounded_backlog_that_ends_in_the_present_spec() {
         let (mut workloads, key) = (Workloads::default(), &Key::default());
         let writes =
-            Vec::from_iter((1..=1000).filter_map(|it| workloads.see(web(it, &it.to_string()), true, key)));
-        assert!(workloads.pending.len() <= MAX_PENDING && workloads.is_pending(&writes[999]));
-        assert_eq!([0, 998, 999].map(|it| writes[it].superseded_by.get()), [Some(&2), Some(&1000), None]);
+            Vec::from_iter((1..=5000).filter_map(|it| workloads.see(web(it, &it.to_string()), true, key)));
+        assert!(workloads.pending.len() <= MAX_PENDING && workloads.is_pending(&writes[4999]));
+        assert_eq!([0, 4998, 4999].map(|it| writes[it].superseded_by.get()), [Some(&2), Some(&5000), None]);
     }
 }

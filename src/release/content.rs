@@ -105,10 +105,16 @@ impl Content {
         record
     }
 
-    pub fn holds_secret(&self) -> bool {
-        self.members.iter().any(|it| is_secret(&it.target))
-            || Self::is_secret_among(&self.hooks)
-            || self.chart.as_ref().is_some_and(helm::Record::has_values)
+    /// The JSON of the action on each Secret among the members. Each is stored apart, so that revisions share a Secret
+    /// that has not changed.
+    pub fn secrets(&self) -> Vec<String> {
+        let secrets = self.members.iter().filter(|it| is_secret(&it.target));
+        secrets.filter_map(|member| serde_json::to_string(&member.action).ok()).collect()
+    }
+
+    /// Whether the content has secret data beyond its [`Self::secrets`].
+    pub fn holds_other_secret(&self) -> bool {
+        Self::is_secret_among(&self.hooks) || self.chart.as_ref().is_some_and(helm::Record::has_values)
     }
 
     pub fn is_secret_among(hooks: &[Json]) -> bool {

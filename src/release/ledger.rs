@@ -265,6 +265,39 @@ impl Ledger {
         });
     }
 
+    /// The rank of the last good revision, or 0 if there is none.
+    pub fn last_good_rank(&self) -> u64 {
+        self.good().next_back().map_or(0, |entry| entry.rank)
+    }
+
+    /// The rank and the blob of each kept revision that may go to make room, oldest first. The current revision stays,
+    /// and so do the last good one and the good one before it that has other manifests.
+    pub fn spare_revisions(&self) -> Vec<(u64, &str)> {
+        let state = |it: &HistoryEntry| it.state_digest.clone().or(it.content.clone());
+        let last_good = self.good().next_back();
+        let before = self.good().rfind(|it| Some(state(it)) != last_good.map(state));
+        let needed = [self.history.last(), last_good, before].map(|it| it?.content.as_deref());
+        let going_back = self.content_of(0).ok().map(|(_, content)| content);
+        let mut spare = Vec::<(u64, &str)>::new();
+        for (rank, content) in self.history.iter().filter_map(|it| Some((it.rank, it.content.as_deref()?))) {
+            // Revisions that share a blob go together, as the newest of them.
+            spare.retain(|(_, other)| *other != content);
+            spare.extend(
+                (!needed.contains(&Some(content)) && going_back != Some(content)).then_some((rank, content)),
+            );
+        }
+        spare
+    }
+
+    /// Drops the manifests of the spare revision with this rank. The history still lists it.
+    pub fn forget_revision(&mut self, rank: u64) {
+        let spare = self.spare_revisions().into_iter().filter(|it| it.0 == rank);
+        let blobs = Vec::from_iter(spare.map(|(_, content)| Some(content.to_owned())));
+        for entry in self.history.iter_mut().filter(|it| blobs.contains(&it.content)) {
+            (entry.content, entry.shown.restorable) = (None, false);
+        }
+    }
+
     /// Whether the release has been removed or never had a revision, so that its ledger can be deleted.
     pub fn is_over(&self) -> bool {
         let is_removal = |it: &HistoryEntry| {

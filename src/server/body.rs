@@ -21,7 +21,7 @@ use crate::{
         json::{MIB, weight},
     },
     manifest,
-    shares::{Share, Shares, Tenant},
+    shares::{Fill, Share, Shares, Tenant},
 };
 
 const MAX_REQUEST: usize = 16 * MIB;
@@ -106,6 +106,12 @@ impl Default for Bodies {
 }
 
 impl Bodies {
+    pub fn budgets(&self) -> [Fill; 3] {
+        let Budget { free, size } = &self.large_parsed;
+        let parsed = Fill { budget: "parsing", used: size - free.available_permits(), limit: *size };
+        [self.small.fill("small-bodies"), self.large_bytes.fill("large-bodies"), parsed]
+    }
+
     /// Reads the raw body. The caller keeps the returned shares of the budget for as long as it keeps the
     /// bytes.
     pub async fn bytes(

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::{
-    Server,
+    Server, budgets,
     front_proxy::Peer,
     metrics,
     query::Query,
@@ -56,6 +56,8 @@ async fn scrape(State(server): State<Arc<Server>>, parts: Parts) -> Response {
             Err(_) => server.review_token(&parts.headers).await?,
         };
         server.authorize(&identity, &non_resource("/metrics")).await?;
+        let history_start = server.engine.history_start().map_or(0, |time| time.as_second());
+        server.metrics.note_budgets(&server.budgets(), history_start);
         let text = server.metrics.render().map_err(|error| Refusal::internal(error.to_string()))?;
         Ok(([(CONTENT_TYPE, metrics::CONTENT_TYPE)], text).into_response())
     };
@@ -71,6 +73,10 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
         if parts.method == Method::POST && (is_config || parts.uri.path() == observe::REVIEW_PATH) {
             label = if is_config { "webhook" } else { "observe" };
             return Box::pin(review(&server, &identity, body, is_config)).await;
+        }
+        if parts.method == Method::GET && parts.uri.path() == budgets::PATH {
+            server.authorize(&identity, &Attributes::resource("list", GROUP, "budgets", "", "")).await?;
+            return Ok(respond::json(200, respond::encode(&server.budget_report())));
         }
         let query = Query::parse(parts.uri.query().unwrap_or_default());
         let route = Route::parse(&parts.method, parts.uri.path(), &query)?;

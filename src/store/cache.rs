@@ -14,16 +14,12 @@ use super::{
     index::{Index, Scope},
     namespaces::{Namespace, Namespaces},
     stored::Selectable,
+    usage::Tally,
 };
-use crate::{
-    cluster::Update,
-    k8s::{Packer, Served},
-};
+use crate::{cluster::Update, k8s::Served};
 
 /// A watcher that is further behind than this is served from the API server's own history.
 const HISTORY_BYTES: usize = 2 << 20;
-/// With fewer entries in a namespace, the sample that they are packed against would take more room than it saves.
-const MIN_ENTRIES_TO_PACK: usize = 16;
 
 pub type SharedCache = Arc<Mutex<Cache>>;
 
@@ -38,9 +34,14 @@ impl<E: Deref<Target = Header>> Cached<'_, E> {
         (self.index)(&self.cache.lock()).get(namespace, name).cloned()
     }
 
-    /// The records that have `key` among their [`targets`](Header::targets), the least recently written first.
+    /// The records that have `key` among their [`targets`](super::sharing::Family::targets), the least recently written first.
     pub fn on_target(&self, key: &str) -> Vec<Arc<E>> {
-        (self.index)(&self.cache.lock()).on_target(key.into()).cloned().collect()
+        (self.index)(&self.cache.lock()).on_target(key).cloned().collect()
+    }
+
+    /// The records of one namespace, sorted by name.
+    pub fn in_namespace(&self, namespace: &str) -> Vec<Arc<E>> {
+        (self.index)(&self.cache.lock()).starting_at(namespace, "").cloned().collect()
     }
 
     /// The records that pass a test, sorted by namespace and name. The cache is locked while the test runs.
@@ -64,29 +65,6 @@ impl Event {
     }
 }
 
-/// The sizes of a set of records, which quotas limit.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Usage {
-    /// The sum of [`Header::stored_bytes`].
-    pub stored_bytes: usize,
-    /// The sum of [`Header::cached_bytes`].
-    pub cached_bytes: usize,
-    /// The stored bytes of observed Operations, which have their own quota and are left out of the other sums.
-    pub observed_bytes: usize,
-}
-
-impl Usage {
-    /// Adds an entry's sizes to the sums, or subtracts them, as `combine` does.
-    fn count(&mut self, entry: &Entry, combine: fn(usize, usize) -> usize) {
-        if entry.as_operation().is_some_and(|operation| operation.is_observed) {
-            self.observed_bytes = combine(self.observed_bytes, entry.stored_bytes);
-        } else {
-            self.stored_bytes = combine(self.stored_bytes, entry.stored_bytes);
-            self.cached_bytes = combine(self.cached_bytes, entry.cached_bytes());
-        }
-    }
-}
-
 /// The history of one watched scope, so that a change wakes only the watchers that it concerns.
 pub struct Channel {
     pub events: VecDeque<Event>,
@@ -100,9 +78,7 @@ pub struct Cache {
     pub version: u64,
     pub operations: Index<OperationEntry>,
     pub releases: Index<ReleaseEntry>,
-    total: Usage,
-    /// For each namespace that has records: their sizes, and the packer that compresses them against each other.
-    by_namespace: BTreeMap<String, (Usage, Packer)>,
+    pub tally: Tally,
     /// The names of the records that this server cannot read.
     pub unreadable: BTreeSet<String>,
     pub namespaces: Namespaces,
@@ -119,11 +95,6 @@ pub struct Cache {
 }
 
 impl Cache {
-    pub fn usage(&self, namespace: Option<&str>) -> Usage {
-        let of = |name| self.by_namespace.get(name).map(|(usage, _)| *usage).unwrap_or_default();
-        namespace.map_or(self.total, of)
-    }
-
     /// The visible entries of a scope as of a version, or `None` if the history does not go back that far.
     pub fn as_of(&self, scope: &Scope, version: u64) -> Option<Vec<Entry>> {
         if version < self.history_after {
@@ -180,10 +151,7 @@ impl Cache {
         *self = Self { version, history_after: version, namespaces, channels, ..Self::default() };
         for decoded in listed {
             match decoded {
-                Decoded::Entry(entry) => {
-                    self.insert(entry.clone());
-                    self.shrink(&entry);
-                }
+                Decoded::Entry(entry) => self.insert(entry),
                 Decoded::Unreadable { record_name, why } => self.note_unreadable(record_name, &why),
                 Decoded::Barrier => {}
             }
@@ -193,7 +161,7 @@ impl Cache {
             channel.complete_after = version;
             channel.changed.send_replace(());
         }
-        let gone = old.into_iter().filter(|old| self.latest(old).is_none_or(|(now, _)| now.uid != old.uid));
+        let gone = old.into_iter().filter(|old| self.latest_uid(old) != Some(&old.uid));
         let present = self.of_both_kinds(Scope::All).into_iter().map(|entry| Event { entry, deleted: false });
         gone.map(|entry| Event { entry, deleted: true }).chain(present).collect()
     }
@@ -203,7 +171,7 @@ impl Cache {
     pub fn apply_namespace(&mut self, update: Update<(String, Namespace)>, version: u64) -> Vec<Event> {
         let mut suspects = std::mem::take(&mut self.suspect_namespaces);
         match &update {
-            Update::Listed(_) => suspects.extend(self.by_namespace.keys().cloned()),
+            Update::Listed(_) => suspects.extend(self.tally.by_namespace.keys().cloned()),
             Update::Applied((name, _)) | Update::Deleted((name, _)) => suspects.extend([name.clone()]),
             Update::Advanced | Update::Failed(_) => {}
         }
@@ -251,11 +219,11 @@ impl Cache {
         [Served::Operations, Served::Releases].into_iter().flat_map(|it| self.in_scope(&scope(it))).collect()
     }
 
-    /// The cached entry that has the kind, namespace and name of `record`, and how many of that kind the namespace has.
-    fn latest(&self, Header { served, namespace, name, .. }: &Header) -> Option<(&Header, usize)> {
-        match served {
-            Served::Operations => self.operations.get_among(namespace, name),
-            Served::Releases => self.releases.get_among(namespace, name),
+    /// The UID of the cached entry that has the kind, namespace and name of `record`.
+    fn latest_uid(&self, record: &Header) -> Option<&String> {
+        match record.served {
+            Served::Operations => Some(&self.operations.get(&record.namespace, &record.name)?.uid),
+            Served::Releases => Some(&self.releases.get(&record.namespace, &record.name)?.uid),
         }
     }
 
@@ -265,20 +233,10 @@ impl Cache {
             return release.cloned().map(Entry::Release);
         };
         // A record's name shortens a long name, but always keeps the namespace and this much of the name.
-        let (start, names) = (name.get(..name.len().min(100))?, self.operations.by_name.get(namespace)?);
-        let from_start = names.range(Box::from(start)..).map(|(_, entry)| entry);
-        let mut alike = from_start.take_while(|it| it.name.starts_with(start));
+        let start = name.get(..name.len().min(100))?;
+        let mut alike =
+            self.operations.starting_at(namespace, start).take_while(|it| it.name.starts_with(start));
         alike.find(|it| it.record_name() == record_name).cloned().map(Entry::Operation)
-    }
-
-    /// Compresses an entry that has not changed lately. An entry that has been replaced is about to be freed anyway.
-    fn shrink(&mut self, entry: &Header) {
-        if let Some((latest, MIN_ENTRIES_TO_PACK..)) = self.latest(entry)
-            && std::ptr::eq(latest, entry)
-            && let Some((_, packer)) = self.by_namespace.get_mut(&entry.namespace)
-        {
-            entry.state.shrink(packer);
-        }
     }
 
     fn note_unreadable(&mut self, record_name: String, why: &str) {
@@ -301,8 +259,7 @@ impl Cache {
             return;
         }
         self.suspect_if_unowned(&entry);
-        self.total.count(&entry, usize::saturating_add);
-        self.by_namespace.entry(entry.namespace.clone()).or_default().0.count(&entry, usize::saturating_add);
+        self.tally.add(&entry);
         match entry {
             Entry::Operation(entry) => self.operations.insert(entry),
             Entry::Release(entry) => self.releases.insert(entry),
@@ -310,7 +267,8 @@ impl Cache {
     }
 
     /// Removes and returns whichever version of the record the cache has.
-    fn remove(&mut self, record @ Header { namespace, name, .. }: &Header) -> Option<Entry> {
+    fn remove(&mut self, record: &Header) -> Option<Entry> {
+        let (namespace, name) = (&record.namespace, &record.name);
         if !self.strays.is_empty() {
             self.strays.remove(&record.record_name());
         }
@@ -318,13 +276,7 @@ impl Cache {
             Served::Operations => Entry::Operation(self.operations.remove(namespace, name)?),
             Served::Releases => Entry::Release(self.releases.remove(namespace, name)?),
         };
-        self.total.count(&old, usize::saturating_sub);
-        let (usage, _) = self.by_namespace.get_mut(namespace)?;
-        usage.count(&old, usize::saturating_sub);
-        // Every record has a size, so a usage of zero means that the namespace has no record left.
-        if *usage == Usage::default() {
-            self.by_namespace.remove(namespace);
-        }
+        self.tally.subtract(&old);
         Some(old)
     }
 
@@ -332,9 +284,8 @@ impl Cache {
     fn publish(&mut self, event: Event, replaced: Option<Entry>) {
         while self.history_bytes > HISTORY_BYTES {
             let Some((oldest, _)) = self.history.pop_front() else { break };
-            self.history_bytes -= oldest.entry.json_bytes;
+            self.history_bytes -= oldest.entry.cached_bytes();
             oldest.entry.forget_json();
-            self.shrink(&oldest.entry);
             self.history_after = oldest.entry.resource_version;
             for scope in Scope::around(&oldest.entry) {
                 if let Some(channel) = self.channels.get_mut(&scope) {
@@ -349,7 +300,7 @@ impl Cache {
                 channel.changed.send_replace(());
             }
         }
-        self.history_bytes += event.entry.json_bytes;
+        self.history_bytes += event.entry.cached_bytes();
         self.history.push_back((event, replaced));
     }
 }
@@ -377,7 +328,7 @@ mod tests {
     }
 
     fn on_target(cache: &Cache, name: &str) -> Vec<u64> {
-        cache.operations.on_target(target_key(&target(name)).into()).map(|it| it.resource_version).collect()
+        cache.operations.on_target(&target_key(&target(name))).map(|it| it.resource_version).collect()
     }
 
     #[test]
@@ -408,7 +359,7 @@ mod tests {
     #[test]
     fn a_record_leaves_the_cache_with_its_namespace_and_not_while_the_watch_lags() {
         let mut cache = Cache::default();
-        let is_known = |cache: &Cache| !cache.by_namespace.is_empty();
+        let is_known = |cache: &Cache| !cache.tally.by_namespace.is_empty();
         cache.apply_namespace(Update::Listed(Vec::new()), 1);
         cache.apply(stored("a", &[], 3), false, 3);
         assert!(cache.apply_namespace(Update::Advanced, 2).is_empty() && is_known(&cache));
@@ -417,7 +368,7 @@ mod tests {
 
         let evicted = cache.apply_namespace(Update::Listed(vec![namespace("shop", "second")]), 9);
         assert!(evicted[0].deleted && !is_known(&cache));
-        assert_eq!((cache.strays.len(), cache.usage(None).cached_bytes), (1, 0));
+        assert_eq!((cache.strays.len(), cache.tally.total.submitted.cached), (1, 0));
         cache.replace(vec![stored("a", &[], 3)], 9);
         assert!(!is_known(&cache) && cache.strays.len() == 1);
         cache.apply(stored("a", &[], 10), true, 10);

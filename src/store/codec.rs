@@ -55,10 +55,6 @@ pub fn deflate(json: &[u8]) -> Result<Vec<u8>, Refusal> {
     ENCODER.with_borrow_mut(attempt).map_err(encoding_failure)
 }
 
-pub fn decompress<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, Refusal> {
-    parse(&inflate(bytes)?)
-}
-
 pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Refusal> {
     serde_json::from_slice(json).map_err(|_| damaged())
 }
@@ -77,7 +73,7 @@ pub fn from_base64(text: &str) -> Result<Vec<u8>, Refusal> {
     BASE64_STANDARD.decode(text).map_err(|_| damaged())
 }
 
-fn damaged() -> Refusal {
+pub fn damaged() -> Refusal {
     Refusal::expired("the stored data is damaged")
 }
 
@@ -141,7 +137,7 @@ mod tests {
     fn each_value_is_compressed_on_its_own() {
         let values = ["first".repeat(100_000), String::new(), "third".into()];
         for (value, bytes) in values.iter().zip(values.each_ref().map(|value| compress(value).unwrap())) {
-            assert_eq!(decompress::<String>(&bytes).unwrap(), *value);
+            assert_eq!(parse::<String>(&inflate(&bytes).unwrap()).unwrap(), *value);
         }
     }
 

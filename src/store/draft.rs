@@ -9,10 +9,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     codec::{self, Version},
     entry::{Header, OperationEntry, ReleaseEntry},
-    stored::{Placement, Placements, Selectable, State, Stored},
+    stored::{Placement, Placements, Selectable, State, Stored, blobs_with_parts},
 };
 use crate::{
     api::Operation,
+    digest::Key,
     k8s::Refusal,
     lifecycle::{Blob, Record, drop_copies},
     release::Ledger,
@@ -53,7 +54,8 @@ impl<R: Stored> Draft<R> {
     fn read(entry: &Header) -> Result<Self, Refusal> {
         let State::<R> { mut record, blobs, namespace_uid, .. } = entry.state.read()?;
         record.note_version(entry.resource_version);
-        let version = Some(Version { record_uid: entry.record_uid.clone(), number: entry.resource_version });
+        let version =
+            Some(Version { record_uid: entry.record_uid.to_string(), number: entry.resource_version });
         Ok(Self { version, blobs, saved_selectable: record.selectable(), ..Self::new(record, namespace_uid) })
     }
 
@@ -69,9 +71,42 @@ impl<R: Stored> Draft<R> {
         let in_secrets = *holds_secret || inline + bytes.len() > MAX_INLINE_BYTES;
         let secrets = if in_secrets { bytes.len().div_ceil(BYTES_PER_SECRET) } else { 0 };
         let shared = *holds_secret && R::EXPIRES && self.version.is_none() && bytes.len() <= MAX_SHARED_BYTES;
-        self.blobs
-            .insert(key.clone(), Placement { bytes: bytes.len(), secrets, json_bytes: json.len(), shared });
+        let placement =
+            Placement { bytes: bytes.len(), secrets, json_bytes: json.len(), shared, ..Placement::default() };
+        self.blobs.insert(key.clone(), placement);
         self.unsaved.insert(key.clone(), bytes);
+        Ok(())
+    }
+
+    /// Adds a blob whose JSON has the `secrets` in it, in this order. Each of those is stored as a part, unless the
+    /// record has it already. `blob.holds_secret` is about the rest of the JSON.
+    pub fn attach_in_parts(
+        &mut self,
+        blob: &Blob,
+        secrets: &[String],
+        digest_key: &Key,
+    ) -> Result<(), Refusal> {
+        let misplaced = || Refusal::internal("a blob lacks one of its parts");
+        let mut rest = str::from_utf8(&blob.json).map_err(|_| misplaced())?;
+        let (mut json, mut parts) = (Vec::new(), Vec::new());
+        for (number, secret) in secrets.iter().enumerate() {
+            let (before, after) = rest.split_once(secret.as_str()).ok_or_else(misplaced)?;
+            json.extend_from_slice(before.as_bytes());
+            rest = after;
+            let digest = Some(digest_key.hex(secret, 16));
+            let known = self.blobs.iter().find(|(_, it)| it.digest == digest).map(|(key, _)| key.clone());
+            // A new key is never that of a part that was dropped, whose Secret may be deleted at any moment.
+            let key = known.clone().unwrap_or_else(|| format!("{}-part{number}", blob.key));
+            if known.is_none() {
+                self.attach(&Blob { key: key.clone(), json: secret.clone().into(), holds_secret: true })?;
+                self.blobs.entry(key.clone()).or_default().digest = digest;
+            }
+            parts.push((json.len(), key));
+        }
+        json.extend_from_slice(rest.as_bytes());
+        self.attach(&Blob { key: blob.key.clone(), json, holds_secret: blob.holds_secret })?;
+        let placement = self.blobs.entry(blob.key.clone()).or_default();
+        (placement.parts, placement.json_bytes) = (parts, blob.json.len());
         Ok(())
     }
 
@@ -121,11 +156,21 @@ impl Draft<Ledger> {
 
 /// Splits blobs into those that a save keeps, and those that it drops.
 ///
-/// The shared Secret is kept while the record has any other Secret in use, and is then deleted with the record.
-/// That saves a write, and exposes nothing: whoever can read the shared Secret can read the other Secret too.
-pub fn partition_blobs(blobs: &Placements, wanted: &BTreeSet<&str>) -> (Placements, Placements) {
-    let has_secrets = blobs.iter().any(|(key, it)| it.secrets > 0 && wanted.contains(key.as_str()));
-    blobs.clone().into_iter().partition(|(key, it)| wanted.contains(key.as_str()) || it.shared && has_secrets)
+/// The shared Secret stays while one of its blobs is wanted. If `may_linger`, it also stays while the record has any
+/// other Secret in use, and is then deleted with the record. That saves a write, and exposes nothing: whoever can read
+/// the shared Secret can read the other Secret too.
+pub fn partition_blobs(
+    blobs: &Placements,
+    wanted: &BTreeSet<&str>,
+    may_linger: bool,
+) -> (Placements, Placements) {
+    let wanted = blobs_with_parts(blobs, wanted);
+    let mut in_use = blobs.iter().filter(|(key, _)| wanted.contains(key.as_str()));
+    let keeps_shared = in_use.any(|(_, it)| it.shared || it.secrets > 0 && may_linger);
+    blobs
+        .clone()
+        .into_iter()
+        .partition(|(key, it)| wanted.contains(key.as_str()) || it.shared && keeps_shared)
 }
 
 #[cfg(test)]
@@ -136,12 +181,31 @@ mod tests {
     fn the_shared_secret_goes_only_with_the_last_secret_in_use() {
         let blobs = [("bodies", 1, true), ("saved", 1, true), ("undo", 1, false), ("plain", 0, false)];
         let blobs = blobs.map(|(key, secrets, shared)| {
-            (key.into(), Placement { bytes: 1, secrets, json_bytes: 1, shared })
+            (key.into(), Placement { secrets, shared, ..Placement::default() })
         });
-        let kept =
-            |wanted| Vec::from_iter(partition_blobs(&blobs.clone().into(), &[wanted].into()).0.into_keys());
-        assert_eq!(kept("bodies"), ["bodies", "saved"]);
-        assert_eq!(kept("undo"), ["bodies", "saved", "undo"]);
-        assert_eq!(kept("plain"), ["plain"]);
+        let kept = |wanted, may_linger| {
+            Vec::from_iter(partition_blobs(&blobs.clone().into(), &[wanted].into(), may_linger).0.into_keys())
+        };
+        assert_eq!(kept("bodies", false), ["bodies", "saved"]);
+        assert_eq!(kept("undo", true), ["bodies", "saved", "undo"]);
+        assert_eq!(kept("undo", false), ["undo"]);
+        assert_eq!(kept("plain", true), ["plain"]);
+    }
+
+    #[test]
+    fn blobs_share_a_secret_that_is_unchanged_and_it_goes_with_the_last_of_them() {
+        let mut draft = Draft::new(Ledger::default(), None);
+        for (key, secret) in [("a", "old"), ("b", "old"), ("c", "new")] {
+            let blob =
+                Blob { key: key.into(), json: format!("[{secret},{key}]").into(), holds_secret: false };
+            draft.attach_in_parts(&blob, &[secret.into()], &Key::default()).unwrap();
+        }
+        assert_eq!(codec::inflate(&draft.unsaved["b"]).unwrap(), b"[,b]");
+        let in_secrets = |wanted: &[&str]| {
+            let kept = partition_blobs(&draft.blobs, &wanted.iter().copied().collect(), false).0;
+            Vec::from_iter(kept.into_iter().filter(|(_, it)| it.secrets > 0).map(|(key, _)| key))
+        };
+        assert_eq!(in_secrets(&["b", "c"]), ["a-part0", "c-part0"]);
+        assert_eq!(in_secrets(&["c"]), ["c-part0"]);
     }
 }

@@ -1,6 +1,7 @@
 //! One version of a record as it was read. The state stays compressed, beside a summary that queries can scan.
 //!
-//! Each kind of record has its own summary. Both dereference to the [`Header`], which has what they share.
+//! Each kind of record has its own summary. Both dereference to the [`Header`], which has what they share, and that
+//! dereferences to the [`Family`]. A replica holds an entry for every record, so each byte of these structs counts.
 
 use std::{ops::Deref, sync::Arc};
 
@@ -11,16 +12,24 @@ use serde::{Deserialize, Serialize};
 use super::{
     codec::{self, Envelope, Metadata},
     compact::CompactState,
-    stored::{Selectable, State, Stored},
+    sharing::{BYTES_PER_TEXT, Family, NamespaceRef, Sharing},
+    stored::{Selectable, State, Stored, blobs_with_parts},
 };
 use crate::{
     api::{Operation, Origin},
     change::target_key,
     k8s::{Refusal, Served, parse_version},
-    lifecycle::{FORMAT, Place, Record, RollbackOf, drop_copies},
-    pin::CopyRef,
+    lifecycle::{FORMAT, Place, Record, RollbackOf, drop_copies, room::Size},
     release::{self, Ledger},
 };
+
+/// The memory that an entry takes beyond its struct and its texts: its places in the index by name and in the tally.
+const INDEX_BYTES: usize = 64;
+/// The memory of an entry's place among the entries on one target.
+const BYTES_PER_TARGET: usize = 12;
+/// What a record is served as takes memory only while someone reads it. But many records are read at once, so the
+/// part past this size counts as memory that is held.
+const FREE_JSON_BYTES: usize = 32 << 10;
 
 /// A record of either kind.
 #[derive(Clone, Debug)]
@@ -32,8 +41,8 @@ pub enum Entry {
 /// What records of both kinds have.
 #[derive(Debug)]
 pub struct Header {
+    family: Arc<Family>,
     pub served: Served,
-    pub namespace: String,
     pub name: String,
     /// The UID that clients see, which differs from the record's own.
     pub uid: String,
@@ -42,41 +51,31 @@ pub struct Header {
     /// release until it has a revision.
     pub visible: bool,
     pub selectable: Selectable,
-    /// For an Operation, the [`target_key`] of each target and the [`release::key`] of its release. For a release,
-    /// the `target_key` of each object in its inventory.
-    pub targets: Box<[Arc<str>]>,
-    /// What counts against the namespace's quota: the record's blobs, and its `cached_bytes`.
-    pub stored_bytes: usize,
-    cached_bytes: usize,
-    /// What clients are sent. It is kept only while the change is recent, since it is twice the size of `state`.
-    json: Mutex<Option<Bytes>>,
-    pub(super) json_bytes: usize,
+    /// What the record and its Secrets take in etcd.
+    stored_bytes: u32,
+    /// The part of `stored_bytes` that the record's blobs take.
+    blob_bytes: u32,
+    cached_bytes: u32,
+    /// What clients are sent. It is kept only while the change is recent, since it is many times the size of `state`.
+    json: Mutex<Option<Box<Bytes>>>,
     /// See [`State::previous`].
     pub(super) previous: Option<Selectable>,
-    pub(super) record_uid: String,
-    pub(super) namespace_ref: NamespaceRef,
+    pub(super) record_uid: Box<str>,
     pub(super) state: CompactState,
 }
 
 #[derive(Debug)]
 pub struct OperationEntry {
     header: Header,
-    pub requester: String,
-    pub is_observed: bool,
-    /// The UIDs of the NotificationSinks that have been sent the verdict.
-    pub notified: Box<[String]>,
-    /// The name of the release, if the Operation is a revision.
-    pub release: Option<Box<str>>,
-    /// The config copies that a rollback of the Operation would bring back into use.
-    pub copies: Box<[CopyRef]>,
-    /// The ID of the replica that drives the Operation.
-    pub owner: String,
     pub place: Place,
     pub rollback_of: Option<Box<RollbackOf>>,
     /// When the Operation got its verdict, in seconds since the epoch.
     pub finished_at: Option<i64>,
     pub ttl_seconds: u32,
     pub has_finalizers: bool,
+    pub has_claims: bool,
+    /// The Operation takes its release back to an earlier revision.
+    pub goes_back: bool,
 }
 
 #[derive(Debug)]
@@ -84,14 +83,30 @@ pub struct ReleaseEntry {
     header: Header,
     /// The name and UID of the Operation whose revision has entered the ledger and has yet to be settled.
     pub open_revision: Option<Box<(String, String)>>,
+    /// See [`Ledger::last_good_rank`].
+    pub last_good_rank: u64,
+    /// See [`Ledger::spare_revisions`].
+    pub spare_revisions: Box<[SpareRevision]>,
+    /// The UIDs of the failed revisions that an automatic rollback would undo, and whose writes only their own
+    /// Operations know.
+    pub unlogged_revisions: Box<[String]>,
 }
 
-/// What a record knows about the namespace that it was made for.
-#[derive(Clone, Debug, PartialEq)]
-pub enum NamespaceRef {
-    Uid(Box<str>),
-    /// The record has no namespace UID, and was created in this second by the API server's clock.
-    ExistedAt(i64),
+#[derive(Debug)]
+pub struct SpareRevision {
+    pub rank: u64,
+    /// What dropping the revision frees in etcd, once the older spare revisions have gone.
+    pub bytes: usize,
+}
+
+/// A record as the API server has sent it.
+struct Raw<'a> {
+    metadata: Metadata,
+    /// The size of the whole record.
+    bytes: usize,
+    /// The state, compressed and as JSON.
+    stored: &'a [u8],
+    json: &'a [u8],
 }
 
 /// What an object of the resource `records` turns out to be.
@@ -106,7 +121,7 @@ pub enum Decoded {
 }
 
 impl Decoded {
-    pub fn from_json(json: &[u8]) -> Self {
+    pub fn from_json(json: &[u8], sharing: &mut Sharing) -> Self {
         let Envelope { metadata, format } = serde_json::from_slice(json).unwrap_or_default();
         let record_name = metadata.name.clone();
         if record_name == codec::BARRIER {
@@ -116,9 +131,12 @@ impl Decoded {
             let why = format!("it has format {format}, and this release reads formats up to {FORMAT}");
             return Self::Unreadable { record_name, why };
         }
-        let entry = codec::state_of(json).and_then(|state| match record_name.contains('.') {
-            true => Ok(Entry::Operation(OperationEntry::new(&state, metadata)?.into())),
-            false => Ok(Entry::Release(ReleaseEntry::new(&state, metadata)?.into())),
+        let entry = codec::state_of(json).and_then(|stored| {
+            let raw = Raw { metadata, bytes: json.len(), stored: &stored, json: &codec::inflate(&stored)? };
+            match record_name.contains('.') {
+                true => Ok(Entry::Operation(OperationEntry::new(raw, sharing)?.into())),
+                false => Ok(Entry::Release(ReleaseEntry::new(raw, sharing)?.into())),
+            }
         });
         entry.map_or_else(|refusal| Self::Unreadable { record_name, why: refusal.message }, Self::Entry)
     }
@@ -135,29 +153,41 @@ impl Entry {
 }
 
 impl OperationEntry {
-    fn new(stored: &[u8], of_record: Metadata) -> Result<Self, Refusal> {
-        let mut state: State<Record> = codec::decompress(stored)?;
-        let json = operation_json(&mut state.record.operation, parse_version(&of_record.resource_version))?;
-        let header = Header::new(Served::Operations, &state, stored, json, of_record);
+    fn new(raw: Raw, sharing: &mut Sharing) -> Result<Self, Refusal> {
+        let mut state: State<Record> = codec::parse(raw.json)?;
+        let json =
+            operation_json(&mut state.record.operation, parse_version(&raw.metadata.resource_version))?;
+        let Record { operation, notified, copies, owner, .. } = &state.record;
+        let (namespace, status) = (operation.namespace(), &operation.status);
+        let release = operation.spec.release.as_ref().map(|options| &*options.name);
+        let release_key = release.map(|name| release::key(namespace, name));
+        let family = Family {
+            namespace: namespace.into(),
+            targets: status.targets.iter().map(target_key).chain(release_key).map(Arc::from).collect(),
+            requester: status.requester.clone(),
+            is_observed: status.origin == Origin::Observed,
+            notified: notified.iter().cloned().collect(),
+            release: release.map(Box::from),
+            copies: copies.iter().cloned().collect(),
+            owner: owner.clone(),
+            ..Family::default()
+        };
+        // The last key is that of the release, if there is one.
+        let series = family.targets.last().filter(|_| status.done).cloned();
+        let kind = (Served::Operations, namespace, family.is_observed, status.done);
+        let compact = sharing.state(kind, series.as_deref(), raw.stored, raw.json);
+        let header = Header::new(Served::Operations, &state, raw, json, compact, family, sharing);
         let record = state.record;
         let Operation { metadata, spec, status, .. } = record.operation;
-        let (namespace, release) = (metadata.namespace.unwrap_or_default(), spec.release.map(|it| it.name));
-        let release_key = release.as_ref().map(|name| release::key(&namespace, name));
         Ok(Self {
             header: Header {
-                namespace,
                 name: metadata.name.unwrap_or_default(),
                 visible: record.visible,
                 selectable: Selectable { phase: status.phase, labels: metadata.labels.unwrap_or_default() },
-                targets: status.targets.iter().map(target_key).chain(release_key).map(Arc::from).collect(),
                 ..header
             },
-            release: release.map(Box::from),
-            requester: status.requester,
-            is_observed: status.origin == Origin::Observed,
-            notified: record.notified.into_iter().collect(),
-            copies: record.copies.into_iter().collect(),
-            owner: record.owner,
+            has_claims: !record.claims.is_empty(),
+            goes_back: spec.release.is_some_and(|options| options.to_revision.is_some()),
             place: record.place,
             rollback_of: record.rollback_of.map(Box::new),
             finished_at: status.completion_time.map(|time| time.0.as_second()),
@@ -179,6 +209,12 @@ impl OperationEntry {
         self.finished_at.is_some()
     }
 
+    /// The whole seconds from the verdict until `now`, or -1 while the Operation is Running.
+    pub fn age(&self, now: i64) -> i64 {
+        // completionTime is rounded down, so the second under way does not count.
+        self.finished_at.map_or(-1, |at| now - 1 - at)
+    }
+
     /// The Operation's place in the order among Operations: the resourceVersion of its first save.
     pub fn rank(&self) -> u64 {
         if self.place.accepted == 0 { self.resource_version } else { self.place.accepted }
@@ -186,49 +222,114 @@ impl OperationEntry {
 }
 
 impl ReleaseEntry {
-    fn new(stored: &[u8], of_record: Metadata) -> Result<Self, Refusal> {
-        let state: State<Ledger> = codec::decompress(stored)?;
-        let json = release_json(&state.record, parse_version(&of_record.resource_version))?;
-        let header = Header::new(Served::Releases, &state, stored, json, of_record);
-        let (selectable, ledger) = (state.record.selectable(), state.record);
+    fn new(raw: Raw, sharing: &mut Sharing) -> Result<Self, Refusal> {
+        let state: State<Ledger> = codec::parse(raw.json)?;
+        let (ledger, selectable) = (&state.record, state.record.selectable());
+        let json = release_json(ledger, parse_version(&raw.metadata.resource_version))?;
+        let targets = ledger.inventory.keys().map(Arc::from).collect();
+        let family = Family { namespace: ledger.namespace.clone(), targets, ..Family::default() };
+        let compact = sharing.state((Served::Releases, &ledger.namespace), None, raw.stored, raw.json);
+        let header = Header::new(Served::Releases, &state, raw, json, compact, family, sharing);
+        let unlogged = ledger.unsuccessful_before(u64::MAX).filter(|it| !it.is_logged && !it.is_undone);
         Ok(Self {
             open_revision: ledger.open().map(|it| Box::new((it.shown.operation.clone(), it.uid.clone()))),
+            last_good_rank: ledger.last_good_rank(),
+            spare_revisions: spare_revisions(&state),
+            unlogged_revisions: unlogged.map(|it| it.uid.clone()).collect(),
             header: Header {
                 visible: selectable.is_some(),
                 selectable: selectable.unwrap_or_default(),
-                targets: ledger.inventory.keys().map(Arc::from).collect(),
-                namespace: ledger.namespace,
-                name: ledger.name,
+                name: ledger.name.clone(),
                 ..header
             },
         })
     }
 }
 
+fn spare_revisions(State { record: ledger, blobs, .. }: &State<Ledger>) -> Box<[SpareRevision]> {
+    let mut wanted = ledger.blobs_in_use();
+    let bytes_of = |wanted: &_| {
+        let placements = blobs_with_parts(blobs, wanted).into_iter().filter_map(|key| blobs.get(key));
+        placements.map(|placement| placement.stored_bytes()).sum::<usize>()
+    };
+    let spare = ledger.spare_revisions().into_iter().map(|(rank, content)| {
+        let before = bytes_of(&wanted);
+        wanted.remove(content);
+        SpareRevision { rank, bytes: before - bytes_of(&wanted) }
+    });
+    spare.collect()
+}
+
 impl Header {
-    /// Fills in the fields that are found alike for both kinds. The caller sets the names, `visible`, `selectable`
-    /// and `targets`.
-    fn new(served: Served, state: &State<impl Stored>, stored: &[u8], json: Bytes, record: Metadata) -> Self {
-        let cached_bytes = json.len() + stored.len();
-        let (namespace_uid, created) = (state.namespace_uid.clone(), record.created());
+    /// Fills in the fields that are found alike for both kinds. The caller sets `name`, `visible` and `selectable`.
+    fn new(
+        served: Served,
+        state: &State<impl Stored>,
+        raw: Raw,
+        json: Bytes,
+        compact: CompactState,
+        family: Family,
+        sharing: &mut Sharing,
+    ) -> Self {
+        let created = NamespaceRef::ExistedAt(raw.metadata.created());
+        let namespace_ref = state.namespace_uid.clone().map_or(created, NamespaceRef::Uid);
+        let bytes_of = |is_counted: fn(usize) -> bool| {
+            state
+                .blobs
+                .values()
+                .filter(|it| is_counted(it.secrets))
+                .map(|it| it.stored_bytes())
+                .sum::<usize>()
+        };
+        let narrow = |bytes: usize| u32::try_from(bytes).unwrap_or(u32::MAX);
         Self {
+            family: sharing.family(Family { namespace_ref, ..family }),
             served,
-            namespace: String::new(),
             name: String::new(),
             uid: state.record.uid().into(),
-            resource_version: parse_version(&record.resource_version),
+            resource_version: parse_version(&raw.metadata.resource_version),
             visible: false,
             selectable: Selectable::default(),
-            targets: Box::default(),
-            stored_bytes: cached_bytes + state.blobs.values().map(|blob| blob.bytes).sum::<usize>(),
-            cached_bytes,
-            json_bytes: json.len(),
-            json: Mutex::new(Some(json)),
+            stored_bytes: narrow(raw.bytes + bytes_of(|secrets| secrets > 0)),
+            blob_bytes: narrow(bytes_of(|_| true)),
+            cached_bytes: narrow(json.len() + raw.stored.len()),
+            json: Mutex::new(Some(Box::new(json))),
             previous: state.previous.clone(),
-            record_uid: record.uid,
-            namespace_ref: namespace_uid.map_or(NamespaceRef::ExistedAt(created), NamespaceRef::Uid),
-            state: CompactState::new(stored),
+            record_uid: raw.metadata.uid.into(),
+            state: compact,
         }
+    }
+
+    /// What removing the record frees. A sample counts for the record that it was made from.
+    pub fn size(&self) -> Size {
+        let sample = if self.state.is_whole() { self.state.sample_bytes() } else { 0 };
+        self.own_size() + Size { stored: 0, cached: sample }
+    }
+
+    /// The record's size, without the memory that it may share with others.
+    pub(super) fn own_size(&self) -> Size {
+        let labels = [&self.selectable].into_iter().chain(&self.previous).map(|it| &it.labels);
+        // A map's first node has room for eleven keys and their values.
+        let nodes = labels.clone().filter(|it| !it.is_empty()).count() * 22 * size_of::<String>();
+        let texts = labels.flatten().flat_map(|(key, value)| [key.len(), value.len()]);
+        let cached = size_of::<OperationEntry>()
+            + INDEX_BYTES
+            + (self.name.len() + self.uid.len() + self.record_uid.len() + BYTES_PER_TEXT)
+            + (nodes + texts.map(|length| length + BYTES_PER_TEXT).sum::<usize>())
+            + self.targets.len() * BYTES_PER_TARGET
+            + self.state.difference_bytes()
+            + self.cached_bytes().saturating_sub(FREE_JSON_BYTES);
+        Size { stored: self.stored_bytes as usize, cached }
+    }
+
+    /// The address and the size of each piece of memory that the entry may share with others.
+    pub(super) fn shared_memory(&self) -> [(usize, usize); 2] {
+        let sample = (self.state.sample().as_ptr().addr(), self.state.sample_bytes() + BYTES_PER_TEXT);
+        [(Arc::as_ptr(&self.family).addr(), self.family.bytes()), sample]
+    }
+
+    pub fn blob_bytes(&self) -> usize {
+        self.blob_bytes as usize
     }
 
     /// The redacted Operation or the release, as clients are sent it.
@@ -238,7 +339,7 @@ impl Header {
         struct Shown {
             operation: Operation,
         }
-        let (kept, version) = (self.json.lock().clone(), self.resource_version);
+        let (kept, version) = (self.json.lock().as_deref().cloned(), self.resource_version);
         let render = || match self.served {
             Served::Operations => {
                 operation_json(&mut self.state.read::<State<Shown>>()?.record.operation, version)
@@ -250,7 +351,7 @@ impl Header {
 
     /// The memory that the record's JSON and its state take, before the cache drops the one and shrinks the other.
     pub fn cached_bytes(&self) -> usize {
-        self.cached_bytes
+        self.cached_bytes as usize
     }
 
     pub(super) fn record_name(&self) -> String {
@@ -291,6 +392,14 @@ impl Deref for Entry {
     }
 }
 
+impl Deref for Header {
+    type Target = Family;
+
+    fn deref(&self) -> &Family {
+        &self.family
+    }
+}
+
 impl Deref for OperationEntry {
     type Target = Header;
 
@@ -318,7 +427,8 @@ mod tests {
             let state =
                 State { record, blobs: [].into(), previous: None, namespace_uid: Some("first".into()) };
             let metadata = Metadata { resource_version: version.to_string(), ..Metadata::default() };
-            Self::new(&codec::compress(&state).unwrap(), metadata).unwrap()
+            let (stored, json) = (&codec::compress(&state).unwrap(), &serde_json::to_vec(&state).unwrap());
+            Self::new(Raw { metadata, bytes: stored.len(), stored, json }, &mut Sharing::default()).unwrap()
         }
     }
 
@@ -348,7 +458,8 @@ mod tests {
     #[test]
     fn a_newer_format_is_not_read() {
         let record = br#"{"metadata": {"name": "shop.x"}, "format": 99, "state": {"new": "shape"}}"#;
-        let Decoded::Unreadable { record_name, why } = Decoded::from_json(record) else {
+        let Decoded::Unreadable { record_name, why } = Decoded::from_json(record, &mut Sharing::default())
+        else {
             panic!("it was read")
         };
         assert_eq!((record_name.as_str(), why.contains("format 99")), ("shop.x", true));

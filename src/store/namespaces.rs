@@ -7,7 +7,8 @@ use std::collections::HashMap;
 
 use super::{
     codec::Envelope,
-    entry::{Entry, Header, NamespaceRef},
+    entry::{Entry, Header},
+    sharing::NamespaceRef,
 };
 use crate::cluster::Update;
 

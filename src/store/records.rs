@@ -11,6 +11,7 @@ use super::{
     entry::{Decoded, Header},
     namespaces::Namespace,
     secrets::{self, Secrets},
+    sharing::Sharing,
     stored::{State, Stored},
 };
 use crate::{
@@ -50,7 +51,7 @@ impl Records {
 
     pub async fn get(&self, record_name: &str) -> Result<Option<Decoded>, Refusal> {
         match self.cluster.send(Call::get(self.path(record_name))).await {
-            Ok(reply) => Ok(Some(Decoded::from_json(&reply.body))),
+            Ok(reply) => Ok(Some(Decoded::from_json(&reply.body, &mut Sharing::default()))),
             // Only the record's own 404 counts: on a false one, the garbage collector deletes dependents.
             Err(refusal) if is_missing(&refusal) => Ok(None),
             Err(refusal) => Err(store_failure(refusal)),
@@ -60,8 +61,9 @@ impl Records {
     /// Watches the changes after a version, or with `None` lists the records first.
     pub fn watch(&self, after: Option<u64>) -> Watch<Decoded> {
         let source = ListWatch::new(&self.cluster, Call::get(&self.collection));
-        Watch::new(after.into_iter().fold(source, ListWatch::after), |raw, is_listed| {
-            let decoded = Decoded::from_json(raw.get().as_bytes());
+        let mut sharing = Sharing::default();
+        Watch::new(after.into_iter().fold(source, ListWatch::after), move |raw, is_listed| {
+            let decoded = Decoded::from_json(raw.get().as_bytes(), &mut sharing);
             // A listed record is no recent change, so no watcher is waiting for its JSON.
             if let (Decoded::Entry(entry), true) = (&decoded, is_listed) {
                 entry.forget_json();
@@ -71,7 +73,8 @@ impl Records {
     }
 
     pub async fn save(&self, draft: &mut Draft<impl Stored>) -> Result<(), Refusal> {
-        let (kept, dropped) = partition_blobs(&draft.blobs, &draft.record.blobs_in_use());
+        let may_linger = !draft.record.may_have_unchanged_secret();
+        let (kept, dropped) = partition_blobs(&draft.blobs, &draft.record.blobs_in_use(), may_linger);
         draft.unsaved.retain(|key, _| kept.contains_key(key));
         let state = codec::compress(&State {
             record: &draft.record,
@@ -159,11 +162,28 @@ impl Records {
         Ok(reply.json::<Envelope>()?.metadata.version().number)
     }
 
+    /// Returns a blob's JSON, with its parts back in their places.
     pub async fn load_blob(&self, draft: &Draft<impl Stored>, key: &str) -> Result<Vec<u8>, Refusal> {
+        let mut json = self.load_as_stored(draft, key).await?;
+        let parts = draft.blobs.get(key).map_or(&[][..], |placement| &placement.parts);
+        for (offset, part) in parts.iter().rev() {
+            let offset = json.len().min(*offset);
+            let part = self.load_as_stored(draft, part).await?;
+            json.splice(offset..offset, part);
+        }
+        Ok(json)
+    }
+
+    async fn load_as_stored(&self, draft: &Draft<impl Stored>, key: &str) -> Result<Vec<u8>, Refusal> {
         if let Some(bytes) = draft.unsaved.get(key) {
             return codec::inflate(bytes);
         }
-        let gone = || Refusal::expired("what the Operation had saved is no longer in the store");
+        let gone = || {
+            Refusal::expired(
+                "what the Operation had saved is no longer in the store; the undo data of a replaced revision goes \
+                 when storage runs short, and its release can still go back to a revision that it keeps",
+            )
+        };
         let read = async |path: String, field: &str, key: &str| {
             // An API server that is starting may not serve records yet, which does not mean that the blob is gone.
             let failure =

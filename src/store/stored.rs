@@ -32,7 +32,7 @@ pub struct Selectable {
 /// Where each blob of a record is kept, by the blob's key.
 pub type Placements = BTreeMap<String, Placement>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Placement {
     /// The blob's compressed size.
     pub bytes: usize,
@@ -44,6 +44,32 @@ pub struct Placement {
     /// Whether the blob is in the one Secret that the small blobs of a record's first save share.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
+    /// The *parts* that were cut out of the blob, each with its offset in what is left. A part is a blob of its own,
+    /// which several blobs of the record can have in common.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<(usize, String)>,
+    /// If the blob is a part: a keyed digest of its content.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+}
+
+impl Placement {
+    /// What the blob takes in etcd. In its record it is in base64, and in Secrets it is not.
+    pub fn stored_bytes(&self) -> usize {
+        /// The name, owner and managed fields of a Secret.
+        const METADATA_BYTES: usize = 600;
+        if self.secrets == 0 {
+            self.bytes.div_ceil(3) * 4
+        } else {
+            self.bytes + self.secrets * METADATA_BYTES
+        }
+    }
+}
+
+/// The keys of these blobs, and of their parts.
+pub fn blobs_with_parts<'a>(blobs: &'a Placements, keys: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
+    let parts = keys.iter().filter_map(|key| blobs.get(*key)).flat_map(|placement| &placement.parts);
+    parts.map(|(_, key)| key.as_str()).chain(keys.iter().copied()).collect()
 }
 
 /// The two things that a record can hold: an Operation's [`Record`], or a release's [`Ledger`].
@@ -54,6 +80,10 @@ pub trait Stored: Serialize + DeserializeOwned {
     fn record_name(&self) -> String;
     fn uid(&self) -> &str;
     fn blobs_in_use(&self) -> BTreeSet<&str>;
+    /// Whether a blob that is no longer in use may hold a Secret's data that no blob in use holds too.
+    fn may_have_unchanged_secret(&self) -> bool {
+        true
+    }
     /// Returns `None` while the record is hidden from clients.
     fn selectable(&self) -> Option<Selectable>;
     /// The store calls this after the first save and after each read, with the record's resourceVersion.
@@ -73,6 +103,10 @@ impl Stored for Record {
 
     fn blobs_in_use(&self) -> BTreeSet<&str> {
         self.blobs_in_use()
+    }
+
+    fn may_have_unchanged_secret(&self) -> bool {
+        self.steps.len() > 1
     }
 
     fn selectable(&self) -> Option<Selectable> {

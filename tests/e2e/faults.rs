@@ -7,6 +7,7 @@ mod chaos;
 mod charts;
 mod crashes;
 mod etcd;
+mod eviction;
 mod fixtures;
 mod namespaces;
 pub mod notifications;

@@ -38,6 +38,24 @@ groups:
     annotations:
       summary: The handling of an Operation panicked.
       description: It ended as OutcomeUnknown, with no rollback. This is a bug; report it with the server's log.
+  - alert: KubeOperationsBudgetShort
+    # Eviction keeps a quarter of the shared budgets free, but lets a namespace and the observed Operations fill theirs.
+    expr: |
+      max by (budget) (
+        kube_operations_budget_used_bytes{budget!~"namespace|observed"} / kube_operations_budget_limit_bytes > 0.85
+        or kube_operations_budget_used_bytes / kube_operations_budget_limit_bytes > 1.25
+      )
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: A budget of kube-operations is nearly used up.
+      description: "The budget {{ $labels.budget }} is at {{ $value | humanizePercentage }}. Run `kubectl op doctor`."
+  - alert: KubeOperationsStoreRefusing
+    expr: sum by (budget) (increase(kube_operations_store_refusals_total[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Deploys are refused for lack of storage.
+      description: "No more history can go from the budget {{ $labels.budget }}. Run `kubectl op doctor`."
   # In the next two, a series begins with its first count, which increase() alone would miss.
   - alert: KubeOperationsOutcomeUnknown
     expr: |

@@ -1,5 +1,7 @@
 //! `kubectl op doctor`: checks each part of an install that a request passes through, and names what to fix.
 
+mod storage;
+
 use std::time::Duration;
 
 use anyhow::Result;
@@ -131,6 +133,7 @@ pub async fn run(Args {}: Args, connection: &Connection) -> Result<Exit> {
         && report.check("Requests", requests(&client)).await?
     {
         report.check("Version", server_version(&client)).await?;
+        report.check("Storage", budgets(&client)).await?;
         report.check("Verdicts", track_something(&client)).await?;
         if config.as_ref().is_none_or(|it| !it.track_only) {
             report.check("Writes", dry_run_write(&client)).await?;
@@ -160,6 +163,19 @@ async fn server_version(client: &Client) -> Result<Finding> {
         }
         // kube-apiserver learns of the document only some time after the server has become available.
         Err(error) => Ok(Finding::Unchecked(format!("cannot read the server's OpenAPI document: {error}"))),
+    }
+}
+
+async fn budgets(client: &Client) -> Result<Finding> {
+    match client.send_once::<storage::Storage>(&Call::get(format!("/apis/{API_VERSION}/budgets"))).await {
+        Ok((_, storage)) => Ok(match storage.trouble() {
+            Some((what, fix)) => problem(what, fix),
+            None => Finding::Fine(storage.summary()),
+        }),
+        Err(error) if error.code() == Some(404) => {
+            Ok(Finding::Unchecked("the server is too old to report it".into()))
+        }
+        Err(error) => Err(error.into()),
     }
 }
 

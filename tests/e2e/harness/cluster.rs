@@ -20,11 +20,19 @@ pub struct Setup {
     /// Further flags for each replica.
     pub args: Vec<&'static str>,
     pub env: Vec<(&'static str, &'static str)>,
+    /// A private sandbox keeps its pods, Deployments and Secrets in a second etcd.
+    pub has_second_etcd: bool,
 }
 
 impl Default for Setup {
     fn default() -> Self {
-        Self { manifests: "apiservice", replicas: 1, args: Vec::new(), env: Vec::new() }
+        Self {
+            manifests: "apiservice",
+            replicas: 1,
+            args: Vec::new(),
+            env: Vec::new(),
+            has_second_etcd: false,
+        }
     }
 }
 
@@ -64,7 +72,9 @@ impl Cluster {
     /// A sandbox for one test alone, which ends when it is dropped. A test may hold only one.
     pub fn private(setup: Setup) -> Arc<Self> {
         let seat = Seat::take();
-        Self::connect(Some(Sandbox::start().expect("the sandbox starts")), setup, Some(seat))
+        let sandbox =
+            if setup.has_second_etcd { Sandbox::start_with_second_etcd() } else { Sandbox::start() };
+        Self::connect(Some(sandbox.expect("the sandbox starts")), setup, Some(seat))
     }
 
     fn connect(sandbox: Option<Sandbox>, setup: Setup, seat: Option<Seat>) -> Arc<Self> {

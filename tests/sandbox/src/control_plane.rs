@@ -28,6 +28,7 @@ const CONTROLLER_FLAGS: [&str; 5] = [
 pub struct Sandbox {
     _node: Task,
     _others: [Process; 3],
+    _second_etcd: Option<(Process, [Port; 2])>,
     api_server: Mutex<Process>,
     admin: Client,
     client_ca: Authority,
@@ -45,15 +46,20 @@ struct Ports {
 impl Sandbox {
     /// Fetches the programs if it must, and returns once pods can be scheduled.
     pub fn start() -> Result<Self> {
-        Self::launch(false)
+        Self::launch(false, false)
     }
 
     /// The same, but etcd waits for the disk as a real cluster's does. It is for measuring.
     pub fn start_durable() -> Result<Self> {
-        Self::launch(true)
+        Self::launch(true, false)
     }
 
-    fn launch(durable: bool) -> Result<Self> {
+    /// The same as `start`, but pods, Deployments and Secrets are in a second etcd, with resourceVersions of its own.
+    pub fn start_with_second_etcd() -> Result<Self> {
+        Self::launch(false, true)
+    }
+
+    fn launch(durable: bool, has_second_etcd: bool) -> Result<Self> {
         for tool in [Tool::ApiServer, Tool::Etcd] {
             tool.path()?;
         }
@@ -65,13 +71,16 @@ impl Sandbox {
         let front_proxy_ca = Authority::create(dir, "front-proxy-ca")?;
         let admin = Client::new(write_credentials(dir, &ports.api_server)?)?;
 
-        let mut etcd = workspace.start("etcd", etcd(&ports, durable)?)?;
-        wait_until("etcd listens", || {
-            etcd.check()?;
-            Ok(std::net::TcpStream::connect(("127.0.0.1", ports.etcd.number)).is_ok())
-        })?;
-        let mut api_server =
-            workspace.start("kube-apiserver", api_server(&ports, &client_ca, &front_proxy_ca)?)?;
+        let etcd = start_etcd(&workspace, "etcd", [&ports.etcd, &ports.etcd_peer], durable)?;
+        let (mut command, mut second_etcd) = (api_server(&ports, &client_ca, &front_proxy_ca)?, None);
+        if has_second_etcd {
+            let ports = [Port::reserve()?, Port::reserve()?];
+            let url = ports[0].url("http");
+            command
+                .arg(format!("--etcd-servers-overrides=/pods#{url},apps/deployments#{url},/secrets#{url}"));
+            second_etcd = Some((start_etcd(&workspace, "second-etcd", ports.each_ref(), durable)?, ports));
+        }
+        let mut api_server = workspace.start("kube-apiserver", command)?;
         wait_until_ready(&admin, &mut api_server, &workspace)?;
 
         let node = node::start(&admin)?;
@@ -89,6 +98,7 @@ impl Sandbox {
         Ok(Self {
             _node: node,
             _others: others,
+            _second_etcd: second_etcd,
             api_server,
             admin,
             client_ca,
@@ -201,11 +211,21 @@ fn write_kubeconfig(path: &Path, api_server: &Port, tokens: &[(&str, String)]) -
     Ok(std::fs::write(path, format!("{config:#}\n"))?)
 }
 
-fn etcd(ports: &Ports, durable: bool) -> Result<Command> {
+/// `ports` are those for clients and for peers.
+fn start_etcd(workspace: &Workspace, name: &str, ports: [&Port; 2], durable: bool) -> Result<Process> {
+    let mut process = workspace.start(name, etcd(name, ports, durable)?)?;
+    wait_until("etcd listens", || {
+        process.check()?;
+        Ok(std::net::TcpStream::connect(("127.0.0.1", ports[0].number)).is_ok())
+    })?;
+    Ok(process)
+}
+
+fn etcd(name: &str, ports: [&Port; 2], durable: bool) -> Result<Command> {
     let program = Tool::Etcd.path()?;
-    let (client, peer) = (ports.etcd.url("http"), ports.etcd_peer.url("http"));
+    let [client, peer] = ports.map(|port| port.url("http"));
     let mut command = Command::new(&program);
-    command.env_clear().args(["--data-dir=etcd", "--heartbeat-interval=50", "--election-timeout=250"]);
+    command.env_clear().args(["--data-dir", name, "--heartbeat-interval=50", "--election-timeout=250"]);
     command.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
     command.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
     command.arg(format!("--initial-cluster=default={peer}"));
