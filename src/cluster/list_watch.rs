@@ -17,6 +17,8 @@ use crate::{
 };
 
 const PAGE_SIZE: &str = "500";
+/// Metadata is small, and the API server sends it faster in one page than in many.
+const METADATA_PAGE_SIZE: &str = "10000";
 /// A watch is renewed after a random time between this and twice this, in case it has silently hung.
 const LIFETIME: Duration = Duration::from_secs(300);
 
@@ -163,7 +165,8 @@ impl ListWatch {
                 Ok(Some(Event::Listing))
             }
             State::BeforePage(token) => {
-                let call = self.call.clone().param("limit", PAGE_SIZE).param("continue", token.as_str());
+                let limit = if self.metadata_only { METADATA_PAGE_SIZE } else { PAGE_SIZE };
+                let call = self.call.clone().param("limit", limit).param("continue", token.as_str());
                 let call = if self.metadata_only { call.metadata_list() } else { call };
                 let response = timeout(CALL_TIMEOUT, Box::pin(self.cluster.open(call))).await;
                 let response = Box::new(response.ok_or_else(timed_out)??);
