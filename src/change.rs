@@ -82,7 +82,7 @@ pub use self::{
     plan::{Plan, check_count, is_well_formed, random_name, with_defaults},
     preflight::Bundle,
     recovery::Precondition,
-    recreate::Work,
+    recreate::{TIME_TO_START, Work, job_running, work, work_of_pods},
     refusal::{explain, redacted},
     rotation::secret_values,
     scope::Scope,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{
     Action, Target, Writer,
     deletion::{Deletion, Origin},
-    ignored,
+    ignored, is_hook,
     kinds::missing,
     ownership,
     request::{Decision, Request, with_preconditions},
@@ -46,7 +46,7 @@ pub fn decide(
             Request::AwaitDeletion
         }
         (Action::Apply { manifest, recreate, ignored, initial }, _) => {
-            let mut manifest = manifest.parse();
+            let (mut manifest, mut recreate) = (manifest.parse(), recreate);
             if current.is_none() {
                 ignored::add_initial_values(&mut manifest, initial);
                 warnings.extend(way_back::keep_orphaned_claims(&mut manifest, writer));
@@ -64,7 +64,11 @@ pub fn decide(
             if let Some(live) = current {
                 ignored::drop_blanks(&mut manifest, live);
                 ignored::keep_live_values(&mut manifest, ignored, live, &writer.field_manager);
-                warnings.extend(rotation::keep_rotated(&mut manifest, live, writer));
+                if let Some(warning) = rotation::keep_rotated(&mut manifest, live, writer) {
+                    warnings.push(warning);
+                    // The successor of a hook would be made from its manifest, without the rotated value.
+                    recreate = if is_hook(&manifest) { &Recreate::Never } else { recreate };
+                }
                 if scaling::is_autoscaled(target, writer) {
                     warnings.extend(scaling::leave_to_autoscaler(&mut manifest, live));
                 }

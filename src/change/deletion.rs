@@ -65,6 +65,7 @@ impl Deletion<'_> {
         }
         self.data()
             .or_else(|| self.content_of_others().filter(|_| !is_forced))
+            .or_else(|| self.password_of_a_volume())
             .or_else(|| self.need_of_a_workload())
             .or_else(|| self.work_under_way())
             .or_else(|| self.doubt())
@@ -113,6 +114,13 @@ impl Deletion<'_> {
         let mut theirs = keep::content_of_others(object, created, manager, self.writer);
         let (path, author) = theirs.find(|(path, _)| !outlives_it(path))?;
         Some(Kept::new(KeepReason::Content, format!("field manager {author:?} has put {path} in it")))
+    }
+
+    /// A chart generates a password once, and its database keeps that in a volume, which outlives the rollback. With the
+    /// Secret gone, the next try would generate another one, and be locked out.
+    fn password_of_a_volume(&self) -> Option<Kept> {
+        (self.writer.may_open_a_volume && self.successor.is_none())
+            .then(|| Kept::new(KeepReason::Data, "it may hold the password to a volume that stays"))
     }
 
     fn need_of_a_workload(&self) -> Option<Kept> {

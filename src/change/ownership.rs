@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Action, Undo, Writer,
-    managers::{AUTOSCALERS_MANAGER, PATCH_MANAGER, ROLLBACK_MANAGER, was_applied_by},
+    managers::{AUTOSCALERS_MANAGER, HELM_MANAGER, PATCH_MANAGER, ROLLBACK_MANAGER, was_applied_by},
 };
 use crate::k8s::{
     LAST_APPLIED, ObjectExt, Refusal, english,
@@ -149,6 +149,7 @@ pub fn after_undo(action: &Action, restored: &Value) -> Option<Value> {
     let (mut handed, kept) = (None, kept_fields(action, restored));
     for undo in action.undos() {
         let owners = match undo {
+            Undo::Restore { is_by_helm: true, .. } => hand_to_helm(&object, restored),
             Undo::Restore { owners_before, owners_after, .. } => {
                 hand_back(&object, &owners_before.parse(), &owners_after.parse(), &kept)
             }
@@ -193,6 +194,20 @@ fn hand_back(restored: &Value, before: &Value, after: &Value, kept: &Fields) -> 
         grant(&mut owners, Owner { entry: former.entry.clone(), fields: returned });
     }
     Some(write(owners)).filter(|new| *new != write(now))
+}
+
+/// Gives Helm the fields that the rollback has written to `restored` and that have found no other owner in `object`.
+/// Without an owner, they would stay when they leave the chart.
+fn hand_to_helm(object: &Value, restored: &Value) -> Option<Value> {
+    let is_rollback = |owner: &Owner| owner.manager() == ROLLBACK_MANAGER;
+    let rewritten =
+        managed_fields::of(restored).into_iter().filter(is_rollback).flat_map(|owner| owner.fields);
+    let mut owners = managed_fields::of(object);
+    owners.retain(|owner| !is_rollback(owner));
+    let fields =
+        Fields::from_iter(rewritten.filter(|field| owners.iter().all(|it| !it.fields.contains(field))));
+    grant(&mut owners, Owner { fields, ..Owner::new(HELM_MANAGER, APPLY, restored["apiVersion"].text()) });
+    Some(write(owners)).filter(|new| *new != write(managed_fields::of(object)))
 }
 
 /// Who last wrote a field, or failing that, the object.

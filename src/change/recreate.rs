@@ -1,8 +1,11 @@
 //! What must hold before an object is deleted to make room for its successor.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
-use super::{KeepReason, Kept, is_hook, keep, runs_once};
+use super::{KeepReason, Kept, display_name, is_hook, keep, runs_once};
+use crate::api::TargetStatus;
 use crate::k8s::{Call, GroupKind, ObjectExt, Refusal, english, fields, path_segment, quantity};
 
 /// Whether the old object alone is why the dry run of its successor's create was refused.
@@ -71,6 +74,16 @@ pub fn check_adoption(old: &Value, successor: &Value) -> Result<(), Refusal> {
     let message = "recreating it under a new selector would delete its claims; \
                    first set spec.persistentVolumeClaimRetentionPolicy.whenDeleted to Retain";
     Err(Refusal::of_change(422, "Invalid", message.into()))
+}
+
+/// After this long with no container running, a Job counts as stuck.
+pub const TIME_TO_START: Duration = Duration::from_secs(20);
+
+/// The message of the blocker `JobRunning`, which calls the Job `subject`.
+pub fn job_running(subject: &str, job: &TargetStatus, work: Work) -> String {
+    let (name, namespace) = (display_name(job), job.namespace.as_deref().unwrap_or_default());
+    let state = if work == Work::Running { "is still running" } else { "is just starting" };
+    format!("{subject} {state}; to end that, run: kubectl -n {namespace} delete {name}")
 }
 
 /// How far a Job, or a pod that runs once, has come.

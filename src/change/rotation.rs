@@ -46,8 +46,9 @@ pub fn secret_values(
 
 /// Takes the rotated values out of a manifest, so that they stay. Returns a warning if there are any.
 ///
-/// A member keeps a value that its manifest has not changed since the last revision. Where the API server reports a
-/// conflict, that is left to refuse a new revision. A hook is in no inventory, so its field managers have to tell.
+/// A Secret keeps a value that its manifest has not changed since the last revision. Where the API server reports a
+/// conflict, that is left to refuse a new revision. A hook would be recreated and so meet no conflict, and therefore
+/// keeps whatever another field manager has set.
 pub fn keep_rotated(manifest: &mut Value, live: &Value, writer: &Writer) -> Option<String> {
     let (manager, mut rotated) = (&*writer.field_manager, keys_of(manifest));
     let last =
@@ -63,7 +64,7 @@ pub fn keep_rotated(manifest: &mut Value, live: &Value, writer: &Writer) -> Opti
             && !managers::is_ours(entry, live, manager)
     };
     let is_rotated = |key: &Path| match &last {
-        _ if is_our_hook => author(live, key).is_some_and(|by| by != manager),
+        _ if is_our_hook && author(live, key).is_some_and(|by| by != manager) => true,
         // A chart that looks its Secret up copies a rotated value into later manifests, but its author still owns it.
         _ if writer.way_back.is_some() && holders(live, key).any(is_by_hand) => true,
         Some(was_so) => {

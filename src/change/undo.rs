@@ -39,7 +39,16 @@ pub enum Undo {
     /// Create what was deleted.
     Revive { object: Json },
     /// Put back the fields that were changed, and their owners.
-    Restore { uid: String, fields: Vec<FieldChange>, owners_before: Json, owners_after: Json, scale: bool },
+    Restore {
+        uid: String,
+        fields: Vec<FieldChange>,
+        owners_before: Json,
+        owners_after: Json,
+        scale: bool,
+        /// The write was Helm's, so its owners are unknown, and whatever is restored goes to Helm.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_by_helm: bool,
+    },
 }
 
 impl Undo {

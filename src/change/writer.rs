@@ -38,6 +38,8 @@ pub struct Writer {
     pub delete_data: bool,
     pub way_back: Option<WayBack>,
     pub removes_release: bool,
+    /// The target is a Secret of a chart, and this rollback also undoes the creation of a claim or a StatefulSet.
+    pub may_open_a_volume: bool,
     /// The keys of the workloads and autoscalers that this Operation deletes, and that therefore do not count.
     pub leaving: BTreeSet<String>,
     /// This Operation applies an autoscaler for the target.

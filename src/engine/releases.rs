@@ -5,6 +5,7 @@
 
 mod helm;
 mod hooks;
+mod jobs;
 mod planning;
 mod turn;
 

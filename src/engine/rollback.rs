@@ -68,9 +68,23 @@ impl Engine {
         if let Some(refusal) = outdated.filter(|_| !options.force) {
             return Err(refusal);
         }
-        let submitted = self.undo(&undone, request(attempt, dry_run)).await;
-        submitted
-            .map_err(|refusal| if must_cancel { refusal.advising("it has been cancelled") } else { refusal })
+        let refusal = match self.undo(&undone, request(attempt, dry_run)).await {
+            Err(refusal) if !dry_run => refusal,
+            submitted => return submitted,
+        };
+        // The Operation has left its recreates to this rollback, so those objects must come back even if nothing else can.
+        if attempt == 0
+            && !refusal.is_transient()
+            && undone.record.left_to_rollback().next().is_some()
+            && let log = self.undo_log(&undone).await?
+            && let Some(put_back) = request(0, false).propose_put_back(&undone.record, log, &refusal)
+        {
+            match self.propose_rollback(put_back).await {
+                Err(second) if !second.is_transient() => {}
+                submitted => return submitted,
+            }
+        }
+        Err(if must_cancel { refusal.advising("it has been cancelled") } else { refusal })
     }
 
     /// The Operation as it is once no write is in flight, or else after a short while.
@@ -171,8 +185,11 @@ impl Engine {
     }
 
     async fn undo(self: &Arc<Self>, undone: &Draft, request: Request<'_>) -> Result<Submitted> {
-        let proposal = self.plan_rollback(undone, &request).await?;
-        let rollback_of = proposal.record.rollback_of.clone().filter(|_| !request.dry_run);
+        self.propose_rollback(self.plan_rollback(undone, &request).await?).await
+    }
+
+    async fn propose_rollback(self: &Arc<Self>, proposal: Proposal) -> Result<Submitted> {
+        let rollback_of = proposal.record.rollback_of.clone().filter(|_| !proposal.dry_run);
         let submitted = self.propose(proposal).await?;
         if let Some(undone) = rollback_of {
             // The caller's next read of the undone Operation should show the rollback. The supervisor does this too,

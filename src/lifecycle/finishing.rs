@@ -4,7 +4,7 @@
 
 use super::Record;
 use crate::{
-    api::{OperationError, Phase, Reason},
+    api::{OperationError, Phase, Reason, TargetStatus},
     change::{kind_of, runs_once},
 };
 
@@ -26,6 +26,15 @@ impl Record {
     /// Whether the Operation is between the two halves of a recreate, and no other Operation will see to the second.
     pub fn is_halfway(&self) -> bool {
         !self.is_done() && !self.has_successor && (0..self.steps.len()).any(|index| self.is_halfway_at(index))
+    }
+
+    /// The objects that the Operation had yet to apply when it was cancelled for a rollback. Any of them that it had
+    /// deleted was halfway through a recreate.
+    pub fn left_to_rollback(&self) -> impl Iterator<Item = &TargetStatus> {
+        let is_superseded = self.revision.as_ref().is_some_and(|it| it.superseded_by.is_some());
+        let changes = self.operation.spec.changes.iter().zip(self.targets());
+        let unwritten = changes.filter(|(change, it)| change.apply.is_some() && it.phase == Phase::Pending);
+        unwritten.map(|(_, target)| target).filter(move |_| self.has_successor && !is_superseded)
     }
 
     /// Whether the Operation is halfway through a recreate, or would be if a write that is in flight has landed.

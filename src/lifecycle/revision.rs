@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{Record, Step};
 use crate::{
     api::{Phase, ReleaseOptions, TargetStatus},
-    change::{Action, IfHeld, Kept, Membership, Plan, target_key},
+    change::{Action, IfHeld, Kept, Membership, Plan, TIME_TO_START, Work, kind_of, runs_once, target_key},
     release::{RevisionPlan, RevisionState, Role, helm::Secrets},
 };
 
@@ -13,8 +13,12 @@ use crate::{
 pub enum Turn {
     /// These older revisions have yet to end.
     Behind(Vec<Older>),
+    /// A Job of the last revision is still at work, as this message says.
+    BehindJob(String),
     /// This newer revision has had its turn.
     Overtaken(String),
+    /// Helm has made the revision with this number since the submit.
+    OvertakenByHelm(u32),
     /// The revision has got this number, and the plan says what it does.
     Begun(u32, Box<RevisionPlan>),
 }
@@ -126,6 +130,32 @@ impl Record {
             |index: &usize| self.targets()[*index].uid.is_some() || self.steps[*index].intent.is_some();
         let members = (0..self.steps.len()).filter(|index| self.role(*index) == Role::Member);
         members.filter(is_written).map(|index| &self.targets()[index])
+    }
+
+    /// Whether the revision brings a Job, or a pod that runs once. A way back does not count, since it must not wait.
+    pub fn starts_jobs(&self) -> bool {
+        let is_submitted = self.way_back().is_none() && self.release().is_some_and(|options| !options.remove);
+        is_submitted && self.applied_jobs().next().is_some()
+    }
+
+    fn applied_jobs(&self) -> impl Iterator<Item = &TargetStatus> {
+        let changes = self.operation.spec.changes.iter().zip(self.targets());
+        changes.filter(|(change, it)| change.apply.is_some() && runs_once(kind_of(it))).map(|(_, it)| it)
+    }
+
+    /// The Jobs that this revision has started and has not seen succeed, except for those that `next` applies again.
+    /// The recreate of such a Job waits for it by itself.
+    pub fn unfinished_jobs_besides<'a>(&'a self, next: &'a Self) -> impl Iterator<Item = &'a TargetStatus> {
+        let is_applied_again = |job| next.applied_jobs().any(|it| target_key(it) == target_key(job));
+        self.applied_jobs()
+            .filter(move |it| it.uid.is_some() && it.phase != Phase::Succeeded && !is_applied_again(it))
+    }
+
+    /// Whether a queued revision waits for a Job of the revision before. One that starts no container counts as stuck.
+    pub fn waits_for(&self, work: Work, now: Timestamp) -> bool {
+        let waited =
+            self.operation.status.start_time.as_ref().map(|it| now.duration_since(it.0).unsigned_abs());
+        work == Work::Running || work == Work::Starting && waited.is_some_and(|it| it < TIME_TO_START)
     }
 
     /// The name of this revision's release, as `other`'s readers can find it. It is `None` if `other` is of the same

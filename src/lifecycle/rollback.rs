@@ -1,19 +1,22 @@
 //! A rollback is an Operation that undoes another. This gives its name and its first record, and notes its progress in
 //! the Operation that it undoes.
 
+mod by_helm;
 mod log;
 mod plan;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
-pub use self::log::UndoLog;
 use self::plan::RollbackPlan;
+pub use self::{by_helm::HelmWrite, log::UndoLog};
 use super::{Proposal, Record, RollbackOf, error, timeline::EntryType};
 use crate::{
     api::{KIND, Operation, Phase, Reason, RevisionAction, RollbackOptions, RollbackStatus},
-    change::{display_name, target_key},
+    change::{Undo, display_name, target_key},
     digest,
     k8s::{Class, Conflict, Identity, ObjectExt, Refusal},
 };
@@ -96,6 +99,20 @@ impl Request<'_> {
             revision.parts.iter_mut().zip(roles).for_each(|(part, role)| part.role = role);
         }
         Ok(proposal)
+    }
+
+    /// Plans a rollback that only brings back what `undone` had deleted for a recreate, and then fails with the
+    /// `refusal` that the whole rollback has met. Returns `None` if there is no such object.
+    pub fn propose_put_back(&self, undone: &Record, mut log: UndoLog, refusal: &Refusal) -> Option<Proposal> {
+        let unwritten = BTreeSet::from_iter(undone.left_to_rollback().map(target_key));
+        log.writes.retain(|it| {
+            matches!(it.undo, Undo::Revive { .. }) && unwritten.contains(&target_key(&it.target))
+        });
+        log.taken_in.clear();
+        let mut proposal = self.propose(undone, vec![log]).ok()?;
+        let message = format!("only what a recreate had deleted is put back: {}", refusal.message);
+        proposal.record.shortfall = Some(error(Reason::WriteRejected, &message, None));
+        Some(proposal)
     }
 }
 

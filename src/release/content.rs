@@ -1,12 +1,12 @@
 //! What a release keeps of a revision, so that it can be gone back to. Its JSON is part of the stored format.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     api::{Change, TargetStatus},
-    change::{Action, is_secret, kind_of},
+    change::{Action, is_secret, kind_of, target_key},
     digest::Key,
     helm,
     k8s::{Identity, Json},
@@ -115,6 +115,20 @@ impl Content {
     /// Whether the content has secret data beyond its [`Self::secrets`].
     pub fn holds_other_secret(&self) -> bool {
         Self::is_secret_among(&self.hooks) || self.chart.as_ref().is_some_and(helm::Record::has_values)
+    }
+
+    /// Each object whose manifest differs in `other`, with its manifest here and its manifest there.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> Vec<(&'a TargetStatus, [Option<&'a Json>; 2])> {
+        let mut objects = BTreeMap::new();
+        for (side, content) in [self, other].into_iter().enumerate() {
+            for Member { target, action, .. } in &content.members {
+                if let Action::Apply { manifest, .. } = action {
+                    objects.entry(target_key(target)).or_insert((target, [None; 2])).1[side] = Some(manifest);
+                }
+            }
+        }
+        let differs = |[here, there]: [Option<&Json>; 2]| here.map(Json::text) != there.map(Json::text);
+        objects.into_values().filter(|(_, manifests)| differs(*manifests)).collect()
     }
 
     pub fn is_secret_among(hooks: &[Json]) -> bool {

@@ -1,16 +1,17 @@
 //! Everything that is stored about a release. Its JSON is the stored format.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::{Deserialize, Serialize};
 
-use super::{ContentRef, Inventory, InventoryEntry, Revision, TakenIn};
+use super::{ContentRef, Inventory, InventoryEntry, Revision, Role, TakenIn};
 use crate::{
     api::{
         API_VERSION, Operation, OperationError, Phase, RELEASE_KIND, Release, ReleaseRevision, ReleaseStatus,
         RevisionAction,
     },
+    change::{Digests, target_key},
     k8s::{Refusal, shortened},
 };
 
@@ -33,6 +34,9 @@ pub struct Ledger {
     /// The highest number that a chart was rendered with, among the revisions that have had their turn.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rendered_revision: Option<u32>,
+    /// The [`InventoryEntry::secret_values`] of the Secrets that are hooks, by their keys. No inventory holds those.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub hook_secrets: BTreeMap<String, Digests>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -190,6 +194,7 @@ impl Ledger {
         // A revision that never got its number has written nothing, and its record holds only the plan of the submit.
         if operation.status.revision.is_some() {
             self.inventory.absorb(operation, revision, rank);
+            self.note_hook_secrets(operation, revision);
         }
         entry.shown.phase = if failure.is_some() { Phase::Failed } else { Phase::Succeeded };
         entry.shown.message = failure
@@ -216,6 +221,18 @@ impl Ledger {
         self.trim();
         let returned = revision.returned.iter().filter(|_| has_succeeded);
         returned.filter_map(|it| Some((it.clone(), self.inventory.0.remove(&it.key)?))).collect()
+    }
+
+    fn note_hook_secrets(&mut self, operation: &Operation, revision: &Revision) {
+        // Every hook of a submitted revision is among those that it leaves untouched, so the others have left the manifests.
+        if matches!(revision.action, RevisionAction::Install | RevisionAction::Upgrade) {
+            self.hook_secrets.retain(|key, _| revision.untouched.contains(key));
+        }
+        let hooks =
+            operation.status.targets.iter().zip(&revision.parts).filter(|(_, part)| part.role == Role::Hook);
+        let values =
+            hooks.filter_map(|(it, part)| Some((target_key(it), part.membership.secret_values.clone()?)));
+        self.hook_secrets.extend(values);
     }
 
     /// The unsuccessful revisions that came straight before the one with this rank and were never undone, newest first.

@@ -8,6 +8,7 @@ use crate::{
     change::{
         Action, HELM_MANAGER, Prune, delete_of, display_name, kind_of,
         scaling::{is_autoscaler, scaled_by},
+        target_key,
     },
     k8s::Refusal,
 };
@@ -50,7 +51,9 @@ impl RevisionPlan {
             let (own, theirs) = (ledger.inventory.find(target), |other| Ledger::holding(other, target));
             part.membership.own = own.map(|held| held.object.uid.clone());
             part.ready_as = own.and_then(|held| held.ready_as.clone());
-            part.membership.secret_values = own.and_then(|held| held.secret_values.clone());
+            let as_hook = || ledger.hook_secrets.get(&target_key(target)).filter(|_| part.role == Role::Hook);
+            part.membership.secret_values =
+                own.map_or_else(as_hook, |held| held.secret_values.as_ref()).cloned();
             let latest = others.iter().filter_map(theirs).max_by_key(|(_, held)| held.rank);
             let applied = own.or(latest.map(|(_, held)| held));
             part.membership.former_manager =

@@ -8,6 +8,7 @@ use super::{InventoryEntry, TakenIn};
 use crate::{
     api::{ReleaseOptions, RevisionAction},
     change::{IfHeld, Membership, PostHookPlan},
+    helm::History,
 };
 
 /// The plan and the progress of one revision. Its JSON is part of the stored format.
@@ -60,6 +61,8 @@ pub struct HelmPart {
     pub upload: Option<String>,
     /// Helm's records have been read and are this release's, so an object that bears its marks is ours.
     pub knows_helms_release: bool,
+    /// The UID of the newest record that Helm had made at the submit, if the ledger had yet to take that in.
+    pub known_at_submit: Option<String>,
     /// For a way back: the revision whose record it has copied.
     pub returns_to: Option<u32>,
     /// The revision undoes all of a failed install.
@@ -113,6 +116,17 @@ impl Revision {
     /// The keys of the blobs, other than the bodies, that the revision needs when its turn comes.
     pub fn blobs_for_turn(&self) -> impl Iterator<Item = &String> {
         self.hooks.iter().chain(self.helm.iter().flat_map(|part| &part.upload))
+    }
+
+    /// The number of a revision that Helm has made since this one, which has the number `own`, began. A removal writes no
+    /// record, so Helm may well use its number.
+    pub fn overtaken_by(&self, history: &History, own: u32) -> Option<u32> {
+        match (&self.action, &self.helm) {
+            (RevisionAction::Remove, Some(part)) => {
+                history.last().filter(|it| !part.records_to_remove.contains(&it.uid)).map(|it| it.version)
+            }
+            _ => history.newer_by_helm(own),
+        }
     }
 
     /// What to do about an object that another release holds. A rollback leaves it, since it must not fail for an

@@ -114,6 +114,37 @@ fn ending_a_failed_operation_does_not_strand_its_recreate() {
     }
 }
 
+#[test]
+fn a_rollback_that_is_refused_after_its_cancel_still_brings_back_what_a_recreate_has_deleted() {
+    let scene = async || {
+        let (world, ledger, other) = (world(), key("Ledger", "it"), key("Ledger", "other"));
+        replicas::start("replica".into());
+        let mut old = objects::manifest(&ledger, "a", "old");
+        old["metadata"]["finalizers"] = json!([FINALIZER]);
+        world.call("person", "POST", &ledger, "", old);
+        world.call("person", "POST", &other, "", objects::manifest(&other, "a", "old"));
+        world.lingering.replace(Some(ledger.clone()));
+        let steps = vec![
+            Step { stage: -1, ..Step::new(other.clone(), Verb::Delete, "") },
+            Step::new(ledger.clone(), Verb::Recreate, "new"),
+        ];
+        let sequel = Some((5000, Sequel::RollBack { force: false, deletes_data: false }));
+        world.spawn(Rc::new(Story { deletes_data: true, sequel, ..Story::new("op-0000", steps) }).play());
+        let is_cancelled =
+            || world.history.borrow().iter().any(|(.., what)| what.contains("to roll it back"));
+        while !is_cancelled() {
+            pause(1..2).await;
+        }
+        world.call("person", "POST", &other, "", objects::manifest(&other, "a", "anew"));
+        pause(10_000..10_001).await;
+        world.lingering.take();
+        pause(30_000..30_001).await;
+        assert!(world.history.borrow().iter().any(|(.., what)| what.contains("only what a recreate")));
+        assert!(world.get(&ledger).is_some_and(|it| !it.is_terminating()));
+    };
+    simulate(1, scene).unwrap();
+}
+
 /// Plays revisions of one release in turn, each with one manifest. A bad last one is rolled back.
 async fn revise(manifests: Vec<Step>) {
     replicas::start("replica".into());

@@ -52,6 +52,7 @@ impl Impact {
             owners_before: Json::of(&ownership::saved(before)),
             owners_after: Json::of(&ownership::saved(after)),
             scale,
+            is_by_helm: false,
         };
         if paths.is_empty() {
             // An apply that only transfers fields to its own manager changes no value, and yet their former manager

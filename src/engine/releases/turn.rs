@@ -50,6 +50,9 @@ impl Engine {
             if let Some(turn) = record.lacks_turn_in(&ledger.record) {
                 return Ok(turn);
             }
+            if let Some(job) = self.job_left_at_work(record, &ledger.record).await? {
+                return Ok(Turn::BehindJob(job));
+            }
             let actions = parse_blob(blobs.first().map_or(&[], Vec::as_slice))?;
             match self.begin(&mut ledger, record, actions, &hooks, upload.as_deref()).await {
                 Err(refusal) if refusal.is_race() || refusal.is_not_found() => {}
@@ -80,6 +83,9 @@ impl Engine {
         if entered.is_none() {
             check_number(record.release(), ledger.record.used_number())?;
         }
+        if let Some(number) = joined.as_ref().and_then(|joined| joined.newer_than(record)) {
+            return Ok(Turn::OvertakenByHelm(number));
+        }
         let mut planned = self.plan_again(record, &ledger.record, actions, hooks, joined.as_ref()).await?;
         planned.revision.ledger = Some(ledger.record.uid.clone());
         let history = joined.as_ref().and_then(|joined| joined.history.as_ref());
@@ -102,7 +108,7 @@ impl Engine {
             let helms = match &mut helms {
                 Some(uploaded) => uploaded,
                 none => {
-                    let returns_to = planned.returns_to(&ledger.record);
+                    let returns_to = planned.returns_to();
                     none.insert(
                         self.derive_helm_record(record, ledger, returns_to, content.as_ref(), joined).await?,
                     )

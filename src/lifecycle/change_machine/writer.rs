@@ -6,9 +6,11 @@ use super::change::Change;
 use crate::{
     api::{Phase, TargetStatus},
     change::{
-        Target, Writer, display_name, is_requirable, kind_of, may_require, scaling::is_autoscaler, target_key,
+        Target, Writer, display_name, is_requirable, is_secret, kind_of, may_require, scaling::is_autoscaler,
+        target_key,
     },
     pin::{REPIN_EXTRA, copies_named_by, workload::WorkloadKind},
+    release::Role,
 };
 
 impl Change<'_> {
@@ -34,10 +36,22 @@ impl Change<'_> {
             delete_data: record.may_delete_data(),
             way_back: record.way_back(),
             removes_release: record.release().is_some_and(|options| options.remove),
+            may_open_a_volume: is_secret(self.status()) && self.undoes_volume_of_chart(),
             leaving: BTreeSet::from_iter(leaving.filter(matters).map(target_key)),
             brings_autoscaler: !record.autoscaled.is_empty()
                 && record.autoscaled.contains(&target_key(self.status())),
         }
+    }
+
+    fn undoes_volume_of_chart(&self) -> bool {
+        let record = self.record();
+        let has_volume = |(index, target): (usize, &TargetStatus)| {
+            record.role(index) == Role::Created
+                && matches!(&*target.kind, "PersistentVolumeClaim" | "StatefulSet")
+        };
+        record.rollback_of.is_some()
+            && record.revision.as_ref().is_some_and(|revision| revision.helm.is_some())
+            && record.targets().iter().enumerate().any(has_volume)
     }
 
     /// The writer of a real write, as opposed to a dry run.

@@ -54,7 +54,10 @@ impl Machine<'_> {
         if let Some((due, question)) = changes.find_map(|it| it.successor_search()?.next_question(it.index)) {
             return self.ask_at(due, question);
         }
-        match self.next_write().filter(|due| *due < Duration::MAX && passes < MOST_PASSES) {
+        // The record may be all that is left of an object that a recreate has deleted, so only the timeout ends that doubt.
+        let keeps_trying =
+            passes < MOST_PASSES || self.record.may_be_halfway() && self.now.steady < self.timeout_at();
+        match self.next_write().filter(|due| *due < Duration::MAX && keeps_trying) {
             Some(due) if due > self.now.steady => self.rest(due),
             Some(_) => {
                 let will_write = self.record.cancel_completes_writes(passes + 1);

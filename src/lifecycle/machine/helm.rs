@@ -20,8 +20,7 @@ impl Machine<'_> {
         let is_due = record.has_helm_record()
             && self.state.stage.cleared_by_helm != Some(stage)
             && record.is_open()
-            && !record.has_write_in_flight()
-            && !record.is_halfway();
+            && !record.may_be_halfway();
         if is_due {
             self.ask_at(self.state.stage.loading.due, Question::NewerHelmRevision);
         }

@@ -14,6 +14,8 @@ use crate::{
 
 /// A queued revision also polls, in case the end of an older revision fails to wake it.
 const LOOK_EVERY: Duration = Duration::from_secs(30);
+/// Nothing wakes a queued revision when a Job of the one before ends.
+const LOOK_AT_JOB_EVERY: Duration = Duration::from_secs(2);
 
 impl Machine<'_> {
     pub fn queue(&mut self) {
@@ -49,7 +51,9 @@ impl Machine<'_> {
         match turn {
             Ok(Turn::Begun(number, planned)) => self.begin_revision(number, *planned),
             Ok(Turn::Behind(older)) => self.wait_behind(older),
+            Ok(Turn::BehindJob(message)) => self.wait_behind_job(message),
             Ok(Turn::Overtaken(by)) => self.record.end_as_superseded(by),
+            Ok(Turn::OvertakenByHelm(number)) => self.take_newer_helm_revision(Ok(Some(number))),
             Err(refusal) if refusal.is_transient() && !refusal.has_cause(STORE_FULL) => {
                 let Mode::Queued(queue) = &mut self.state.mode else { return };
                 queue.backoff.fail(&self.now);
@@ -68,21 +72,33 @@ impl Machine<'_> {
             let message = format!("{busy}; try again later, or use --if-busy wait");
             return self.refuse_revision(Refusal::of_change(409, "Conflict", message));
         }
+        self.stay_queued("ReleaseBusy", busy, LOOK_EVERY);
         let Mode::Queued(queue) = &mut self.state.mode else { return };
-        queue.backoff = Backoff { failures: 0, due: self.now.steady + LOOK_EVERY };
-        queue.read.clear();
-        let since = self.record.operation.status.start_time.clone();
-        let blocker =
-            Some(Blocker { reason: "ReleaseBusy".into(), message: busy, since, ..Blocker::default() });
-        if std::mem::replace(&mut queue.blocker, blocker.clone()) != blocker {
-            self.state.shared.raise(Urgency::Progress);
-        }
         older.retain(|it| !queue.superseded.contains(it));
         if if_busy == IfBusy::Wait && !self.state.saving.is_visible {
             self.save_visibly();
         } else if if_busy == IfBusy::Supersede && !older.is_empty() {
             queue.superseded.extend(older.iter().cloned());
             self.ask(Question::Supersede(older));
+        }
+    }
+
+    fn wait_behind_job(&mut self, message: String) {
+        self.stay_queued("JobRunning", message, LOOK_AT_JOB_EVERY);
+        if !self.state.saving.is_visible {
+            self.save_visibly();
+        }
+    }
+
+    /// Shows why the revision waits, and has it ask for its turn again after `pause` at the latest.
+    fn stay_queued(&mut self, reason: &str, message: String, pause: Duration) {
+        let Mode::Queued(queue) = &mut self.state.mode else { return };
+        queue.backoff = Backoff { failures: 0, due: self.now.steady + pause };
+        queue.read.clear();
+        let since = self.record.operation.status.start_time.clone();
+        let blocker = Some(Blocker { reason: reason.into(), message, since, ..Blocker::default() });
+        if std::mem::replace(&mut queue.blocker, blocker.clone()) != blocker {
+            self.state.shared.raise(Urgency::Progress);
         }
     }
 

@@ -66,14 +66,19 @@ impl Ledger {
         last.map(|entry| entry.shown.revision)
     }
 
-    /// Refuses to undo the writes of a revision after which Helm has made another. Where Helm has sent the same
-    /// values, nothing in the objects shows that they are now Helm's work.
+    /// Refuses to undo the writes of a revision of a Helm release once a newer one has taken its place. Where Helm has
+    /// sent the same values, nothing in the objects shows that they are now Helm's work. And no record could describe a
+    /// mix of two revisions, so the next one would reuse the very values that were undone.
     pub(in crate::release) fn check_undo(&self, undone: Option<u32>) -> Result<(), Refusal> {
-        let Some(newer) = self.last_by_helm().filter(|it| Some(*it) > undone) else { return Ok(()) };
-        let message = format!(
-            "Helm has made revision {newer} of release {} since; to go back, name a revision with --release and --to-revision",
-            self.name
-        );
+        let is_newer = |number: &u32| Some(*number) > undone;
+        let why = match (self.last_by_helm().filter(is_newer), self.last_succeeded().filter(is_newer)) {
+            (Some(newer), _) => format!("Helm has made revision {newer} of release {} since", self.name),
+            (_, Some(newer)) if self.is_shared_with_helm() => {
+                format!("revision {newer} of the Helm release {} has succeeded since", self.name)
+            }
+            _ => return Ok(()),
+        };
+        let message = format!("{why}; to go back, name a revision with --release and --to-revision");
         Err(Refusal::of_change(409, "Conflict", message))
     }
 
@@ -91,6 +96,13 @@ impl Ledger {
         let shown = ReleaseRevision { restorable: content.key.is_some(), ..shown };
         self.history.push(HistoryEntry { shown, rank, is_logged: true, ..self.entry_for(content) });
         self.trim();
+    }
+
+    /// Gives the revision that has just been imported the blob with its writes.
+    pub fn note_undo_log(&mut self, key: String) {
+        if let Some(entry) = self.history.last_mut() {
+            entry.undo_log = Some(key);
+        }
     }
 
     /// Takes in objects that Helm has applied. What was known of their last manifests no longer holds.
@@ -159,35 +171,23 @@ impl RevisionPlan {
     }
 
     /// For a way back: the revision whose record describes the release afterwards.
-    pub fn returns_to(&self, ledger: &Ledger) -> Option<u32> {
-        let revision = &self.revision;
-        match revision.action {
-            RevisionAction::Rollback => revision.source,
-            // An undo leaves what any later revision has written.
-            RevisionAction::Undo => {
-                ledger.last_succeeded().filter(|it| Some(*it) > revision.source).or(revision.fallback)
-            }
+    pub fn returns_to(&self) -> Option<u32> {
+        match self.revision.action {
+            RevisionAction::Rollback => self.revision.source,
+            RevisionAction::Undo => self.revision.fallback,
             _ => None,
         }
     }
 
-    /// For an undo: another revision since the last good one before the undone, whose writes the undo leaves.
+    /// For an undo that someone has asked for: an earlier failed revision, whose writes the undo leaves.
     fn revision_left_standing(&self, ledger: &Ledger, is_automatic: bool) -> Option<u32> {
         let Revision { source, fallback, .. } = self.revision;
-        // Only an automatic rollback takes the earlier failures back too, and only those that have left an undo log.
         let stands = |it: &&HistoryEntry| {
             let number = Some(it.shown.revision);
-            number > fallback
-                && number != source
-                && !it.is_undone
-                && it.shown.action != RevisionAction::Undo
-                && (it.shown.phase == Phase::Succeeded
-                    || it.uid.is_empty()
-                    || it.undo_log.is_some() && !is_automatic)
+            number > fallback && number != source && !it.is_undone && it.undo_log.is_some()
         };
-        let standing =
-            ledger.history.iter().rfind(stands).filter(|_| self.revision.action == RevisionAction::Undo);
-        standing.map(|entry| entry.shown.revision)
+        let is_asked_undo = self.revision.action == RevisionAction::Undo && !is_automatic;
+        ledger.history.iter().rfind(stands).filter(|_| is_asked_undo).map(|entry| entry.shown.revision)
     }
 
     /// Notes, at the revision's turn, what its ending will do to Helm's records.
@@ -201,7 +201,7 @@ impl RevisionPlan {
             && deleted >= ledger.inventory.keys().count();
         let removed = history.filter(|_| self.revision.action == RevisionAction::Remove);
         let records_to_remove = removed.iter().flat_map(|it| &it.0).map(|entry| entry.uid.clone()).collect();
-        let returns_to = self.returns_to(ledger);
+        let returns_to = self.returns_to();
         if let Some((number, other)) =
             returns_to.zip(self.revision_left_standing(ledger, is_automatic)).filter(|_| history.is_some())
         {

@@ -27,6 +27,7 @@ fn an_ending_leaves_one_deployed_record_and_ten_in_all() {
         ("superseded failed deployed", 2, recorded(DEPLOYED), "2 superseded"),
         (&many, 11, recorded(FAILED), "11 failed, 2 deleted"),
         (&many, 11, recorded(DEPLOYED), "11 deployed, 1 deleted"),
+        ("deployed superseded deployed", 2, recorded(DEPLOYED), "2 superseded, 1 superseded"),
         ("deployed failed", 2, Ending::Withdrawn, "2 deleted"),
         (
             "superseded deployed deployed",

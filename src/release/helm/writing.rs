@@ -143,23 +143,29 @@ impl<'a> Ending<'a> {
 pub fn closing<'a>(history: &'a History, operation_uid: &str, ending: Ending) -> Vec<Edit<'a>> {
     let own = history.0.iter().rfind(|entry| entry.is_written_by(operation_uid));
     let deployed = || history.0.iter().filter(|entry| entry.status == DEPLOYED);
-    let (own, status, description) = match (ending, own) {
+    let verdict = match (ending, own) {
         (Ending::Removed(uids), _) => {
             return history.0.iter().filter(|entry| uids.contains(&entry.uid)).map(Edit::Delete).collect();
         }
         (Ending::Withdrawn, own) => return own.into_iter().map(Edit::Delete).collect(),
-        (Ending::Recorded(..), None) => return Vec::new(),
+        // Helm drops our mark from a record that it supersedes. The one before may still say that it is deployed.
+        (Ending::Recorded(..), None) => None,
         // Helm has upgraded the release while the revision ran, and its record stays the deployed one.
         (Ending::Recorded(DEPLOYED, text), Some(own)) if deployed().any(|it| it.version > own.version) => {
-            (own, SUPERSEDED, text)
+            Some((own, SUPERSEDED, text))
         }
-        (Ending::Recorded(status, text), Some(own)) => (own, status, text),
+        (Ending::Recorded(status, text), Some(own)) => Some((own, status, text)),
     };
-    let kept = deployed().chain((status == DEPLOYED).then_some(own)).map(|entry| entry.version).max();
-    let surplus = Vec::from_iter(history.surplus(kept));
+    let newly_deployed = own.filter(|_| matches!(verdict, Some((_, DEPLOYED, _))));
+    let kept = deployed().chain(newly_deployed).map(|entry| entry.version).max();
+    let surplus = Vec::from_iter(own.into_iter().flat_map(|_| history.surplus(kept)));
     let replaced =
-        deployed().filter(|it| status == DEPLOYED && it.version < own.version && !surplus.contains(it));
-    let mut edits = vec![Edit::Mark { entry: own, status, description: Some(description) }];
+        deployed().filter(|it| Some(it.version) < kept && Some(*it) != own && !surplus.contains(it));
+    let mut edits = Vec::from_iter(verdict.map(|(entry, status, text)| Edit::Mark {
+        entry,
+        status,
+        description: Some(text),
+    }));
     edits.extend(replaced.map(|entry| Edit::Mark { entry, status: SUPERSEDED, description: None }));
     edits.extend(surplus.into_iter().map(Edit::Delete));
     edits

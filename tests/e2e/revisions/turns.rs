@@ -116,3 +116,17 @@ fn a_patch_that_has_waited_does_not_undo_a_hotfix() {
     ns.fails(&waiting, "Superseded");
     assert_eq!(value_of(&ns, "patched"), "hotfix");
 }
+
+#[test]
+fn a_migration_does_not_start_beside_the_one_of_the_revision_that_it_supersedes() {
+    let ns = Namespace::fresh();
+    let older = revise(&ns, "", &[settings("a", "1"), job("migrate-1", "sleep 999")]).ok();
+    ns.wait_for("Job", "migrate-1", |job| job["status"]["ready"] == 1);
+    let newer = revise(&ns, "", &[settings("a", "2"), job("migrate-2", "exit 0")]).ok();
+    ns.fails(&older, "Superseded");
+    let blocker = ns.blocker(&newer, "JobRunning");
+    assert_eq!((ns.find("Job", "migrate-2"), value_of(&ns, "a")), (None, json!("1")));
+    let command = blocker["message"].as_str().unwrap().split_once("kubectl ").unwrap().1;
+    ns.kubectl(&Vec::from_iter(command.split(' '))).ok();
+    ns.succeeds(&newer);
+}

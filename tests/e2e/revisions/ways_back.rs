@@ -322,3 +322,20 @@ fn a_rotated_password_outlasts_going_back_and_a_hook() {
         assert_eq!([password("login"), password("token")], [rotated.clone(), rotated.clone()]);
     }
 }
+
+#[test]
+fn a_hooks_password_that_was_rotated_under_our_field_manager_stays_until_its_manifest_changes() {
+    let ns = Namespace::fresh();
+    let token = |password| hook(secret("token", json!({"password": password})), "pre-install,pre-upgrade");
+    let password = || ns.get("Secret", "token")["data"]["password"].take();
+    ship(&ns, &[token("first"), settings("app", "1")]);
+    let first = password();
+    ns.kubectl(&["apply", "--server-side", "-f", &ns.manifest_file("a.yaml", &[token("rotated")])]).ok();
+    let rotated = password();
+    for value in ["2", "3"] {
+        assert_warns(&ship(&ns, &[token("first"), settings("app", value)]), "data.password is kept");
+        assert_eq!(password(), rotated);
+    }
+    ship(&ns, &[token("third"), settings("app", "4")]);
+    assert!(![first, rotated].contains(&password()));
+}

@@ -119,6 +119,7 @@ impl Promises {
         for (index, (step, target)) in record.steps.iter().zip(record.targets()).enumerate() {
             if step.intent.is_some() && before.is_none_or(|it| it.steps[index].intent != step.intent) {
                 self.intended_at.insert((name.into(), index), version);
+                self.first_intended_at.entry((name.into(), index)).or_insert(version);
             }
             if step.start.is_some() {
                 self.started_at.entry((name.into(), index)).or_insert(version);

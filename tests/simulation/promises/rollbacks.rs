@@ -133,7 +133,7 @@ impl Promises {
         let Some(deletion) = self.states(key).iter().rfind(|it| it.is_deletion() && !it.by.is_undoing) else {
             return false;
         };
-        self.intended_at.iter().any(|((name, index), version)| {
+        self.first_intended_at.iter().any(|((name, index), version)| {
             run.contains(&&**name) && *version < deletion.change.version && {
                 let (record, target) = (&self.records[name], &self.records[name].targets()[*index]);
                 let change = &record.operation.spec.changes[*index];

@@ -4,14 +4,19 @@
 
 use crate::{
     api::Phase,
+    change::{Found, is_secret, redacted},
+    digest,
     engine::{Engine, Result},
-    helm::{self, Entry, History, Remains},
-    lifecycle::Record,
+    helm::{self, DEPLOYED, Entry, History, Remains},
+    lifecycle::{
+        Record,
+        rollback::{HelmWrite, UndoLog},
+    },
     release::{
         Ledger, RevisionPlan,
         helm::{Relation, check_joining, content_of, relation},
     },
-    runtime::random,
+    runtime::{Instant, random},
     store::Draft,
 };
 
@@ -23,6 +28,8 @@ pub struct Joined {
     /// The records that have to make way for the revision's own.
     pub outdated: Vec<Entry>,
     pub follows_uninstall: bool,
+    /// The newest record of a revision that Helm has made, and that the stored ledger lacks.
+    newest_by_helm: Option<Entry>,
     /// Helm's release of the same name is another application.
     is_unrelated: bool,
     warnings: Vec<String>,
@@ -36,7 +43,15 @@ impl Joined {
         if !self.is_unrelated {
             planned.share_with_helm(secrets.namespace, secrets.release);
         }
+        let known = self.newest_by_helm.as_ref().map(|entry| entry.uid.clone());
+        planned.revision.helm.iter_mut().for_each(|part| part.known_at_submit.clone_from(&known));
         self.inform(planned);
+    }
+
+    /// At the turn: the number of a revision that Helm has made since the submit, and that ours would undo.
+    pub fn newer_than(&self, record: &Record) -> Option<u32> {
+        let known = record.revision.as_ref()?.helm.as_ref()?.known_at_submit.as_ref();
+        self.newest_by_helm.as_ref().filter(|entry| Some(&entry.uid) != known).map(|entry| entry.version)
     }
 
     pub fn inform(&self, planned: &mut RevisionPlan) {
@@ -85,6 +100,8 @@ impl Engine {
             }
             Relation::Live => {
                 check_joining(&history, &ledger.record, &options)?;
+                let new = history.made_since(&ledger.record.show().status.history);
+                joined.newest_by_helm = new.iter().rfind(|entry| entry.operation_uid.is_none()).cloned();
                 // While a revision is Running it has to stay the ledger's last. The next one's turn comes after it.
                 if ledger.record.open().is_none() {
                     self.import(record, &history, ledger, &mut joined.warnings).await?;
@@ -136,8 +153,42 @@ impl Engine {
             let found = self.with_helm_secret(record, entry, read).await?;
             let (shown, content) = found.unwrap_or_else(|| (entry.shown_as(&helm::Record::default()), None));
             let kept = content.map(|content| self.keep_content(ledger, &content, &entry.uid)).transpose()?;
+            let has_failed = shown.phase == Phase::Failed;
             ledger.record.import(shown, kept.unwrap_or_default());
+            let deployed = history.current().filter(|it| has_failed && it.version < entry.version);
+            if let Some(deployed) = deployed.filter(|it| it.status == DEPLOYED) {
+                let log = self.undo_log_of_helm(record, [deployed, entry]).await?;
+                if let Some(blob) = log.to_blob(digest::hex(&("undo", &entry.uid), 8)) {
+                    ledger.attach(&blob)?;
+                    ledger.record.note_undo_log(blob.key);
+                }
+            }
         }
         Ok(())
+    }
+
+    /// What a failed revision of Helm's has written, so that an automatic rollback can take that back too.
+    async fn undo_log_of_helm(&self, record: &Record, [deployed, failed]: [&Entry; 2]) -> Result<UndoLog> {
+        let (mut log, since) = (UndoLog::default(), Instant::now());
+        let read =
+            |secret: &_| content_of(&helm::Record::in_secret(secret)?, record.operation.namespace(), random);
+        let deployed = self.with_helm_secret(record, deployed, read).await?;
+        let Some((deployed, failed)) = deployed.zip(self.with_helm_secret(record, failed, read).await?)
+        else {
+            return Ok(log);
+        };
+        for (target, [deployed, failed]) in deployed.differences(&failed) {
+            match self.find_in_any_version(target.clone(), &record.requester, since).await {
+                Ok(Found::Served(found)) => {
+                    let (target, live) = (&found.status, found.parsed());
+                    let write = HelmWrite { target, deployed, failed, live: live.as_ref() };
+                    log.note_helm_write(&write, self.key.only_if(is_secret(target)));
+                }
+                Err(refusal) if refusal.is_transient() => return Err(redacted(&refusal, target)),
+                // What the requester cannot read, a rollback could not restore for them.
+                _ => {}
+            }
+        }
+        Ok(log)
     }
 }

@@ -34,7 +34,8 @@ impl Engine {
         let Some(number) = record.operation.status.revision.filter(|_| record.has_helm_record()) else {
             return Ok(None);
         };
-        Ok(self.helm_history(record).await?.and_then(|history| history.newer_by_helm(number)))
+        let revision = record.revision.as_deref();
+        Ok(self.helm_history(record).await?.and_then(|history| revision?.overtaken_by(&history, number)))
     }
 
     /// What `read` makes of one of Helm's Secrets, or `None` if that is gone. A replica unpacks one record at a time,

@@ -8,13 +8,11 @@ use serde_json::Value;
 
 use super::{Change, Notice, Recreation, Urgency, Write, Writing};
 use crate::{
-    change::{Action, Undo, Work, display_name},
+    change::{Action, TIME_TO_START, Undo, Work, job_running},
     k8s::Refusal,
     verdict::{self, Assessment, Blocker},
 };
 
-/// After this long with no container running, a Job counts as stuck.
-const TIME_TO_START: Duration = Duration::from_secs(20);
 /// Only the Job is watched, and its pod can get stuck without any change to the Job, so the Job is also polled.
 const LOOK_EVERY: Duration = Duration::from_secs(20);
 
@@ -37,10 +35,7 @@ impl Writing {
     pub(super) fn await_work(&mut self, change: &mut Change, work: Work) {
         let now = change.now.steady;
         self.await_news(change, now + LOOK_EVERY);
-        let target = change.status();
-        let (name, namespace) = (display_name(target), target.namespace.as_deref().unwrap_or_default());
-        let state = if work == Work::Running { "is still running" } else { "is just starting" };
-        let message = format!("its last run {state}; to end that, run: kubectl -n {namespace} delete {name}");
+        let message = job_running("its last run", change.status(), work);
         self.block(change, "waiting for its last run to end", vec![Blocker::new("JobRunning", message)]);
         self.pause_deadline(change, true);
         self.recreation = match (work, &self.recreation) {

@@ -164,17 +164,86 @@ fn an_autoscaled_count_and_a_password_that_was_rotated_and_looked_up_both_stay()
 }
 
 #[test]
-fn a_rollback_that_lands_on_a_failure_of_helms_says_so() {
+fn an_automatic_rollback_also_undoes_a_failed_revision_of_helms() {
+    for server_side in ["--server-side=false", "--server-side=true"] {
+        let ns = Namespace::fresh();
+        chart(&ns);
+        failing(&ns);
+        let web = |value| deployment("web").container(json!({"env": [{"name": value, "value": "x"}]}));
+        ns.manifest_file("chart/templates/web.yaml", &[web("GOOD")]);
+        op(&ns, "apply", &["--set=old=true"]).ok();
+        let state =
+            || (ns.get("Deployment", "web")["spec"].take(), ns.get("ConfigMap", "settings")["data"].take());
+        let good = state();
+        ns.patch("Secret", "login", json!({"stringData": {"password": "rotated"}}));
+        let rotated = password(&ns);
+
+        let after = hook(job("after", "exit 1"), "post-upgrade");
+        ns.manifest_file("chart/templates/web.yaml", &[web("BAD"), settings("new", "x"), after]);
+        ns.helm(&["upgrade", "shop", "./chart", "--set=value=helms", server_side]).exits(1);
+        assert!(exists(&ns, "ConfigMap", "new") && !exists(&ns, "ConfigMap", "old"));
+        op(&ns, "apply", &["--set=value=ours,bad=true", "--on-failure=rollback"]).exits(1);
+        assert_eq!((state(), password(&ns)), (good, rotated));
+        assert!(!exists(&ns, "ConfigMap", "new") && exists(&ns, "ConfigMap", "old"));
+
+        ns.file("chart/templates/web.yaml", &deployment("web").to_string());
+        ns.helm(&["upgrade", "shop", "./chart", "--reset-values", server_side]).ok();
+        let env = &state().0["template"]["spec"]["containers"][0]["env"];
+        assert_eq!((env, state().1.get("old"), exists(&ns, "ConfigMap", "old")), (&Value::Null, None, false));
+    }
+}
+
+#[test]
+fn a_revision_is_not_undone_from_under_a_later_one() {
+    let ns = Namespace::fresh();
+    chart(&ns);
+    op(&ns, "apply", &[]).ok();
+    op(&ns, "apply", &["--set=value=two", "--name=two"]).ok();
+    op(&ns, "apply", &["--set=value=two,old=true", "--name=three"]).ok();
+    assert!(ns.kubectl_op(&["rollback", "two"]).exits(2).stderr.contains("--to-revision"));
+    ns.kubectl_op(&["rollback", "three"]).ok();
+    ns.kubectl_op(&["rollback", "two"]).ok();
+    op(&ns, "apply", &[]).ok();
+    assert_eq!(value_of(&ns, "settings"), "one");
+}
+
+#[test]
+fn a_generated_password_stays_with_the_claim_of_a_failed_install() {
     let ns = Namespace::fresh();
     chart(&ns);
     failing(&ns);
-    op(&ns, "apply", &[]).ok();
-    ns.helm(&["upgrade", "shop", "./chart", "--set=value=helms,bad=true", "--wait", "--wait-for-jobs"])
-        .exits(1);
-    ns.delete("Job", "check");
-    ns.wait_until_gone("Job", "check");
-    let failed = op(&ns, "apply", &["--set=value=ours,bad=true", "--on-failure=rollback"]).exits(1);
-    assert!(failed.stderr.contains("what revision 2 wrote stays"), "{failed:?}");
+    ns.manifest_file("chart/templates/claim.yaml", &[claim("data")]);
+    op(&ns, "apply", &["--set=bad=true", "--on-failure=rollback"]).exits(1);
+    let first = password(&ns);
+    assert!(!exists(&ns, "ConfigMap", "settings"));
+    op(&ns, "apply", &["--set=value=good"]).ok();
+    assert_eq!(password(&ns), first);
+}
+
+#[test]
+fn helm_lists_and_tests_our_release_and_is_not_overtaken_while_at_work() {
+    let ns = Namespace::fresh();
+    chart(&ns);
+    let test = hook(job("test", "exit {{ .Values.code }}"), "test");
+    ns.manifest_file("chart/templates/test.yaml", &[test]);
+    op(&ns, "apply", &["--set=code=0"]).ok();
+    let listed = ns.helm(&["list", "-o=json"]).json()[0].take();
+    assert_eq!([&listed["name"], &listed["status"], &listed["chart"]], ["shop", "deployed", "shop-1.0.0"]);
+    ns.helm(&["test", "shop"]).ok();
+    ns.file("chart/values.yaml", "value: new default\n");
+    op(&ns, "apply", &["--reset-then-reuse-values", "--set=other=x"]).ok();
+    assert_eq!(helm_values(&ns), json!({"code": 0, "other": "x"}));
+    assert_eq!(value_of(&ns, "settings"), "new default");
+
+    ns.manifest_file("chart/templates/slow.yaml", &[hook(job("slow", "sleep 999"), "pre-upgrade")]);
+    let mut helm = ns.command("helm").args(["upgrade", "shop", "./chart", "-n", &ns.name]).spawn().unwrap();
+    eventually("Helm is at work", || exists(&ns, "Job", "slow"));
+    helm.kill().unwrap();
+    helm.wait().unwrap();
+    let refusal = op(&ns, "apply", &["--no-hooks"]).exits(2).stderr;
+    let command = refusal.split_once("run: kubectl ").unwrap().1;
+    ns.kubectl(&Vec::from_iter(command.split_whitespace())).ok();
+    op(&ns, "apply", &["--no-hooks"]).ok();
 }
 
 #[test]
