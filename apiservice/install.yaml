@@ -564,6 +564,13 @@ rules:
   - operations/longrunning
   verbs:
   - get
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - archivedoperations
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -598,6 +605,22 @@ rules:
   - operations/rollback
   verbs:
   - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:fleet
+rules:
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - archivedoperations
+  - archivedoperations/fleet
+  verbs:
+  - get
+  - list
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -55,6 +55,14 @@ pub const PLURAL: &str = "operations";
 pub const RELEASE_KIND: &str = "Release";
 /// The resource name of releases.
 pub const RELEASES: &str = "releases";
+/// The `kind` of an Operation that is read from the archive. It has the fields of an [`Operation`].
+pub const ARCHIVED_KIND: &str = "ArchivedOperation";
+/// The resource name of archived Operations.
+pub const ARCHIVED: &str = "archivedoperations";
+/// The annotation of an archived Operation that names its cluster.
+pub const CLUSTER_ANNOTATION: &str = "kube-operations.dev/cluster";
+/// A server that has an archive puts this header on its answers, with the name of its cluster.
+pub const ARCHIVE_HEADER: &str = "kube-operations-archive";
 
 /// Ends the warning about an object that a failed recreate has left deleted. The plugin offers the rollback on seeing it.
 #[cfg(any(feature = "cli", feature = "server"))]

@@ -23,9 +23,12 @@ mod named_target;
 mod namespace;
 mod options;
 mod output;
+mod printer;
 mod release_namespace;
 mod releases;
 mod report;
+mod search;
+mod stats;
 mod submission;
 mod submit;
 #[cfg(test)]
@@ -90,7 +93,7 @@ enum Command {
     List(list::Args),
     /// Show an Operation's targets, blockers and verdict
     #[command(after_help = handles::DESCRIBE_EXAMPLES)]
-    Describe(handles::ShowArgs),
+    Describe(handles::DescribeArgs),
     /// End a Running Operation; what it wrote stays
     #[command(after_help = handles::CANCEL_EXAMPLES)]
     Cancel(handles::ShowArgs),
@@ -98,6 +101,8 @@ enum Command {
     Rollback(handles::RollbackArgs),
     /// Show who changed an object and how that went, or list a release's revisions
     History(history::Args),
+    /// Count deploys and failures, and time verdicts and recoveries
+    Stats(stats::Args),
     /// Show what changed, and what is stuck, in a browser
     #[command(after_help = ui::EXAMPLES)]
     Ui(ui::Args),
@@ -137,6 +142,7 @@ fn run(command: Command, connection: &Connection) -> Result<ExitCode> {
         Command::Apply(args) => block_on(apply::run(args, connection)),
         Command::Diff(args) => block_on(diff::run(args, connection)),
         Command::History(args) => block_on(history::run(args, connection)),
+        Command::Stats(args) => block_on(stats::run(args, connection)),
         Command::Patch(args) => block_on(changes::patch(args, connection)),
         Command::Scale(args) => block_on(changes::scale(args, connection)),
         Command::SetImage(args) => block_on(changes::set_image(args, connection)),

@@ -10,7 +10,19 @@ pub fn provider() -> CryptoProvider {
     provider
 }
 
-/// Makes kube use it too. A provider that is already installed stays.
+/// The authorities in `pem`, or without that the system's. Returns `None` if there is none.
+#[cfg(feature = "server")]
+pub fn trusted_roots(pem: Option<&[u8]>) -> Option<rustls::RootCertStore> {
+    use rustls::pki_types::{CertificateDer, pem::PemObject};
+    let authorities = match pem {
+        Some(pem) => CertificateDer::pem_slice_iter(pem).flatten().collect(),
+        None => rustls_native_certs::load_native_certs().certs,
+    };
+    let mut roots = rustls::RootCertStore::empty();
+    (roots.add_parsable_certificates(authorities).0 > 0).then_some(roots)
+}
+
+/// Makes kube use [`provider`] too. A provider that is already installed stays.
 pub fn install() {
     let _ = provider().install_default();
 }

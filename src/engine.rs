@@ -184,6 +184,10 @@ impl Engine {
         &self.store
     }
 
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
     }

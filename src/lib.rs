@@ -14,6 +14,8 @@ pub mod api;
 pub mod client;
 
 #[cfg(feature = "server")]
+mod archive;
+#[cfg(feature = "server")]
 mod backoff;
 #[cfg(feature = "server")]
 mod change;
@@ -57,6 +59,8 @@ mod shares;
 mod simulation;
 #[cfg(feature = "server")]
 mod snapshot;
+#[cfg(any(feature = "cli", feature = "server"))]
+mod stats;
 #[cfg(feature = "server")]
 mod store;
 #[cfg(feature = "server")]

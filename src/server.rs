@@ -43,6 +43,7 @@ use self::front_proxy::FrontProxy;
 use self::metrics::Metrics;
 use self::options::Options;
 use self::state::Server;
+use crate::archive::Archive;
 use crate::cluster::{Access, Cluster};
 use crate::engine::Engine;
 use crate::observe::Observer;
@@ -118,6 +119,8 @@ async fn start(options: Options) -> anyhow::Result<Arc<Server>> {
         Engine::start(cluster.clone(), access.clone(), options.namespace, options.engine, &mut registry)
             .await?;
     crate::notify::start(&engine, &mut registry);
+    let archive =
+        Archive::start(&engine, options.archive, &mut registry).await.context("starting the archive")?;
     let observer = Observer::start(engine.clone(), options.observe_kind);
     if options.atomic_config {
         crate::snapshot::start(engine.clone());
@@ -127,6 +130,7 @@ async fn start(options: Options) -> anyhow::Result<Arc<Server>> {
         access,
         engine,
         observer,
+        archive,
         front_proxy,
         bodies: Bodies::default(),
         metrics: Metrics::new(registry),

@@ -12,6 +12,7 @@
 //! | `cache`, `index`, `reflector` | This replica's copy of all records, and the watches that keep it current |
 //! | `usage` | What the records take in etcd and in memory |
 //! | `feed` | The changes that a watcher reads |
+//! | `heir` | Who gets a verdict before its record is removed |
 //! | `namespaces`, `strays` | The records whose namespace has been deleted |
 
 mod barrier;
@@ -21,6 +22,7 @@ mod compact;
 mod draft;
 mod entry;
 mod feed;
+mod heir;
 mod index;
 mod namespaces;
 mod records;
@@ -42,9 +44,11 @@ use self::{
 };
 pub use self::{
     cache::{Cached, Event},
+    codec::{compress, inflate},
     draft::Draft,
     entry::{Entry, Header, OperationEntry, ReleaseEntry},
     feed::Feed,
+    heir::Heir,
     index::Scope,
     stored::{Selectable, Stored},
     usage::Usage,
@@ -107,6 +111,8 @@ impl Store {
 
     /// Deletes the record, unless it has changed since the draft was read or saved. Fails as `save` does.
     pub async fn remove(&self, draft: &Draft<impl Stored>) -> Result<(), Refusal> {
+        let namespace_uid = |name: &str| Some(self.cache.lock().namespaces.by_name.get(name)?.uid.clone());
+        self.records.will.hand_over(draft, namespace_uid).await?;
         self.records.remove(draft).await
     }
 
@@ -268,6 +274,24 @@ impl Store {
     /// Finds the namespace that has this name now, or fails with 404.
     pub async fn namespace(&self, name: &str) -> Result<Namespace, Refusal> {
         self.strays().current_namespace(name).await
+    }
+
+    /// The UID of the namespace that a record was made for. It is empty if that is gone and the record never had it.
+    pub fn namespace_uid_of(&self, record: &Header) -> String {
+        let of_owner = || {
+            let cache = self.cache.lock();
+            Some(cache.namespaces.by_name.get(&*record.namespace).filter(|it| it.owns(record))?.uid.clone())
+        };
+        heir::stored_namespace_uid(record).or_else(of_owner).unwrap_or_default()
+    }
+
+    /// Names who gets each verdict before its record is removed. Only the first call has any effect.
+    pub fn bequeath_to(&self, heir: Arc<dyn Heir>) {
+        let _ = self.records.will.0.set(heir);
+    }
+
+    pub fn heir(&self) -> Option<&Arc<dyn Heir>> {
+        self.records.will.0.get()
     }
 
     /// Whether the record's namespace is gone, as far as this replica has heard.

@@ -19,6 +19,8 @@ tests:
   - {series: 'kube_operations_verdicts_total{reason="Timeout"}', values: 0+1x60}
   - {series: 'kube_operations_notifications_total{sink="chat",result="dropped"}', values: 1x60}
   - {series: 'kube_operations_notifications_total{sink="chat",result="failed"}', values: 0+1x60}
+  - {series: kube_operations_archive_failing, values: 0x55 1x5}
+  - {series: kube_operations_archive_dropped_total, values: 1x60}
   promql_expr_test:
   - {expr: 'ALERTS{alertstate="firing"}', eval_time: 59m, exp_samples: []}
 
@@ -60,3 +62,16 @@ tests:
     - {labels: '{alertname="KubeOperationsStoreRefusing"}', value: 1}
     - {labels: '{alertname="KubeOperationsOutcomeUnknown"}', value: 1}
     - {labels: '{alertname="KubeOperationsNotificationsDropped"}', value: 2}
+
+- name: an archive that has been away for too long
+  interval: 1m
+  input_series:
+  - {series: kube_operations_watchers, values: 0x60}
+  - {series: kube_operations_archive_failing, values: 1x60}
+  - {series: kube_operations_archive_dropped_total, values: 0x55 1x5}
+  promql_expr_test:
+  - expr: count by (alertname) (ALERTS{alertstate="firing"})
+    eval_time: 59m
+    exp_samples:
+    - {labels: '{alertname="KubeOperationsArchiveFailing"}', value: 1}
+    - {labels: '{alertname="KubeOperationsArchiveDropped"}', value: 1}

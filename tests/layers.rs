@@ -17,7 +17,7 @@ const ROWS: &[&[&str]] = &[
     &["api", "backoff", "digest", "fairness"],
     &["runtime", "shares", "crypto"],
     &["k8s"],
-    &["manifest", "pin"],
+    &["manifest", "pin", "stats"],
     &["verdict", "helm"],
     &["change"],
     &["release"],
@@ -25,7 +25,7 @@ const ROWS: &[&[&str]] = &[
     &["cluster", "client"],
     &["store", "tracker"],
     &["engine"],
-    &["snapshot", "observe", "notify"],
+    &["snapshot", "observe", "notify", "archive"],
     &["server", "cli"],
 ];
 
@@ -36,6 +36,7 @@ const PURE: &[&str] = &[
     "fairness",
     "k8s",
     "pin",
+    "stats",
     "manifest",
     "helm",
     "verdict",

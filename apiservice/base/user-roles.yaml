@@ -15,6 +15,9 @@ rules:
 - apiGroups: [kube-operations.dev]
   resources: [operations/wait, operations/longrunning]
   verbs: [get]
+- apiGroups: [kube-operations.dev]
+  resources: [archivedoperations]
+  verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -34,3 +37,15 @@ rules:
 - apiGroups: [kube-operations.dev]
   resources: [operations/cancel, operations/rollback]
   verbs: [create]
+---
+# No built-in role includes this one. With a ClusterRoleBinding, it shows the archive of every namespace of every cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-operations:fleet
+  labels:
+    app.kubernetes.io/name: kube-operations
+rules:
+- apiGroups: [kube-operations.dev]
+  resources: [archivedoperations, archivedoperations/fleet]
+  verbs: [get, list]

@@ -22,6 +22,13 @@ hostNetwork: false
 # A Secret in kube-operations with tls.crt, tls.key and ca.crt. Empty lets the server make its own certificate.
 certificateSecret: ""
 
+# A Secret in kube-operations whose key url names a PostgreSQL database, to keep every verdict in. Empty means no archive.
+archiveSecret: ""
+# What the archive calls this cluster. Empty makes a name from the UID of kube-system.
+clusterName: ""
+# How long the archive keeps this cluster's Operations. 0 means the server's default, which is 400.
+archiveRetentionDays: 0
+
 replicas: 2
 # Further flags of the server, such as --log-level=debug.
 extraArgs: []
@@ -35,7 +42,7 @@ networkPolicy:
   enabled: false
   # Peers that may reach the port: the control plane and Prometheus. Empty means any.
   from: []
-  # Rules that must cover kube-apiserver, DNS and each notification sink. Empty leaves egress open.
+  # Rules that must cover kube-apiserver, DNS, the archive and each notification sink. Empty leaves egress open.
   egress: []
 
 # These two need the Prometheus operator. Its Prometheus may select them by their labels.

@@ -1,6 +1,6 @@
 //! The text of `kubectl op describe`.
 
-use super::{report, text};
+use super::{report, search, text};
 use crate::api::{Change, ImageChange, Operation, Origin, PostHooks, TargetStatus};
 
 const INDENT: &str = "  ";
@@ -69,6 +69,7 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
     let fields = [
         ("Name", Some(operation.name().into())),
         ("Namespace", Some(operation.namespace().into())),
+        ("Archived from", search::archived_from(operation)),
         ("Requester", Some(status.requester.clone())),
         ("Observed from", spec.field_manager.clone().filter(|_| status.origin == Origin::Observed)),
         ("Release", spec.release.as_ref().map(|release| release.name.clone())),

@@ -10,7 +10,7 @@ use super::named_target::NamedTarget;
 use super::options::{Flags, Submitting, parse_duration};
 use super::output::{self, Format};
 
-use super::{Exit, describe, report, submit, text};
+use super::{Exit, describe, report, search, submit, text};
 use crate::api::options::Commands;
 use crate::api::{GROUP, OperationSpec, Phase, ReleaseOptions, RollbackOptions};
 use crate::client::{self, Submitted};
@@ -109,9 +109,18 @@ pub struct ShowArgs {
     output: Option<Format>,
 }
 
-pub async fn describe(args: ShowArgs, connection: &Connection) -> Result<Exit> {
-    let operation = connection.open()?.get(&args.name).await?;
-    match args.output {
+#[derive(clap::Args)]
+pub struct DescribeArgs {
+    #[command(flatten)]
+    shown: ShowArgs,
+    /// If this cluster keeps no such Operation, show the newest one of any cluster in the archive
+    #[arg(long)]
+    all_clusters: bool,
+}
+
+pub async fn describe(args: DescribeArgs, connection: &Connection) -> Result<Exit> {
+    let operation = search::get(&connection.open()?, &args.shown.name, args.all_clusters).await?;
+    match args.shown.output {
         Some(format) => format.print(&operation)?,
         None => output::result(&describe::lines(&operation, output::width()).join("\n"))?,
     }
@@ -181,7 +190,7 @@ pub async fn rollback(args: RollbackArgs, connection: &Connection) -> Result<Exi
 fn parse_name(text: &str) -> Result<String, &'static str> {
     let Some((kind, name)) = text.split_once('/') else { return Ok(text.into()) };
     match kind.strip_suffix(&format!(".{GROUP}")).unwrap_or(kind) {
-        "op" | "operation" | "operations" => Ok(name.into()),
+        "op" | "operation" | "operations" | "archivedoperation" | "archivedoperations" => Ok(name.into()),
         _ => Err(
             "expected an Operation; for an object, use `track TYPE/NAME`, `wait --for TYPE/NAME` or `list --for TYPE/NAME`",
         ),

@@ -1,15 +1,21 @@
-//! `kubectl op history`: who changed an object, when, and how that went.
+//! `kubectl op history`: who changed an object, or any object, when, and how that went.
 
-use anyhow::{Context, Result};
+mod revisions;
 
+use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
 
 use super::connection::Connection;
 use super::named_target::NamedTarget;
-use super::{Exit, chart, output, releases, report, text};
+use super::printer::{self, Document, Table};
+use super::search::{Found, Reach, Search};
+use super::{Exit, output, report, text};
 use crate::api::{Change, ImageChange, Operation, Origin, Phase, Reason, TargetStatus};
 
 const MAX_CELL_WIDTH: usize = 44;
+const DEFAULT_LAST: usize = 15;
+/// Operations are found in the order of their creation, and this many at a time are put in the order of their writes.
+const SORTED_AT_ONCE: usize = 200;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -17,68 +23,163 @@ Examples:
   # See who changed a Deployment, and how that went
   kubectl op history deploy/web
 
+  # See what changed anywhere in the last hour
+  kubectl op history -A --since 1h
+
   # List the revisions of a release
   kubectl op history --release shop")]
 pub struct Args {
     /// The object, such as deploy/web
-    #[arg(value_name = "TYPE/NAME", required_unless_present = "release")]
+    #[arg(value_name = "TYPE/NAME")]
+    #[arg(required_unless_present_any = ["release", "all_namespaces", "all_clusters", "since", "before"])]
     target: Option<String>,
     /// List the revisions of this release instead
-    #[arg(long, value_name = "NAME", conflicts_with = "target")]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "last", "Reach"])]
     release: Option<String>,
-    /// How many of the object's latest changes to show; 0 is all
-    #[arg(long, value_name = "COUNT", default_value_t = 15, conflicts_with = "release")]
-    last: usize,
+    /// How many of the latest changes to show; 0 is all [default: 15 for one object with no --since, else all]
+    #[arg(long, value_name = "COUNT")]
+    last: Option<usize>,
+    #[command(flatten)]
+    reach: Reach,
     /// Print the Operations, or the release, in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<output::DocumentFormat>,
 }
 
-pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+pub async fn run(mut args: Args, connection: &Connection) -> Result<Exit> {
     let client = connection.open()?;
     if let Some(name) = &args.release {
-        let release = releases::find(&client, name).await?;
-        let mut release = release
-            .with_context(|| format!("there is no release {name} in namespace {}", client.namespace()))?;
-        chart::add_revisions_by_helm(&mut release, &client).await?;
-        return releases::history(&release, args.output, &client);
+        return revisions::run(name, args.output, &client).await;
     }
-    let object = NamedTarget::find(&args.target.unwrap_or_default(), &client).await?;
-    let mut items = object.operations(&client).await?;
-    let earlier =
-        items.drain(..if args.last == 0 { 0 } else { items.len().saturating_sub(args.last) }).count();
-    if let Some(format) = args.output {
-        output::result(&format.of(&output::list_of(items))?)?;
-    } else if items.is_empty() {
-        let namespace = client.namespace();
-        output::note(&format!("No Operation in namespace {namespace} has changed {}.", object.label()));
-        let observe = format!("kubectl label namespace {namespace} kube-operations.dev/observe=true");
-        output::note(&format!("To record every write, run: {}", connection.with_flags(&observe)));
-    } else {
-        let changes = items.iter().filter_map(|it| Some((it, object.in_operation(it)?.0)));
-        output::result(&lines(&Vec::from_iter(changes), Timestamp::now(), output::width()).join("\n"))?;
+    let object = match &args.target {
+        Some(target) => Some(NamedTarget::find(target, &client).await?),
+        None => None,
+    };
+    if object.is_none() {
+        args.reach.widen(connection);
     }
-    if earlier > 0 {
-        output::note(&format!("{earlier} earlier ones are left out; --last 0 shows all."));
+    let default_last = if object.is_some() && args.reach.since.is_none() { DEFAULT_LAST } else { 0 };
+    let last = args.last.unwrap_or(default_last);
+    let fields = Vec::from_iter(object.as_ref().map(NamedTarget::field_selector));
+    let search = Search { reach: args.reach.clone(), fields, is_newest_first: last > 0, ..Search::default() };
+    let mut history =
+        History { found: search.run(&client).await?, object: object.as_ref(), args: &args, last };
+    let has_rows = match history.print().await {
+        Ok(has_rows) => has_rows,
+        Err(error) => return printer::exit_after(Err(error)),
+    };
+    let is_narrowed = args.reach.all_namespaces || args.reach.since.or(args.reach.before).is_some();
+    match object.filter(|_| !is_narrowed) {
+        _ if has_rows => {}
+        None => output::note("No operations found."),
+        Some(object) => {
+            let namespace = client.namespace();
+            output::note(&format!("No Operation in namespace {namespace} has changed {}.", object.label()));
+            let observe = format!("kubectl label namespace {namespace} kube-operations.dev/observe=true");
+            output::note(&format!("To record every write, run: {}", connection.with_flags(&observe)));
+        }
     }
     Ok(Exit::Succeeded)
 }
 
-/// Builds the history table. Each Operation comes with the index of its change to the object. The cause of a
-/// failure gets a line of its own.
-fn lines(changes: &[(&Operation, usize)], now: Timestamp, width: Option<usize>) -> Vec<String> {
-    let header = ["AGE", "WHO", "THROUGH", "CHANGE", "VERDICT", "OPERATION"].map(String::from).into();
-    let rows = changes.iter().map(|(operation, index)| row(operation, *index, now));
-    let rows = Vec::from_iter([header].into_iter().chain(rows));
-    let columns = text::Columns::of(&rows, &["THROUGH"], width);
-    let causes = [None].into_iter().chain(changes.iter().map(|(operation, _)| cause(operation)));
-    let beneath = |cause: String| text::wrap(&format!("  {cause}"), width.unwrap_or(usize::MAX), 0);
-    let entry = |(row, cause): (&Vec<String>, Option<String>)| {
-        columns.lines(row).into_iter().chain(cause.into_iter().flat_map(beneath))
-    };
-    rows.iter().zip(causes).flat_map(entry).collect()
+struct History<'a> {
+    /// The Operations, newest first if `last` limits them.
+    found: Found,
+    object: Option<&'a NamedTarget>,
+    args: &'a Args,
+    last: usize,
 }
 
+impl History<'_> {
+    /// Returns whether anything was printed.
+    async fn print(&mut self) -> Result<bool> {
+        let mut document = self.args.output.map(Document::new).transpose()?;
+        let (mut table, now) =
+            (Table::new(Some(self.header()), &["THROUGH"], output::width()), Timestamp::now());
+        let (mut batch, left_out) = self.first_batch().await?;
+        while !batch.is_empty() {
+            for operation in &batch {
+                match &mut document {
+                    Some(document) => document.push(operation)?,
+                    None => table.push(self.row(operation, now), cause(operation))?,
+                }
+            }
+            batch = if self.last == 0 { self.next_batch(SORTED_AT_ONCE).await? } else { Vec::new() };
+        }
+        let has_printed = document.map(Document::finish).transpose()?.is_some() | table.finish()?;
+        match left_out {
+            Some(0) => {}
+            Some(count) => output::note(&format!("{count} earlier ones are left out; --last 0 shows all.")),
+            None => output::note("Earlier ones are left out; --last 0 shows all."),
+        }
+        Ok(has_printed)
+    }
+
+    /// The first Operations to print, and how many earlier ones are left out, if that is known.
+    async fn first_batch(&mut self) -> Result<(Vec<Operation>, Option<usize>)> {
+        let mut batch = self.next_batch(self.last.saturating_add(SORTED_AT_ONCE)).await?;
+        if self.last == 0 {
+            return Ok((batch, Some(0)));
+        }
+        let dropped = batch.drain(..batch.len().saturating_sub(self.last)).count();
+        Ok((batch, self.found.left().map(|left| left + dropped)))
+    }
+
+    /// Takes up to `count` Operations, and returns them oldest first.
+    async fn next_batch(&mut self, count: usize) -> Result<Vec<Operation>> {
+        let mut batch = self.found.take(count).await?;
+        if self.last > 0 {
+            batch.reverse();
+        }
+        self.object.inspect(|object| object.sort(&mut batch));
+        Ok(batch)
+    }
+
+    fn header(&self) -> Vec<String> {
+        let header = ["AGE", "WHO", "THROUGH", "CHANGE", "VERDICT", "OPERATION"].map(String::from).into();
+        self.with_place(header, ["CLUSTER", "NAMESPACE"], "TARGET".into())
+    }
+
+    fn row(&self, operation: &Operation, now: Timestamp) -> Vec<String> {
+        let targets = &operation.status.targets;
+        let index = match self.object {
+            Some(object) => object.in_operation(operation).map(|(index, _)| index),
+            None => most_telling_target(operation),
+        };
+        let target = index.and_then(|index| targets.get(index)).map(|it| report::label(operation, it));
+        let target = with_more(target.unwrap_or("<none>".into()), targets.len());
+        let place = [self.found.cluster_of(operation), operation.namespace()];
+        self.with_place(row(operation, index.unwrap_or(0), now), place, cut(&target, MAX_CELL_WIDTH))
+    }
+
+    /// Adds the cells that say where a change was made, as far as the command has left that open.
+    fn with_place(&self, mut row: Vec<String>, place: [&str; 2], target: String) -> Vec<String> {
+        if self.object.is_none() {
+            row.insert(3, target);
+        }
+        [self.args.reach.place_cells(place), row].concat()
+    }
+}
+
+/// The target that failed, or else one that got a new image, or else one that changed, or else the first.
+fn most_telling_target(operation: &Operation) -> Option<usize> {
+    let status = &operation.status;
+    let dullness = |index: &usize| {
+        let target = &status.targets[*index];
+        (target.images.is_empty(), target.changed_fields.is_empty())
+    };
+    status
+        .error
+        .as_ref()
+        .and_then(|error| error.target_index)
+        .or((0..status.targets.len()).min_by_key(dullness))
+}
+
+fn with_more(first: String, count: usize) -> String {
+    if count > 1 { format!("{first} +{}", count - 1) } else { first }
+}
+
+/// The cells of an Operation's row, about its change at `index`.
 fn row(operation: &Operation, index: usize, now: Timestamp) -> Vec<String> {
     let (spec, status) = (&operation.spec, &operation.status);
     let age = status.start_time.as_ref().map_or(0, |time| now.as_second() - time.0.as_second());
@@ -94,19 +195,18 @@ fn row(operation: &Operation, index: usize, now: Timestamp) -> Vec<String> {
         }
         _ => status.phase.to_string(),
     };
+    let change = status.targets.get(index).map(|target| what(target, spec.changes.get(index)));
     vec![
         text::duration(age.try_into().unwrap_or(0)),
         cut(status.requester.trim_start_matches("system:serviceaccount:"), MAX_CELL_WIDTH),
         cut(&through, MAX_CELL_WIDTH),
-        cut(&what(&status.targets[index], spec.changes.get(index)), MAX_CELL_WIDTH),
+        cut(&change.unwrap_or("nothing".into()), MAX_CELL_WIDTH),
         verdict,
         operation.name().into(),
     ]
 }
 
 fn what(target: &TargetStatus, change: Option<&Change>) -> String {
-    let with_more =
-        |first: String, count: usize| if count > 1 { format!("{first} +{}", count - 1) } else { first };
     let is_of_spec = |field: &&String| field.starts_with("spec");
     let field = target.changed_fields.iter().find(is_of_spec).or(target.changed_fields.first());
     match (target.images.first(), field, change) {

@@ -5,62 +5,65 @@ mod watch;
 
 use anyhow::Result;
 
+use super::Exit;
 use super::connection::Connection;
 use super::named_target::NamedTarget;
-use super::{Exit, output, text};
-use crate::api::{Operation, PLURAL};
-use crate::client::watch::Page;
-use crate::client::{Call, Client, collection_path};
+use super::output::{self, DocumentFormat};
+use super::printer::{self, Document, Table};
+use super::search::{Found, Search};
 pub use table::Args;
 use table::{Format, OPTIONAL_COLUMNS, Row};
 
-const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
-
-pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+pub async fn run(mut args: Args, connection: &Connection) -> Result<Exit> {
     let client = connection.open()?;
-    let call = request(&args, &client).await?;
-    if args.watch {
-        return watch::run(&args, &client, Call { accept: TABLE, ..call }).await;
-    }
-    let lines = match args.output {
-        None | Some(Format::Wide) => lines(client.list(&Call { accept: TABLE, ..call }).await?, &args),
-        Some(format) => {
-            let mut items = client.list::<Operation>(&call).await?.items;
-            items.sort_by_key(|operation| operation.metadata.creation_timestamp.clone());
-            let list = output::list_of(items);
-            match format {
-                Format::Json => vec![text::json(&list)?],
-                Format::Yaml => vec![text::yaml(&list)?],
-                _ => list.items.iter().map(output::qualified_name).collect(),
-            }
-        }
-    };
-    if !lines.is_empty() {
-        output::result(&lines.join("\n"))?;
-    } else if args.all_namespaces {
-        output::note("No operations found.");
-    } else {
-        output::note(&format!("No operations found in namespace {}.", client.namespace()));
-    }
-    Ok(Exit::Succeeded)
-}
-
-async fn request(args: &Args, client: &Client) -> Result<Call> {
     let mut fields = Vec::from_iter(args.field_selector.clone());
-    if let Some(target) = &args.target {
-        fields.push(NamedTarget::find(target, client).await?.field_selector());
+    match &args.target {
+        Some(target) => fields.push(NamedTarget::find(target, &client).await?.field_selector()),
+        None => args.reach.widen(connection),
     }
-    let path = collection_path(PLURAL, Some(client.namespace()).filter(|_| !args.all_namespaces))?;
-    let call = Call::get(path).query("limit", "500").query("fieldSelector", &fields.join(","));
-    Ok(call.query("labelSelector", args.selector.as_deref().unwrap_or_default()))
+    let search = Search {
+        reach: args.reach.clone(),
+        fields,
+        labels: args.selector.clone().unwrap_or_default(),
+        wants_rows: args.watch || !matches!(args.output, Some(Format::Json | Format::Yaml)),
+        is_newest_first: false,
+    };
+    if args.watch {
+        return watch::run(&args, &client, search.live_call(&client)?).await;
+    }
+    let found = search.run(&client).await?;
+    let printed = match args.output {
+        Some(Format::Json) => print_document(found, DocumentFormat::Json).await,
+        Some(Format::Yaml) => print_document(found, DocumentFormat::Yaml).await,
+        _ => print_rows(found, &args).await.map(|has_rows| match (has_rows, args.reach.all_namespaces) {
+            (true, _) => {}
+            (false, true) => output::note("No operations found."),
+            (false, false) => {
+                output::note(&format!("No operations found in namespace {}.", client.namespace()))
+            }
+        }),
+    };
+    printer::exit_after(printed)
 }
 
-fn lines(mut list: Page<Row>, args: &Args) -> Vec<String> {
-    if list.items.is_empty() {
-        return Vec::new();
+async fn print_document(mut found: Found, format: DocumentFormat) -> Result<()> {
+    let mut document = Document::new(format)?;
+    while let Some(operation) = found.next().await? {
+        document.push(&operation)?;
     }
-    table::sort_oldest_first(&mut list.items);
-    let body = list.items.iter().map(|row| args.cells(&list.column_definitions, row));
-    let header = (!args.no_headers).then(|| args.header(&list.column_definitions));
-    text::table(&Vec::from_iter(header.into_iter().chain(body)), OPTIONAL_COLUMNS, args.width())
+    document.finish()
+}
+
+/// Returns whether there was any row.
+async fn print_rows(mut found: Found, args: &Args) -> Result<bool> {
+    let header = (args.is_table() && !args.no_headers).then(|| args.header(&found.columns));
+    let mut table = Table::new(header, OPTIONAL_COLUMNS, args.width());
+    while let Some(row) = found.next::<Row>().await? {
+        let cells = match args.is_table() {
+            true => args.cells(&found.columns, &row, found.cluster_of(&row.object)),
+            false => vec![output::qualified_name(&row.object)],
+        };
+        table.push(cells, None)?;
+    }
+    table.finish()
 }

@@ -54,12 +54,18 @@ impl NamedTarget {
         changes.max_by_key(|(index, it)| (!it.changed_fields.is_empty(), it.generation, *index))
     }
 
-    /// Lists the Operations on this object, oldest first.
-    pub async fn operations(&self, client: &Client) -> Result<Vec<Operation>> {
+    /// Lists the Operations on this object that the cluster keeps, oldest first.
+    async fn operations(&self, client: &Client) -> Result<Vec<Operation>> {
         let call = Call::get(client.collection()?)
             .query("limit", "500")
             .query("fieldSelector", &self.field_selector());
         let mut operations = client.list::<Operation>(&call).await?.items;
+        self.sort(&mut operations);
+        Ok(operations)
+    }
+
+    /// Puts Operations on this object in the order of their writes.
+    pub fn sort(&self, operations: &mut [Operation]) {
         // The generation also decides the order, because times are whole seconds and the Operation of an
         // observed write may be created after that of a later write.
         let generation = |it: &Operation| self.in_operation(it).and_then(|(_, target)| target.generation);
@@ -69,7 +75,6 @@ impl NamedTarget {
         {
             run.sort_by_cached_key(generation);
         }
-        Ok(operations)
     }
 
     fn uid_in<'a>(&self, operation: &'a Operation) -> Option<&'a str> {

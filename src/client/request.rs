@@ -1,6 +1,10 @@
 //! The client's connection, and how it sends one request and retries it while the server is unavailable.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request, StatusCode};
@@ -11,7 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Error, checked, collection_path};
-use crate::api::{Operation, PLURAL};
+use crate::api::{ARCHIVE_HEADER, Operation, PLURAL};
 
 const JSON: &str = "application/json";
 /// How long a request is retried. That is long enough for a replica to restart.
@@ -80,6 +84,8 @@ pub struct Client {
     namespace: String,
     /// Is called with each failure that will be retried, so that the plugin can tell the user.
     pub(crate) on_retry: Arc<dyn Fn(&Error) + Send + Sync>,
+    /// The name of this cluster in the archive. It is set by the first answer of a server that has an archive.
+    pub(crate) archive: Arc<OnceLock<String>>,
 }
 
 impl fmt::Debug for Client {
@@ -91,7 +97,12 @@ impl fmt::Debug for Client {
 impl Client {
     /// A client that works in the default namespace of `kube`.
     pub fn new(kube: kube::Client) -> Self {
-        Self { namespace: kube.default_namespace().into(), kube, on_retry: Arc::new(|_| ()) }
+        Self {
+            namespace: kube.default_namespace().into(),
+            kube,
+            on_retry: Arc::new(|_| ()),
+            archive: Arc::default(),
+        }
     }
 
     /// Connects as the kubeconfig says, or else as the pod's service account.
@@ -160,6 +171,9 @@ impl Client {
         let exchange = async {
             let response = self.kube.send(request).await?;
             let code = response.status();
+            if let Some(name) = response.headers().get(ARCHIVE_HEADER).and_then(|it| it.to_str().ok()) {
+                self.archive.get_or_init(|| name.into());
+            }
             let body = response.into_body().collect_bytes().await?;
             if !code.is_success() {
                 return Err(kube::Error::Api(Box::new(status_of(code, &body))));

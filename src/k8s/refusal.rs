@@ -137,7 +137,7 @@ impl Refusal {
     }
 
     /// The 404 for an object of one of the server's own resources.
-    pub(super) fn not_found_in(plural: &str, name: &str) -> Self {
+    pub fn not_found_in(plural: &str, name: &str) -> Self {
         Self::new(404, "NotFound", format!("{plural}.{GROUP} {name:?} not found")).about(plural, name)
     }
 

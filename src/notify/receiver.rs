@@ -15,10 +15,7 @@ use hyper_util::{
 };
 use k8s_openapi::api::core::v1::Secret;
 use ring::hmac;
-use rustls::{
-    ClientConfig, RootCertStore,
-    pki_types::{CertificateDer, pem::PemObject},
-};
+use rustls::{ClientConfig, RootCertStore};
 
 use super::message::Message;
 use crate::runtime::{timeout, wall_time};
@@ -50,15 +47,11 @@ impl Receiver {
             .map(|key| decode(key).ok_or("has a signingKey that is not whsec_ and base64"));
         let signing_key = signing_key.transpose()?.map(|key| hmac::Key::new(hmac::HMAC_SHA256, &key));
 
-        let authorities = match value("ca.crt") {
-            Some(pem) => CertificateDer::pem_slice_iter(pem).flatten().collect(),
-            None if url.scheme_str() == Some("https") => rustls_native_certs::load_native_certs().certs,
-            None => Vec::new(),
+        let roots = match url.scheme_str() {
+            Some("https") => crate::crypto::trusted_roots(value("ca.crt"))
+                .ok_or("needs a key ca.crt with a PEM certificate, since no authority is known")?,
+            _ => RootCertStore::empty(),
         };
-        let mut roots = RootCertStore::empty();
-        if roots.add_parsable_certificates(authorities).0 == 0 && url.scheme_str() == Some("https") {
-            return Err("needs a key ca.crt with a PEM certificate, since no authority is known");
-        }
         let tls = ClientConfig::builder_with_provider(crate::crypto::provider().into())
             .with_safe_default_protocol_versions();
         let tls = tls

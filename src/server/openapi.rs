@@ -3,7 +3,7 @@
 mod paths;
 mod schemas;
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use serde_json::{Value, json};
@@ -23,22 +23,28 @@ impl Document {
     }
 }
 
-pub static V2: LazyLock<Document> = LazyLock::new(|| {
-    let (paths, definitions) = (paths::all(Dialect::V2), schemas::all(Dialect::V2));
-    Document::new(&json!({"swagger": "2.0", "info": info(), "paths": paths, "definitions": definitions}))
-});
+pub struct Documents {
+    pub v2: Document,
+    pub v3: Document,
+    pub v3_index: Document,
+}
 
-pub static V3: LazyLock<Document> = LazyLock::new(|| {
-    let (paths, schemas) = (paths::all(Dialect::V3), schemas::all(Dialect::V3));
-    Document::new(
-        &json!({"openapi": "3.0.0", "info": info(), "paths": paths, "components": {"schemas": schemas}}),
-    )
-});
-
-pub static V3_INDEX: LazyLock<Document> = LazyLock::new(|| {
-    let url = format!("/openapi/v3/apis/{API_VERSION}?hash={}", V3.hash);
-    Document::new(&json!({"paths": {format!("apis/{API_VERSION}"): {"serverRelativeURL": url}}}))
-});
+/// The documents of a server with an archive, or of one without.
+pub fn documents(has_archive: bool) -> &'static Documents {
+    static BOTH: [OnceLock<Documents>; 2] = [const { OnceLock::new() }; 2];
+    BOTH[usize::from(has_archive)].get_or_init(|| {
+        let parts = |dialect| (paths::all(dialect, has_archive), schemas::all(dialect, has_archive));
+        let (paths, definitions) = parts(Dialect::V2);
+        let v2 = json!({"swagger": "2.0", "info": info(), "paths": paths, "definitions": definitions});
+        let (paths, schemas) = parts(Dialect::V3);
+        let v3 =
+            json!({"openapi": "3.0.0", "info": info(), "paths": paths, "components": {"schemas": schemas}});
+        let (v2, v3) = (Document::new(&v2), Document::new(&v3));
+        let url = format!("/openapi/v3/apis/{API_VERSION}?hash={}", v3.hash);
+        let index = json!({"paths": {format!("apis/{API_VERSION}"): {"serverRelativeURL": url}}});
+        Documents { v2, v3, v3_index: Document::new(&index) }
+    })
+}
 
 fn info() -> Value {
     json!({"title": "kube-operations", "version": env!("CARGO_PKG_VERSION")})
@@ -62,7 +68,7 @@ mod tests {
     /// The v2 document is merged into the cluster's, so a wrong one breaks every client of that cluster.
     #[test]
     fn documents_hold_only_what_kubernetes_can_merge() {
-        for document in [&*V2, &*V3] {
+        for document in [false, true].map(documents).into_iter().flat_map(|it| [&it.v2, &it.v3]) {
             let root: Value = serde_json::from_slice(&document.json).unwrap();
             visit(&root, &|key, value| {
                 assert!(!["oneOf", "anyOf", "nullable", "const", "$defs"].contains(&key), "{key}: {value}");
@@ -76,7 +82,7 @@ mod tests {
 
     #[test]
     fn only_closed_enums_list_their_values() {
-        let root: Value = serde_json::from_slice(&V2.json).unwrap();
+        let root: Value = serde_json::from_slice(&documents(false).v2.json).unwrap();
         let property = |kind: &str, name: &str| {
             root["definitions"][format!("dev.kube-operations.v1.{kind}")]["properties"][name].clone()
         };

@@ -41,6 +41,8 @@ pub struct Options {
     pub log_level: LevelFilter,
     #[command(flatten)]
     pub engine: engine::Settings,
+    #[command(flatten, next_help_heading = "Archive")]
+    pub archive: crate::archive::Flags,
     #[command(flatten, next_help_heading = "Scope")]
     pub reach: crate::cluster::InstallScope,
     #[command(flatten, next_help_heading = "Certificates")]

@@ -1,6 +1,7 @@
 //! The handlers of requests that have been authenticated and authorized.
 
 mod actions;
+mod archived;
 mod create;
 mod decode;
 mod delete;
@@ -27,7 +28,7 @@ use crate::k8s::Served;
 pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
     let request = &request;
     // The response format is negotiated before any write, so that a 406 means that nothing happened.
-    let is_list = matches!(route, Route::List(..) | Route::DeleteCollection(..));
+    let is_list = matches!(route, Route::List(..) | Route::DeleteCollection(..) | Route::Archived(_, None));
     let view = View::negotiate(request.served, request.header(ACCEPT), &request.query, is_list);
     if let Route::Get(key) | Route::Act(key, _) = &route
         && key.served == Served::Operations
@@ -38,6 +39,9 @@ pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
     match route {
         Route::Describe(description) => describe::describe(request, description),
         Route::List(_, namespace) => list::list(request, namespace, view?).await,
+        Route::Archived(namespace, name) => {
+            Box::pin(archived::answer(request, namespace, name, view?.of_archive())).await
+        }
         Route::Watch(_, namespace) => watch::watch(request, namespace, view?).await,
         Route::Get(key) => Ok(entry_response(view?, &*request.find(&key).await?)),
         Route::Create(namespace) => Box::pin(create::create(request, &namespace, view?, body)).await,

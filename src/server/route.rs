@@ -6,7 +6,7 @@ use percent_encoding::percent_decode_str;
 
 use super::{query::Query, syntax::names};
 use crate::{
-    api::{GROUP, PLURAL, RELEASES, VERSION},
+    api::{ARCHIVED, GROUP, PLURAL, RELEASES, VERSION},
     k8s::{Refusal, Served},
 };
 
@@ -23,6 +23,8 @@ pub enum Route {
     Patch(Key),
     Delete(Key),
     Act(Key, Action),
+    /// A read of the archive, in one namespace or with `None` in all, and of one name or with `None` of a list.
+    Archived(Option<String>, Option<String>),
 }
 
 /// A discovery or OpenAPI document.
@@ -80,15 +82,35 @@ impl Route {
             ["openapi", "v2"] => Description::OpenApiV2,
             ["openapi", "v3"] => Description::OpenApiV3Index,
             ["openapi", "v3", "apis", GROUP, VERSION] => Description::OpenApiV3,
+            ["apis", GROUP, VERSION, ARCHIVED] => return Self::archived(method, None, &[], query),
+            ["apis", GROUP, VERSION, "namespaces", namespace, ARCHIVED, ref rest @ ..] => {
+                return Self::archived(method, Some(checked(namespace)?), rest, query);
+            }
             ["apis", GROUP, VERSION, plural] => {
                 return Self::collection(method, served(plural)?, None, query);
             }
             ["apis", GROUP, VERSION, "namespaces", namespace, plural, ref rest @ ..] => {
-                return Self::namespaced(method, served(plural)?, namespace, rest, query);
+                return Self::namespaced(method, served(plural)?, checked(namespace)?, rest, query);
             }
             _ => return Err(no_such_route()),
         };
         if reads(method) { Ok(Self::Describe(description)) } else { Err(not_allowed(method)) }
+    }
+
+    fn archived(
+        method: &Method,
+        namespace: Option<&str>,
+        rest: &[&str],
+        query: &Query,
+    ) -> Result<Self, Refusal> {
+        match rest {
+            [_, _, ..] => Err(no_such_route()),
+            _ if !reads(method) => Err(not_allowed(method)),
+            [] if query.flag("watch") == Some(true) => {
+                Err(Refusal::new(405, "MethodNotAllowed", "the archive cannot be watched; watch operations"))
+            }
+            _ => Ok(Self::Archived(namespace.map(Into::into), rest.first().map(|name| name.to_string()))),
+        }
     }
 
     fn namespaced(
@@ -98,9 +120,6 @@ impl Route {
         rest: &[&str],
         query: &Query,
     ) -> Result<Self, Refusal> {
-        // The namespace goes into request paths on kube-apiserver, so only a well-formed one is accepted.
-        names::subdomain(namespace)
-            .map_err(|rule| Refusal::bad_request(format!("the namespace {namespace:?} {rule}")))?;
         let [name, subresource @ ..] = rest else {
             return Self::collection(method, served, Some(namespace.into()), query);
         };
@@ -142,7 +161,7 @@ impl Route {
 
     pub fn served(&self) -> Served {
         match self {
-            Self::Describe(_) | Self::Create(_) => Served::Operations,
+            Self::Describe(_) | Self::Create(_) | Self::Archived(..) => Served::Operations,
             Self::List(served, _) | Self::Watch(served, _) | Self::DeleteCollection(served, _) => *served,
             Self::Get(key) | Self::Update(key) | Self::Patch(key) | Self::Delete(key) | Self::Act(key, _) => {
                 key.served
@@ -153,8 +172,8 @@ impl Route {
     /// The verb that RBAC rules must grant for this route.
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::Describe(_) | Self::Get(_) => "get",
-            Self::List(..) => "list",
+            Self::Describe(_) | Self::Get(_) | Self::Archived(_, Some(_)) => "get",
+            Self::List(..) | Self::Archived(_, None) => "list",
             Self::Watch(..) => "watch",
             Self::Create(_) => "create",
             Self::DeleteCollection(..) => "deletecollection",
@@ -169,10 +188,17 @@ impl Route {
     pub fn label(&self) -> &'static str {
         match self {
             Self::Describe(_) => "discovery",
+            Self::Archived(..) => "archive",
             Self::Act(_, action) => action.name(),
             other => other.verb(),
         }
     }
+}
+
+/// A namespace goes into request paths on kube-apiserver, so only a well-formed one is accepted.
+fn checked(namespace: &str) -> Result<&str, Refusal> {
+    let refuse = |rule| Refusal::bad_request(format!("the namespace {namespace:?} {rule}"));
+    names::subdomain(namespace).map(|_| namespace).map_err(refuse)
 }
 
 fn served(plural: &str) -> Result<Served, Refusal> {
@@ -187,7 +213,7 @@ fn reads(method: &Method) -> bool {
     method == Method::GET || method == Method::HEAD
 }
 
-fn no_such_route() -> Refusal {
+pub fn no_such_route() -> Refusal {
     Refusal::new(404, "NotFound", "the server could not find the requested resource")
 }
 
@@ -223,6 +249,9 @@ mod tests {
             ("POST", "/namespaces/a/releases", "", Err(405)),
             ("PATCH", "/namespaces/a/releases/b", "", Err(405)),
             ("POST", "/namespaces/a/releases/b/cancel", "", Err(404)),
+            ("GET", "/namespaces/a/archivedoperations/b", "", Ok("archive")),
+            ("GET", "/archivedoperations", "watch", Err(405)),
+            ("DELETE", "/namespaces/a/archivedoperations/b", "", Err(405)),
             ("GET", "/namespaces/../operations", "", Err(400)),
             ("DELETE", "/watch/namespaces/a/operations/b", "", Err(404)),
         ];

@@ -12,21 +12,15 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::request::Parts;
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 use super::{
-    Server, budgets,
-    front_proxy::Peer,
-    metrics,
-    query::Query,
-    respond, rest,
-    route::Route,
-    syntax::fields::{Field, FieldSelector},
+    Server, budgets, front_proxy::Peer, metrics, query::Query, respond, rest, route::Route, syntax::fields,
 };
 use crate::{
-    api::{GROUP, VERSION},
+    api::{ARCHIVE_HEADER, ARCHIVED, GROUP, VERSION},
     cluster::{check_reviewer, read_review},
     k8s::{Attributes, Call, Identity, Refusal, json::MIB},
     observe, snapshot,
@@ -101,7 +95,7 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
         let answer = server.requests.spawn(rest::answer(route, request, body)).await;
         answer.unwrap_or_else(|_| Err(Refusal::internal("the request met a bug; see the server's log")))
     };
-    let response = answer.await.unwrap_or_else(|refusal| {
+    let mut response = answer.await.unwrap_or_else(|refusal| {
         if refusal.code >= 500 {
             // The message is not logged, because it may come from a target and quote its values.
             tracing::warn!(
@@ -113,6 +107,11 @@ async fn api(State(server): State<Arc<Server>>, request: Request) -> Response {
         }
         respond::refusal(&refusal)
     });
+    // This tells the plugin of the archive, so that it need not ask whether there is one.
+    let cluster_name = server.archive.as_ref().filter(|_| label != "other").map(|it| it.cluster_name());
+    if let Some(name) = cluster_name.and_then(|name| HeaderValue::from_str(name).ok()) {
+        response.headers_mut().insert(ARCHIVE_HEADER, name);
+    }
     let (code, took) = (response.status().as_u16(), started.elapsed());
     server.metrics.answered(label, code, took);
     tracing::debug!(route = label, path = parts.uri.path(), code, seconds = took.as_secs_f64(), "answered");
@@ -155,14 +154,20 @@ fn attributes(route: &Route, path: &str, query: &Query) -> Attributes {
         version: VERSION.into(),
         ..Attributes::resource(route.verb(), GROUP, route.served().plural(), namespace, name)
     };
+    // As in kube-apiserver, a right on one name covers a list or a watch that selects only that name.
+    let selected_name = || {
+        let terms = fields::split(query.text("fieldSelector").unwrap_or_default()).unwrap_or_default();
+        terms.into_iter().find(|(field, _, equal)| *field == "metadata.name" && *equal).unwrap_or_default().1
+    };
     match route {
         Route::Describe(_) => non_resource(path),
         Route::List(_, namespace) | Route::Watch(_, namespace) => {
-            // As in kube-apiserver, a right on one name covers a list or a watch that selects only that name.
-            let fields =
-                FieldSelector::parse(query.text("fieldSelector").unwrap_or_default()).unwrap_or_default();
-            on(namespace.as_deref().unwrap_or_default(), fields.requires(Field::Name).unwrap_or_default())
+            on(namespace.as_deref().unwrap_or_default(), &selected_name())
         }
+        Route::Archived(namespace, name) => Attributes {
+            resource: ARCHIVED.into(),
+            ..on(namespace.as_deref().unwrap_or_default(), &name.clone().unwrap_or_else(selected_name))
+        },
         Route::Create(namespace) | Route::DeleteCollection(_, namespace) => on(namespace, ""),
         Route::Get(key) | Route::Update(key) | Route::Patch(key) | Route::Delete(key) => {
             on(&key.namespace, &key.name)

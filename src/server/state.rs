@@ -9,13 +9,14 @@ use super::{body::Bodies, front_proxy::FrontProxy, metrics::Metrics};
 use crate::api::GROUP;
 use crate::cluster::{Access, Cluster};
 use crate::k8s::{Attributes, Identity, Refusal};
-use crate::{engine::Engine, observe::Observer};
+use crate::{archive::Archive, engine::Engine, observe::Observer};
 
 pub struct Server {
     pub cluster: Cluster,
     pub access: Access,
     pub engine: Arc<Engine>,
     pub observer: Arc<Observer>,
+    pub archive: Option<Arc<Archive>>,
     pub front_proxy: FrontProxy,
     pub bodies: Bodies,
     pub metrics: Metrics,

@@ -13,13 +13,14 @@ use super::{
     syntax::accept::{Representation, negotiate},
 };
 use crate::{
-    api::API_VERSION,
+    api::{API_VERSION, ARCHIVED_KIND},
     k8s::{Refusal, Served},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct View {
     served: Served,
+    kind: &'static str,
     form: Form,
 }
 
@@ -65,7 +66,12 @@ impl View {
             },
             Representation::Plain | Representation::Discovery(_) => Form::Whole,
         };
-        Ok(Self { served, form })
+        Ok(Self { served, kind: served.kind(), form })
+    }
+
+    /// The same view of archived Operations, which differ from others only in their kind.
+    pub fn of_archive(self) -> Self {
+        Self { kind: ARCHIVED_KIND, ..self }
     }
 
     pub fn is_table(self) -> bool {
@@ -108,7 +114,7 @@ impl View {
 
     /// The JSON that goes before the items of a list. [`LIST_END`] goes after them.
     pub fn list_start(self, metadata: &Value) -> String {
-        let list = format!("{}List", self.served.kind());
+        let list = format!("{}List", self.kind);
         let (kind, api_version, rest) = match self.form {
             Form::Whole => (&*list, API_VERSION.into(), r#""items""#.into()),
             Form::Metadata(version) => {
@@ -132,9 +138,7 @@ impl View {
         if ends_initial_events {
             metadata["annotations"] = json!({"k8s.io/initial-events-end": "true"});
         }
-        self.item(&encode(
-            &json!({"kind": self.served.kind(), "apiVersion": API_VERSION, "metadata": metadata}),
-        ))
+        self.item(&encode(&json!({"kind": self.kind, "apiVersion": API_VERSION, "metadata": metadata})))
     }
 }
 

@@ -5,7 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::codec;
-use crate::{api::Phase, k8s::Served, lifecycle::Record, release::Ledger};
+use crate::{
+    api::{Operation, Phase},
+    k8s::Served,
+    lifecycle::Record,
+    release::Ledger,
+};
 
 /// The JSON in the `state` field of a record.
 #[derive(Serialize, Deserialize)]
@@ -88,6 +93,10 @@ pub trait Stored: Serialize + DeserializeOwned {
     fn selectable(&self) -> Option<Selectable>;
     /// The store calls this after the first save and after each read, with the record's resourceVersion.
     fn note_version(&mut self, _version: u64) {}
+    /// The Operation, if this is one that clients have seen and that has finished.
+    fn verdict(&self) -> Option<&Operation> {
+        None
+    }
 }
 
 impl Stored for Record {
@@ -116,6 +125,10 @@ impl Stored for Record {
 
     fn note_version(&mut self, version: u64) {
         self.place.accept(version);
+    }
+
+    fn verdict(&self) -> Option<&Operation> {
+        (self.visible && self.is_done()).then_some(&self.operation)
     }
 }
 

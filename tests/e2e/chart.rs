@@ -77,6 +77,10 @@ fn the_chart_renders_each_install_as_the_plugin_does() {
         ("--full --image example.com/ops:7", json!({"full": true, "image": "example.com/ops:7"})),
         ("--no-atomic-config --port 10250", json!({"atomicConfig": false, "port": 10250})),
         ("--host-network", json!({"hostNetwork": true})),
+        (
+            "--archive-secret archive --cluster-name eu-1 --archive-retention-days 30",
+            json!({"archiveSecret": "archive", "clusterName": "eu-1", "archiveRetentionDays": 30}),
+        ),
         ("--track-only", json!({"trackOnly": true})),
         ("--namespaces shop,123,shop", json!({"namespaces": ["shop", "123", "shop"]})),
         ("--track-only --namespaces a,b", json!({"trackOnly": true, "namespaces": ["a", "b"]})),

@@ -1,6 +1,7 @@
 //! What holds when things break: handles survive, nothing is written twice, Secret values stay
 //! hidden and storage is bounded. Each test has a sandbox of its own, and so covers several things.
 
+mod archive;
 mod caller;
 mod canary;
 mod chaos;

@@ -5,6 +5,7 @@ mod changes;
 mod connection;
 mod handles;
 mod install;
+mod long_lists;
 mod manifests;
 mod manual;
 mod releases;

@@ -77,3 +77,16 @@ groups:
     annotations:
       summary: Notifications were dropped for good.
       description: See `kubectl describe notificationsink {{ $labels.sink }}`.
+  - alert: KubeOperationsArchiveFailing
+    expr: max(kube_operations_archive_failing) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Verdicts cannot be written to the archive.
+      description: Deploys go on, and their verdicts stay owed. `kubectl op doctor` names the cause.
+  - alert: KubeOperationsArchiveDropped
+    expr: sum(increase(kube_operations_archive_dropped_total[15m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Operations were removed before the archive had them.
+      description: The room in etcd for owed verdicts ran out. The server's log names each one that was lost.

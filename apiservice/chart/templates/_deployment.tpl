@@ -55,6 +55,15 @@ container:
   {{- range .Values.allowGroups | uniq | sortAlpha }}
   - {{ print "--allow-group=" . | quote }}
   {{- end }}
+  {{- with .Values.archiveSecret }}
+  - --archive-secret={{ . }}
+  {{- end }}
+  {{- with .Values.clusterName }}
+  - --cluster-name={{ . }}
+  {{- end }}
+  {{- with .Values.archiveRetentionDays }}
+  - --archive-retention-days={{ int . }}
+  {{- end }}
   {{- if .Values.certificateSecret }}
   - --tls-cert-file=/tls/tls.crt
   - --tls-private-key-file=/tls/tls.key

@@ -25,7 +25,7 @@ pub struct Flags {
     #[arg(long)]
     track_only: bool,
     /// Let the server read these namespaces alone, and act only as their ServiceAccounts
-    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = namespace_name)]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = object_name)]
     namespaces: Vec<String>,
     /// With --namespaces: a further user or ServiceAccount that it may act as; can be repeated
     #[arg(long, value_name = "NAME", value_parser = subject_name)]
@@ -46,6 +46,18 @@ pub struct Flags {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(hide_possible_values = true)]
     host_network: Option<bool>,
+    /// Keep every verdict in PostgreSQL: a Secret in kube-operations, whose key url names the database
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    archive_secret: Option<String>,
+    /// What the archive calls this cluster [default: made from the UID of kube-system]
+    #[arg(long, value_name = "NAME", value_parser = object_name)]
+    cluster_name: Option<String>,
+    /// How long the archive keeps this cluster's Operations [default: 400]
+    #[arg(long, value_name = "DAYS", value_parser = clap::value_parser!(u16).range(1..=36_500))]
+    archive_retention_days: Option<u16>,
+    /// Stop using the archive; its rows stay
+    #[arg(long, conflicts_with_all = ["archive_secret", "archive_retention_days"])]
+    no_archive: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -59,6 +71,9 @@ pub struct Config {
     pub atomic_config: bool,
     pub port: u16,
     pub host_network: bool,
+    pub archive_secret: Option<String>,
+    pub cluster_name: Option<String>,
+    pub archive_retention_days: Option<u16>,
     /// What an administrator has set on the Deployment by hand, which an upgrade keeps.
     pub tuning: Tuning,
 }
@@ -81,6 +96,9 @@ impl Default for Config {
             atomic_config: true,
             port: DEFAULT_PORT,
             host_network: false,
+            archive_secret: None,
+            cluster_name: None,
+            archive_retention_days: None,
             tuning: Tuning::default(),
         }
     }
@@ -121,6 +139,9 @@ impl Config {
                 "--namespaces" => config.namespaces.extend(value().split(',').map(Into::into)),
                 "--allow-user" => config.users.push(value().into()),
                 "--allow-group" => config.groups.push(value().into()),
+                "--archive-secret" => config.archive_secret = Some(value().into()),
+                "--cluster-name" => config.cluster_name = Some(value().into()),
+                "--archive-retention-days" => config.archive_retention_days = value().parse().ok(),
                 _ => config.tuning.args.push(arg.into()),
             }
         }
@@ -169,6 +190,13 @@ impl Config {
             !self.host_network || self.port != 10250,
             "on the nodes' network, port 10250 is the kubelet's"
         );
+        self.archive_secret = flags.archive_secret.or(self.archive_secret).filter(|_| !flags.no_archive);
+        ensure!(
+            self.archive_secret.is_some() || flags.archive_retention_days.is_none(),
+            "--archive-retention-days needs --archive-secret"
+        );
+        self.cluster_name = flags.cluster_name.or(self.cluster_name);
+        self.archive_retention_days = flags.archive_retention_days.or(self.archive_retention_days);
         Ok(self)
     }
 
@@ -196,6 +224,9 @@ impl Config {
         }
         args.extend(self.users.iter().map(|user| format!("--allow-user={user}")));
         args.extend(self.groups.iter().map(|group| format!("--allow-group={group}")));
+        args.extend(self.archive_secret.iter().map(|name| format!("--archive-secret={name}")));
+        args.extend(self.cluster_name.iter().map(|name| format!("--cluster-name={name}")));
+        args.extend(self.archive_retention_days.map(|days| format!("--archive-retention-days={days}")));
         [args, self.tuning.args.clone()].concat()
     }
 
@@ -225,7 +256,7 @@ pub fn account(user: &str) -> Option<(&str, &str)> {
     user.strip_prefix("system:serviceaccount:")?.split_once(':')
 }
 
-fn namespace_name(name: &str) -> Result<String> {
+fn object_name(name: &str) -> Result<String> {
     Ok(checked(name)?.into())
 }
 
@@ -273,6 +304,7 @@ mod tests {
             "--track-only",
             "--no-atomic-config --port 9443 --host-network",
             SCOPED,
+            "--archive-secret archive --cluster-name eu-1 --archive-retention-days 30",
             "--track-only --namespaces a",
         ] {
             assert_eq!(after(&[flags, ""]).unwrap(), after(&[flags]).unwrap(), "{flags}");
@@ -287,6 +319,7 @@ mod tests {
         same(&[SCOPED, "--track-only"], "--track-only --namespaces a,b");
         same(&["--track-only", "--full --namespaces a"], "--namespaces a");
         same(&[SCOPED, "--full"], "");
+        same(&["--archive-secret archive", "--no-archive"], "");
         same(&["--no-atomic-config", "--full"], "--no-atomic-config");
         same(&["--no-atomic-config --host-network", "--atomic-config --host-network=false"], "");
     }
@@ -300,6 +333,7 @@ mod tests {
             (&["--namespaces a --allow-group devs"], "needs --allow-user"),
             (&["--namespaces a --allow-user alice --allow-group system:masters"], "--full"),
             (&["--namespaces a,,b"], "not a valid name"),
+            (&["--archive-retention-days 30"], "needs --archive-secret"),
             (&["--port 10250", "--host-network"], "the kubelet's"),
         ] {
             let error = after(installs).unwrap_err().to_string();

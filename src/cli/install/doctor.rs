@@ -14,10 +14,10 @@ use tokio::time::timeout;
 use super::cluster::{self, Installed, list_operations};
 use super::config::{Config, NAMESPACE};
 use super::manifests;
-use crate::api::{API_VERSION, Change, Operation, Phase};
+use crate::api::{API_VERSION, ARCHIVED, Change, Operation, Phase};
 use crate::cli::connection::Connection;
 use crate::cli::{Exit, output, text};
-use crate::client::{Call, Client, Error, generate_name};
+use crate::client::{Call, Client, Error, collection_path, generate_name};
 use crate::k8s::{BEYOND_THE_INSTALL, ObjectExt, english};
 
 const OLDEST_MINOR: u32 = 30;
@@ -135,6 +135,9 @@ pub async fn run(Args {}: Args, connection: &Connection) -> Result<Exit> {
         report.check("Version", server_version(&client)).await?;
         report.check("Storage", budgets(&client)).await?;
         report.check("Verdicts", track_something(&client)).await?;
+        if let Some(cluster_name) = client.archive.get() {
+            report.check("Archive", archive(&client, cluster_name)).await?;
+        }
         if config.as_ref().is_none_or(|it| !it.track_only) {
             report.check("Writes", dry_run_write(&client)).await?;
         }
@@ -298,6 +301,20 @@ async fn track_something(client: &Client) -> Result<Finding> {
         Phase::Succeeded => Finding::Fine("an Operation ran and Succeeded".into()),
         _ => problem(status.message, format!("See {SERVER_LOG}")),
     })
+}
+
+/// Reads the archive, and has the server say whether it can write there.
+async fn archive(client: &Client, cluster_name: &str) -> Result<Finding> {
+    let call = Call::get(collection_path(ARCHIVED, Some(client.namespace()))?);
+    match client.send_once::<Value>(&call.query("limit", "1").query("check", "true")).await {
+        Ok(_) => Ok(Finding::Fine(format!("the server reads and writes it, as cluster {cluster_name}"))),
+        Err(error) if error.code() == Some(503) => Ok(problem(
+            error.to_string(),
+            "Check the database, and the Secret that --archive-secret names. An edit of that needs no restart. \
+             Deploys go on meanwhile, and their verdicts are archived later.",
+        )),
+        Err(error) => Err(error.into()),
+    }
 }
 
 async fn dry_run_write(client: &Client) -> Result<Finding> {

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::Operation;
-use crate::cli::output;
+use crate::cli::{output, search::Reach};
 use crate::client::watch::Column;
 
 /// The columns that are dropped when the terminal is too narrow.
@@ -20,15 +20,17 @@ Examples:
   # Find what is still Running anywhere
   kubectl op list -A --field-selector status.phase=Running
 
+  # Find what failed in any cluster of the archive
+  kubectl op list --all-clusters --field-selector status.phase=Failed
+
   # List those on one object, with their requesters and messages
   kubectl op list --for deploy/web -o wide")]
 pub struct Args {
     /// Only Operations with this target, such as deploy/web
     #[arg(long = "for", value_name = "TYPE/NAME")]
     pub target: Option<String>,
-    /// List Operations in every namespace
-    #[arg(short = 'A', long)]
-    pub all_namespaces: bool,
+    #[command(flatten)]
+    pub reach: Reach,
     /// Only Operations whose labels match, such as team=shop
     #[arg(short = 'l', long)]
     pub selector: Option<String>,
@@ -36,7 +38,7 @@ pub struct Args {
     #[arg(long, value_name = "SELECTOR")]
     pub field_selector: Option<String>,
     /// After listing, print each Operation again when it changes
-    #[arg(short, long)]
+    #[arg(short, long, conflicts_with_all = ["all_clusters", "before"])]
     pub watch: bool,
     /// Leave out the line of column names
     #[arg(long)]
@@ -66,26 +68,30 @@ impl Args {
     }
 
     pub fn header(&self, columns: &[Column]) -> Vec<String> {
-        self.chosen(columns, "NAMESPACE", columns.iter().map(|column| column.name.to_uppercase()))
+        self.chosen(
+            columns,
+            ["CLUSTER", "NAMESPACE"],
+            columns.iter().map(|column| column.name.to_uppercase()),
+        )
     }
 
-    pub fn cells(&self, columns: &[Column], row: &Row) -> Vec<String> {
+    pub fn cells(&self, columns: &[Column], row: &Row, cluster: &str) -> Vec<String> {
         let text = |value: &Value| match value {
             Value::Null => "<none>".into(),
             Value::String(text) => text.clone(),
             other => other.to_string(),
         };
-        self.chosen(columns, row.object.namespace(), row.cells.iter().map(text))
+        self.chosen(columns, [cluster, row.object.namespace()], row.cells.iter().map(text))
     }
 
     fn chosen(
         &self,
         columns: &[Column],
-        namespace: &str,
+        place: [&str; 2],
         cells: impl Iterator<Item = String>,
     ) -> Vec<String> {
         let shown = cells.zip(columns).filter(|(_, it)| it.priority == 0 || self.output.is_some());
-        self.all_namespaces.then(|| namespace.into()).into_iter().chain(shown.map(|(cell, _)| cell)).collect()
+        self.reach.place_cells(place).into_iter().chain(shown.map(|(cell, _)| cell)).collect()
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::table::{Args, Format, OPTIONAL_COLUMNS, Row, sort_oldest_first};
 use crate::api::Phase;
 use crate::cli::follow::Interrupt;
+use crate::cli::printer::exit_after;
 use crate::cli::text::Columns;
 use crate::cli::{Exit, output, text};
 use crate::client::watch::{Column, Event, Grace, Page, Watcher};
@@ -21,10 +22,7 @@ pub async fn run(args: &Args, client: &Client, call: Call) -> Result<Exit> {
     let call = if args.is_table() { call } else { call.query("includeObject", "Object") };
     let mut interrupt = Interrupt::listen()?;
     let printer = Printer { args, width: args.width(), columns: None, shown: HashMap::new() };
-    match interrupt.run(None, print_changes(client, call, printer)).await {
-        Some(Err(error)) if !output::is_closed_pipe(&error) => Err(error),
-        _ => Ok(Exit::Succeeded),
-    }
+    exit_after(interrupt.run(None, print_changes(client, call, printer)).await.unwrap_or(Ok(())))
 }
 
 /// Ends only with an error. An outage is waited out, while a refusal outside an outage is final at once.
@@ -91,7 +89,7 @@ impl Printer<'_> {
             let expected = header.iter().map(|name| {
                 " ".repeat(EXPECTED_WIDTHS.iter().find(|(it, _)| it == name).map_or(0, |(_, width)| *width))
             });
-            let cells = list.items.iter().map(|row| self.args.cells(definitions, row));
+            let cells = list.items.iter().map(|row| self.args.cells(definitions, row, ""));
             let rows = Vec::from_iter([header.clone(), expected.collect()].into_iter().chain(cells));
             let columns = self.columns.insert(Columns::of(&rows, OPTIONAL_COLUMNS, self.width));
             if self.args.is_table() && !self.args.no_headers {
@@ -119,7 +117,11 @@ impl Printer<'_> {
     }
 
     fn changed_row(&mut self, definitions: &[Column], row: &Row) -> Result<Vec<String>> {
-        let (cells, operation) = (self.args.cells(definitions, row), &row.object);
+        let created = row.object.metadata.creation_timestamp.as_ref();
+        if created.is_some_and(|time| !self.args.reach.covers(time.0.as_second())) {
+            return Ok(Vec::new());
+        }
+        let (cells, operation) = (self.args.cells(definitions, row, ""), &row.object);
         let state = if self.args.is_table() {
             // The AGE column is blanked for the comparison, because growing older is not a change.
             let named = cells.iter().zip(self.args.header(definitions));

@@ -4,8 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::schemas::{Dialect, full_name};
 use crate::{
-    api::{API_VERSION, GROUP, KIND, RELEASE_KIND, VERSION},
-    k8s::Served,
+    api::{API_VERSION, ARCHIVED, ARCHIVED_KIND, GROUP, KIND, PLURAL, RELEASE_KIND, RELEASES, VERSION},
     server::manifest_options::{PARAMETERS, Parameter},
 };
 
@@ -206,27 +205,57 @@ const OF_RELEASES: &[Route] = &[
     DELETE_RELEASE,
 ];
 
-pub fn all(dialect: Dialect) -> Value {
+const SELECT_ARCHIVED: &[Parameter] = &[
+    ("labelSelector", "string", "Selects by label."),
+    (
+        "fieldSelector",
+        "string",
+        "Selects as for Operations, and by since, before, release, image, commit, words or cluster.",
+    ),
+];
+const PAGE_ARCHIVED: &[Parameter] =
+    &[LIST[0], LIST[1], ("oldestFirst", "boolean", "Begin with the oldest, and not with the newest.")];
+const LIST_ARCHIVED: Route = Route {
+    id: "list{}ArchivedOperationForAllNamespaces",
+    description: "Lists archived Operations.",
+    query: &[SELECT_ARCHIVED, PAGE_ARCHIVED],
+    returns: "ArchivedOperationList",
+    ..LIST_ALL
+};
+
+const OF_ARCHIVED: &[Route] = &[
+    Route { id: "list{}NamespacedArchivedOperation", ..LIST_ARCHIVED },
+    Route {
+        path: "/{name}",
+        id: "read{}NamespacedArchivedOperation",
+        description: "Reads the newest archived Operation of a name.",
+        query: &[SELECT_ARCHIVED],
+        returns: ARCHIVED_KIND,
+        ..GET
+    },
+];
+
+pub fn all(dialect: Dialect, has_archive: bool) -> Value {
     let mut paths = json!({});
-    for (served, list_all, namespaced) in
-        [(Served::Operations, LIST_ALL, OF_OPERATIONS), (Served::Releases, LIST_RELEASES, OF_RELEASES)]
-    {
-        let plural = served.plural();
-        paths[format!("/apis/{API_VERSION}/{plural}")]["get"] = list_all.describe(served, dialect);
+    let always =
+        [(PLURAL, KIND, LIST_ALL, OF_OPERATIONS), (RELEASES, RELEASE_KIND, LIST_RELEASES, OF_RELEASES)];
+    let archived = has_archive.then_some((ARCHIVED, ARCHIVED_KIND, LIST_ARCHIVED, OF_ARCHIVED));
+    for (plural, kind, list_all, namespaced) in always.into_iter().chain(archived) {
+        paths[format!("/apis/{API_VERSION}/{plural}")]["get"] = list_all.describe(kind, dialect);
         for route in namespaced {
             let path = format!("/apis/{API_VERSION}/namespaces/{{namespace}}/{plural}{}", route.path);
             let in_path =
                 [("namespace", "string", "The namespace."), ("name", "string", "The name of the object.")];
             let in_path = in_path.iter().filter(|(name, ..)| path.contains(&format!("{{{name}}}")));
             paths[&path]["parameters"] = in_path.map(|one| parameter(one, "path", dialect)).collect();
-            paths[&path][route.method] = route.describe(served, dialect);
+            paths[&path][route.method] = route.describe(kind, dialect);
         }
     }
     paths
 }
 
 impl Route {
-    fn describe(&self, served: Served, dialect: Dialect) -> Value {
+    fn describe(&self, kind: &str, dialect: Dialect) -> Value {
         let schema =
             |name| if name == ANY { json!({"type": "object"}) } else { dialect.reference(&full_name(name)) };
         let content = |name, types: &[&str]| -> Map<_, _> {
@@ -242,7 +271,7 @@ impl Route {
             "tags": ["kubeOperationsDev_v1"],
             "responses": self.codes.iter().map(|code| (*code, response.clone())).collect::<Value>(),
             "x-kubernetes-action": self.action,
-            "x-kubernetes-group-version-kind": {"group": GROUP, "version": VERSION, "kind": served.kind()},
+            "x-kubernetes-group-version-kind": {"group": GROUP, "version": VERSION, "kind": kind},
         });
         let query =
             self.query.iter().copied().flatten().chain(PARAMETERS.iter().filter(|_| self.takes_manifests));

@@ -5,7 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::DeleteOptions;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::api::{GROUP, KIND, OperationList, RELEASE_KIND, ReleaseList, RollbackOptions, VERSION};
+use crate::api::{
+    ARCHIVED_KIND, GROUP, KIND, OperationList, RELEASE_KIND, ReleaseList, RollbackOptions, VERSION,
+};
 
 type Definitions = Map<String, Value>;
 
@@ -29,22 +31,40 @@ pub fn full_name(name: &str) -> String {
     if name.contains('.') { name.into() } else { format!("dev.kube-operations.{VERSION}.{name}") }
 }
 
-pub fn all(dialect: Dialect) -> Definitions {
+pub fn all(dialect: Dialect, has_archive: bool) -> Definitions {
     let mut generator = SchemaSettings::draft2020_12().into_generator();
     generator.subschema_for::<OperationList>();
     generator.subschema_for::<ReleaseList>();
     generator.subschema_for::<RollbackOptions>();
     generator.subschema_for::<DeleteOptions>();
-    let source = generator.take_definitions(false);
+    let mut source = generator.take_definitions(false);
+    if has_archive {
+        add_archived(&mut source);
+    }
     let named = source.iter().filter(|(_, schema)| variants(schema).is_none()).map(|(name, schema)| {
         let mut schema = convert(schema, &source, dialect);
-        if [KIND, RELEASE_KIND].contains(&name.trim_end_matches("List")) {
+        if [KIND, RELEASE_KIND, ARCHIVED_KIND].contains(&name.trim_end_matches("List")) {
             let kinds = json!([{"group": GROUP, "version": VERSION, "kind": name}]);
             schema.insert("x-kubernetes-group-version-kind".into(), kinds);
         }
         (full_name(name), schema.into())
     });
     named.collect()
+}
+
+/// Describes an ArchivedOperation and its list, which have the fields of an Operation and its list.
+fn add_archived(source: &mut Definitions) {
+    let description = "A finished Operation as the archive has it. Its annotation kube-operations.dev/cluster names \
+                       the cluster that it ran in.";
+    for (suffix, description) in [("", description), ("List", "A list of archived Operations.")] {
+        let mut schema = source.get(&format!("{KIND}{suffix}")).cloned().unwrap_or_default();
+        schema["description"] = description.into();
+        schema["properties"]["kind"]["description"] = format!("Always {ARCHIVED_KIND}{suffix}.").into();
+        if let Some(item) = schema.pointer_mut("/properties/items/items/$ref") {
+            *item = format!("#/$defs/{ARCHIVED_KIND}").into();
+        }
+        source.insert(format!("{ARCHIVED_KIND}{suffix}"), schema);
+    }
 }
 
 fn variants(schema: &Value) -> Option<&Vec<Value>> {

@@ -16,18 +16,19 @@ pub fn describe(request: &Request, description: Description) -> Answer {
         other => other == Representation::Plain,
     };
     let form = negotiate(request.header(ACCEPT), offered).ok_or_else(not_acceptable)?;
+    let has_archive = request.server.archive.is_some();
     let mut content_type = String::from("application/json");
     let document = match (description, form) {
         (_, Representation::Discovery(version)) => {
             content_type += &format!(";g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList");
-            &Document::new(&discovery::aggregated(version))
+            &Document::new(&discovery::aggregated(version, has_archive))
         }
         (Description::Groups, _) => &Document::new(&discovery::groups()),
         (Description::Group, _) => &Document::new(&discovery::group()),
-        (Description::Resources, _) => &Document::new(&discovery::resources()),
-        (Description::OpenApiV2, _) => &*openapi::V2,
-        (Description::OpenApiV3Index, _) => &*openapi::V3_INDEX,
-        (Description::OpenApiV3, _) => &*openapi::V3,
+        (Description::Resources, _) => &Document::new(&discovery::resources(has_archive)),
+        (Description::OpenApiV2, _) => &openapi::documents(has_archive).v2,
+        (Description::OpenApiV3Index, _) => &openapi::documents(has_archive).v3_index,
+        (Description::OpenApiV3, _) => &openapi::documents(has_archive).v3,
     };
     let etag = format!("\"{}\"", document.hash);
     let mut response = match request.header(IF_NONE_MATCH) == etag {

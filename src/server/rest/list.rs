@@ -17,11 +17,13 @@ use crate::{
     store::Freshness,
 };
 
+/// A client holds a page whole, so large Operations make a page shorter than its limit.
+const MAX_PAGE_BYTES: usize = 4 << 20;
+
 pub async fn list(request: &Request, namespace: Option<String>, view: View) -> Answer {
     let (query, store) = (&request.query, request.server.engine.store());
     let selection = Selection::new(request.served, namespace, query)?;
-    let limit =
-        query.number::<i64>("limit")?.and_then(|limit| usize::try_from(limit).ok()).filter(|it| *it > 0);
+    let limit = page_size(query)?;
     let after = query.text("continue").map(Continue::parse);
     let after = after
         .map(|token| token.ok_or_else(|| Refusal::bad_request("the continue token is not valid")))
@@ -45,6 +47,7 @@ pub async fn list(request: &Request, namespace: Option<String>, view: View) -> A
             && selection.matches(entry)
     });
     let mut metadata = json!({"resourceVersion": version.to_string()});
+    let limit = limit.map(|limit| fitting_in_a_page(entries.iter().take(limit).map(|it| it.cached_bytes())));
     if let Some(limit) = limit.filter(|limit| *limit < entries.len()) {
         let last = &entries[limit - 1];
         let token = Continue { version, namespace: last.namespace.clone(), name: last.name.clone() };
@@ -53,6 +56,16 @@ pub async fn list(request: &Request, namespace: Option<String>, view: View) -> A
         entries.truncate(limit);
     }
     Ok(response(view, &metadata, entries.into_iter().map(|entry| entry.json())))
+}
+
+pub fn page_size(query: &Query) -> Result<Option<usize>, Refusal> {
+    Ok(query.number::<i64>("limit")?.and_then(|limit| usize::try_from(limit).ok()).filter(|it| *it > 0))
+}
+
+/// How many items of these sizes a page takes. The item that fills the page is its last, so no page is empty.
+fn fitting_in_a_page(sizes: impl Iterator<Item = usize>) -> usize {
+    let bytes_before = sizes.scan(0, |sum, size| Some(std::mem::replace(sum, *sum + size)));
+    bytes_before.take_while(|bytes| *bytes < MAX_PAGE_BYTES).count()
 }
 
 fn freshness(
@@ -106,4 +119,15 @@ pub fn response(
         writer.write(&[LIST_END, b"\n"]).await?;
         writer.flush().await
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_items_shorten_a_page_but_never_empty_it() {
+        let count = |size| fitting_in_a_page(std::iter::repeat_n(size, 500));
+        assert_eq!([2000, MAX_PAGE_BYTES / 4, MAX_PAGE_BYTES * 2].map(count), [500, 4, 1]);
+    }
 }

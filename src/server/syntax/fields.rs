@@ -33,13 +33,7 @@ struct Term {
 
 impl FieldSelector {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let mut escaped = false;
-        let ends_term = |c: char| {
-            let ends = c == ',' && !escaped;
-            escaped = c == '\\' && !escaped;
-            ends
-        };
-        text.split(ends_term).filter(|text| !text.is_empty()).map(term).collect::<Result<_, _>>().map(Self)
+        split(text)?.into_iter().map(term).collect::<Result<_, _>>().map(Self)
     }
 
     /// Whether an object matches. `has` says whether the object's field has the given value.
@@ -53,17 +47,30 @@ impl FieldSelector {
     }
 }
 
-fn term(text: &str) -> Result<Term, String> {
-    let (left, right) = text.split_once('=').ok_or_else(|| format!("{text:?} has none of =, == and !="))?;
-    let (name, value, equal) = match left.strip_suffix('!') {
-        Some(name) => (name, right, false),
-        None => (left, right.strip_prefix('=').unwrap_or(right), true),
+/// Splits a selector into its terms: a field's name, a value, and whether the two must be equal.
+pub fn split(text: &str) -> Result<Vec<(&str, String, bool)>, String> {
+    let mut escaped = false;
+    let ends_term = |c: char| {
+        let ends = c == ',' && !escaped;
+        escaped = c == '\\' && !escaped;
+        ends
     };
+    let terms = text.split(ends_term).filter(|text| !text.is_empty()).map(|text| {
+        let (left, right) =
+            text.split_once('=').ok_or_else(|| format!("{text:?} has none of =, == and !="))?;
+        Ok(match left.strip_suffix('!') {
+            Some(name) => (name, unescape(right)?, false),
+            None => (left, unescape(right.strip_prefix('=').unwrap_or(right))?, true),
+        })
+    });
+    terms.collect()
+}
+
+fn term((name, value, equal): (&str, String, bool)) -> Result<Term, String> {
     let Some(&(_, field)) = FIELDS.iter().find(|(known, _)| *known == name) else {
         let known = FIELDS.map(|(name, _)| name).join(", ");
         return Err(format!("field label not supported: {name:?}; use one of {known}"));
     };
-    let value = unescape(value)?;
     if field == Field::Target && value.splitn(3, '/').count() < 2 {
         return Err(format!("the target {value:?} must be KIND.GROUP/NAMESPACE/NAME"));
     }

@@ -35,6 +35,14 @@ impl LabelSelector {
         }
     }
 
+    /// The keys and values of the labels that every matching object has.
+    pub fn required(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(key, test)| match test {
+            Test::In(values) if values.len() == 1 => Some((key.as_str(), values[0].as_str())),
+            _ => None,
+        })
+    }
+
     /// Whether an object matches. `label` gives the object's value for a label key.
     pub fn matches<'a>(&self, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         self.0.iter().all(|(key, test)| {

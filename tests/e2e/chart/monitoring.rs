@@ -26,7 +26,7 @@ fn secret_key(server: &Actor, selector: &Value) -> String {
 
 #[test]
 fn the_monitors_credentials_scrape_every_metric_of_the_alerts_and_the_dashboard() {
-    let cluster = Cluster::private(Setup::default());
+    let cluster = Cluster::private(Setup { args: vec!["--archive-secret=absent"], ..Setup::default() });
     let ns = cluster.namespace();
     let server = ns.within("kube-operations");
     let on = json!({"enabled": true});

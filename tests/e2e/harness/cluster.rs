@@ -77,6 +77,12 @@ impl Cluster {
         Self::connect(Some(sandbox.expect("the sandbox starts")), setup, Some(seat))
     }
 
+    /// A second sandbox for a test that holds this private one. It takes no seat, since two such tests could then
+    /// wait for each other.
+    pub fn second(&self, setup: Setup) -> Arc<Self> {
+        Self::connect(Some(Sandbox::start().expect("the sandbox starts")), setup, None)
+    }
+
     fn connect(sandbox: Option<Sandbox>, setup: Setup, seat: Option<Seat>) -> Arc<Self> {
         let path = match &sandbox {
             Some(sandbox) => sandbox.kubeconfig(),

@@ -33,6 +33,10 @@ pub enum Tool {
     Helm,
     /// `traefik`
     Traefik,
+    /// `postgres`
+    Postgres,
+    /// `initdb`
+    InitDb,
 }
 
 impl Tool {
@@ -45,6 +49,8 @@ impl Tool {
             Self::Kubectl => "kubectl",
             Self::Helm => "helm",
             Self::Traefik => "traefik",
+            Self::Postgres => "postgres",
+            Self::InitDb => "initdb",
         }
     }
 
@@ -69,6 +75,7 @@ impl Tool {
             Self::Etcd => Package::Etcd,
             Self::Helm => Package::Helm,
             Self::Traefik => Package::Traefik,
+            Self::Postgres | Self::InitDb => Package::Postgres,
             _ => Package::Kubernetes,
         }
     }
@@ -81,6 +88,7 @@ enum Package {
     Etcd,
     Helm,
     Traefik,
+    Postgres,
 }
 
 impl Package {
@@ -90,6 +98,7 @@ impl Package {
             Self::Etcd => &[Tool::Etcd],
             Self::Helm => &[Tool::Helm],
             Self::Traefik => &[Tool::Traefik],
+            Self::Postgres => &[Tool::Postgres, Tool::InitDb],
         }
     }
 }
@@ -162,6 +171,7 @@ impl Finder {
             Package::Etcd => "etcd".into(),
             Package::Helm => "helm".into(),
             Package::Traefik => format!("traefik-{TRAEFIK}"),
+            Package::Postgres => "postgresql".into(),
         };
         let prefix = self.cache.join(&name);
         let has_programs =

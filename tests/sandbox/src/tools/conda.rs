@@ -18,6 +18,7 @@ pub(super) fn install(program: &Path, package: Package, kubernetes: &str, prefix
         Package::Etcd => vec!["etcd".to_owned()],
         Package::Helm => vec!["kubernetes-helm".to_owned()],
         Package::Traefik => vec![format!("traefik={TRAEFIK}")],
+        Package::Postgres => vec!["postgresql".to_owned()],
     };
     eprintln!("Installing {} from conda-forge into {}", specs.join(" and "), prefix.display());
     let spinner = ProgressBar::new_spinner().with_style(ProgressStyle::with_template("{spinner} {elapsed}")?);

@@ -64,6 +64,7 @@ impl Sites {
                 let url = format!("{release}/etcd-{ETCD}-{system}-{processor}.tar.gz");
                 extract(self.verified(&url, &format!("{release}/SHA256SUMS"), bin)?, "etcd", bin)
             }
+            Package::Postgres => anyhow::bail!("PostgreSQL publishes only its sources"),
             Package::Helm => {
                 let url = format!("{}/helm-{HELM}-{system}-{processor}.tar.gz", self.helm);
                 extract(self.verified(&url, &format!("{url}.sha256sum"), bin)?, "helm", bin)
