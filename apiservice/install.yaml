@@ -103,7 +103,9 @@ spec:
               fields.
             properties:
               current:
-                description: A CEL expression that is true once the target is ready.
+                description: >-
+                  A CEL expression that is true once the target is ready. Without one, the kind's
+                  usual rule decides that.
                 maxLength: 4096
                 minLength: 1
                 type: string
@@ -116,6 +118,14 @@ spec:
                 description: The API group that the rule is for; empty for the core group.
                 maxLength: 253
                 type: string
+              holdsData:
+                description: >-
+                  Whether deleting such an object loses something that its manifest cannot make
+                  again.
+                type: boolean
+              ignoreOwned:
+                description: Whether the workloads that the target controls are left out of its verdict.
+                type: boolean
               inProgress:
                 description: A CEL expression that is true while it is too early to tell.
                 maxLength: 4096
@@ -126,9 +136,34 @@ spec:
                 maxLength: 63
                 minLength: 1
                 type: string
+              suspended:
+                description: >-
+                  A CEL expression that is true once the controller has acknowledged a change
+                  that only suspends the target.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              trustAtOnce:
+                description: >-
+                  Whether the controller never says ready early, so that a success need not hold
+                  for some seconds.
+                type: boolean
+              unconfirmed:
+                description: >-
+                  A CEL expression that is true if the status cannot prove an update, whose
+                  success is then Unconfirmed.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              waiting:
+                description: >-
+                  A CEL expression that is true while the target waits by design. The progress
+                  deadline stands still meanwhile.
+                maxLength: 4096
+                minLength: 1
+                type: string
             required:
             - group
-            - current
             type: object
         required:
         - spec

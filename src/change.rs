@@ -64,7 +64,7 @@ pub use self::{
     digests::Digests,
     expect::first_mismatch,
     filled_in::{author, is_filled_in},
-    footprint::{Footprint, is_last_applied, is_scaling_field},
+    footprint::{Footprint, is_last_applied, is_scaling_field, queue_fields},
     hooks::{Occasion, PostHookPlan, is_hook},
     images::{changed_images, image_repositories},
     kinds::{

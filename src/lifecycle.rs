@@ -41,6 +41,8 @@ mod status;
 mod timeline;
 mod timer;
 
+#[cfg(test)]
+pub use self::change_machine::tests::{player::Setting, sequence::Sequence};
 pub use self::{
     annotations::drop_copies,
     claim::Place,

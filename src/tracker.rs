@@ -78,7 +78,8 @@ impl Tracker {
             spawn_vital("watch", self.clone().run(source.clone(), shared.clone()));
             shared
         });
-        let id = shared.cache.lock().subscribe(key.clone(), mailbox.clone(), index, source.related.is_none());
+        let is_target = source.related.is_none() && matches!(key, Key::Name(_));
+        let id = shared.cache.lock().subscribe(key.clone(), mailbox.clone(), index, is_target);
         Subscription { shared, key, id }
     }
 
@@ -157,10 +158,6 @@ impl Tracker {
 }
 
 impl Subscription {
-    pub fn key(&self) -> &Key {
-        &self.key
-    }
-
     /// Returns the states that the target has had since the last call, ending with its present state. States older
     /// than `version` are left out.
     pub fn states(&self, version: u64) -> Vec<Seen> {

@@ -5,8 +5,9 @@
 //!
 //! A [`Case`] is the object, the [`Baseline`] taken when the object was written, and its related objects, such as
 //! pods. The change's [`Goal`] and the cluster's [`Rules`] choose the rule that judges the case: a file in `kinds`, a
-//! `milestone`, a CEL `expression` or the `generic` rule. Each rule answers with an [`Assessment`]. [`Probation`]
-//! then holds a success back until the success has lasted.
+//! `milestone`, a CEL `expression` or the `generic` rule. Each rule answers with an [`Assessment`]. For a
+//! custom object, `operator` adds the workloads that it controls. The [`Hold`] and [`Probation`] then hold a success
+//! back until the success has lasted.
 
 mod assessment;
 mod baseline;
@@ -20,14 +21,18 @@ mod expression;
 mod generic;
 mod goal;
 mod hints;
+mod hold;
 mod kind;
 mod kinds;
 mod milestone;
+mod operator;
+mod ownership;
 mod pods;
 mod probation;
 mod related;
 mod rules;
 mod startup;
+mod suspension;
 #[cfg(test)]
 #[cfg(feature = "server")]
 mod tests;
@@ -43,6 +48,7 @@ pub use self::{
     case::Case,
     deletion::assess_deletion,
     goal::Goal,
+    hold::Hold,
     kinds::token::{TOKEN_TYPE, account_of_token},
     pods::RAN_TO_COMPLETION,
     probation::Probation,
@@ -54,6 +60,8 @@ use self::{
     goal::Criterion,
     kind::Kind,
 };
+#[cfg(feature = "server")]
+pub use self::{ownership::withhold, related::note_spec_change};
 use crate::{
     api::{Evidence, Milestone},
     k8s::{GroupKind, ObjectExt, is_empty},
@@ -67,6 +75,8 @@ pub struct Gathered {
     pub keys: BTreeSet<(Related, Key)>,
     /// Whether every key had an answer.
     pub is_complete: bool,
+    /// The kinds of workload that the target controls. The requester needs the right to list them.
+    pub owned_kinds: BTreeSet<Related>,
 }
 
 /// Collects the related objects that are needed to judge `case`. One answer can lead to more lookups, as a ReplicaSet
@@ -74,13 +84,17 @@ pub struct Gathered {
 pub fn gather(
     case: &Case,
     goal: &Goal,
+    rules: &Rules,
     mut find: impl FnMut(Related, &Key) -> Option<Vec<Value>>,
 ) -> Gathered {
     let (mut gathered, mut unknown) = (Gathered::default(), BTreeSet::new());
     loop {
-        let mut needs = needs(&Case { related: &gathered.objects, ..*case }, goal);
+        let mut needs = needs(&Case { related: &gathered.objects, ..*case }, goal, rules);
         needs.retain(|need| gathered.keys.insert(need.clone()));
         if needs.is_empty() {
+            let case = Case { related: &gathered.objects, ..*case };
+            let owned = goal.is_readiness().then(|| operator::owned(&case, rules)).flatten();
+            gathered.owned_kinds = owned.iter().flat_map(|it| &it.workloads).map(|it| it.kind).collect();
             // If any lookup of a kind had no answer, the whole kind is dropped. Otherwise a rule would take some of
             // the objects for all of them.
             gathered.objects.retain(|related, _| !unknown.contains(related));
@@ -89,17 +103,24 @@ pub fn gather(
         for (related, key) in needs {
             match find(related, &key) {
                 Some(found) => gathered.objects.entry(related).or_default().extend(found),
+                // Owners are of many kinds, and one kind that cannot be read must not hide the others.
+                None if related == Related::Owner => {
+                    gathered.objects.entry(related).or_default().push(Value::Null)
+                }
                 None => drop(unknown.insert(related)),
             }
         }
     }
 }
 
-fn needs(case: &Case, goal: &Goal) -> Vec<(Related, Key)> {
+fn needs(case: &Case, goal: &Goal, rules: &Rules) -> Vec<(Related, Key)> {
     let mut needs = kinds::needs(case);
     needs.extend(startup::needs(case));
     if let Criterion::Milestone(milestone) = goal.criterion() {
         needs.extend(milestone::needs(case, *milestone));
+    }
+    if goal.is_readiness() {
+        needs.extend(operator::needs(case, rules));
     }
     needs.sort();
     needs.dedup();
@@ -113,7 +134,8 @@ pub fn assess(case: &Case, goal: &Goal, rules: &Rules) -> Assessment {
         Criterion::Milestone(Milestone::Accepted) => Assessment::succeeded(Evidence::Write, "accepted"),
         _ if is_leaving => deletion::assess_terminating(case.object),
         Criterion::Milestone(Milestone::Ready) => {
-            Assessment { must_last: startup::length(case), ..ready(case, rules) }
+            let assessment = operator::assess(case, rules, |case| ready(case, rules));
+            Assessment { must_last: startup::length(case), ..assessment }
         }
         Criterion::Milestone(Milestone::OldPodsGone) => Assessment {
             must_last: startup::length(case),
@@ -127,10 +149,10 @@ pub fn assess(case: &Case, goal: &Goal, rules: &Rules) -> Assessment {
     };
     assessment.observed_generation =
         assessment.observed_generation.or_else(|| baseline::observed_generation(&case.object["status"]));
-    *assessment.vitals = assessment::Vitals::of(case);
+    let is_settling = assessment.vitals.is_settling;
+    *assessment.vitals = assessment::Vitals { is_settling, ..assessment::Vitals::of(case) };
     if case.baseline.is_void && assessment.has_succeeded() {
-        assessment.outcome = Outcome::Succeeded(Evidence::Unconfirmed);
-        assessment.message += " (unconfirmed: nothing of the patch was stored)";
+        assessment.unconfirm("nothing of the patch was stored");
     }
     assessment.normalize()
 }
@@ -155,11 +177,20 @@ pub fn can_be_excused(object: &Value) -> bool {
 /// Judges whether the target is ready, by a ReadinessRule or the catalogue if either covers the kind, and otherwise
 /// by the built-in rule.
 fn ready(case: &Case, rules: &Rules) -> Assessment {
-    match rules.find(GroupKind::of(case.object)) {
+    let kind = GroupKind::of(case.object);
+    let assessment = match rules.find(kind) {
         Some(Rule::OnWrite(_)) => Assessment::written(),
+        Some(Rule::Broken(why)) => return Assessment::blocked("InvalidRule", why),
+        _ if case.only_suspends() => return suspension::assess(case, rules),
         Some(Rule::Expressions(expressions)) => by_expressions(case, expressions),
-        Some(Rule::Broken(why)) => Assessment::blocked("InvalidRule", why),
         None => kinds::assess(case),
+    };
+    let rule = rules.setting(kind, |it| it.habits.waiting.is_some().then_some(it));
+    match rule.and_then(|it| it.assess_waiting(case)) {
+        Some(waiting) => {
+            Assessment { fraction: assessment.fraction, progress: assessment.progress, ..waiting }
+        }
+        None => assessment,
     }
 }
 
@@ -180,7 +211,7 @@ fn by_expressions(case: &Case, expressions: &Expressions) -> Assessment {
 /// The name of the rule that judges the case, for `kubectl op check`.
 #[cfg(any(test, feature = "cli"))]
 pub fn rule_name<'a>(case: &Case, goal: &Goal, rules: &'a Rules) -> &'a str {
-    if !matches!(goal.criterion(), Criterion::Milestone(Milestone::Ready)) {
+    if !goal.is_readiness() {
         return "until";
     }
     match rules.find(GroupKind::of(case.object)) {

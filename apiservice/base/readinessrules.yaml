@@ -30,7 +30,7 @@ spec:
           spec:
             description: The kinds that the rule is for, and CEL expressions over the target's top-level fields.
             type: object
-            required: [group, current]
+            required: [group]
             properties:
               group:
                 description: The API group that the rule is for; empty for the core group.
@@ -42,7 +42,7 @@ spec:
                 minLength: 1
                 maxLength: 63
               current:
-                description: A CEL expression that is true once the target is ready.
+                description: A CEL expression that is true once the target is ready. Without one, the kind's usual rule decides that.
                 type: string
                 minLength: 1
                 maxLength: 4096
@@ -56,3 +56,27 @@ spec:
                 type: string
                 minLength: 1
                 maxLength: 4096
+              waiting:
+                description: A CEL expression that is true while the target waits by design. The progress deadline stands still meanwhile.
+                type: string
+                minLength: 1
+                maxLength: 4096
+              unconfirmed:
+                description: A CEL expression that is true if the status cannot prove an update, whose success is then Unconfirmed.
+                type: string
+                minLength: 1
+                maxLength: 4096
+              suspended:
+                description: A CEL expression that is true once the controller has acknowledged a change that only suspends the target.
+                type: string
+                minLength: 1
+                maxLength: 4096
+              trustAtOnce:
+                description: Whether the controller never says ready early, so that a success need not hold for some seconds.
+                type: boolean
+              ignoreOwned:
+                description: Whether the workloads that the target controls are left out of its verdict.
+                type: boolean
+              holdsData:
+                description: Whether deleting such an object loses something that its manifest cannot make again.
+                type: boolean

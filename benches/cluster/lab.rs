@@ -59,7 +59,12 @@ impl Lab {
             "apiVersion": format!("{RBAC}/v1"), "kind": "ClusterRoleBinding", "metadata": {"name": USER},
             "roleRef": {"kind": "ClusterRole", "name": "edit"}, "subjects": [{"kind": "User", "name": USER}],
         });
-        let objects = [manifests::widget_definition(), role, binding];
+        // The benchmarks time the server, and not the hold that an unknown operator gets.
+        let rule = json!({
+            "apiVersion": "rules.kube-operations.dev/v1", "kind": "ReadinessRule", "metadata": {"name": "widgets"},
+            "spec": {"group": "example.com", "trustAtOnce": true},
+        });
+        let objects = [manifests::widget_definition(), role, binding, rule];
         for object in objects.into_iter().chain(Class::ALL.map(Class::flow_schema)) {
             self.admin.create(&object).await?;
         }

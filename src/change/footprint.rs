@@ -35,6 +35,13 @@ pub fn is_scaling_field(path: &Path) -> bool {
     ["replicas", "paused", "suspend"].iter().any(|field| path.is(&["spec", field]))
 }
 
+/// The fields of a Job's spec that a queue such as Kueue edits when it admits or evicts the Job. Of the template, only
+/// the parts that say where the pods run can be edited at all.
+pub fn queue_fields(object: &Value) -> &'static [&'static str] {
+    let is_job = GroupKind::of(object) == GroupKind { group: "batch", kind: "Job" };
+    if is_job { &["suspend", "parallelism", "template"] } else { &[] }
+}
+
 pub fn is_last_applied(path: &Path) -> bool {
     path.is(&["metadata", "annotations", LAST_APPLIED])
 }
@@ -55,12 +62,16 @@ impl Footprint {
         key: &Key,
     ) -> Self {
         paths.retain(|path| !is_last_applied(path) && !is_filled_in(object, path));
-        if !paths.iter().all(is_scaling_field) {
-            paths.retain(|path| !is_scaling_field(path));
+        let is_queue_field = |path: &Path| {
+            queue_fields(object).iter().any(|field| path.0.starts_with(&Path::of(&["spec", field]).0))
+        };
+        let is_left_to_others = |path: &Path| is_scaling_field(path) || is_queue_field(path);
+        if !paths.iter().all(is_left_to_others) {
+            paths.retain(|path| !is_left_to_others(path));
         }
         let (_, mut paths) = fields::sum_up(paths, most);
         sent.retain(|path| {
-            path.starts_with("spec") && !is_scaling_field(path) && !is_filled_in(object, path)
+            path.starts_with("spec") && !is_left_to_others(path) && !is_filled_in(object, path)
         });
         let (_, mut sent) = fields::sum_up(sent, most);
         // The path `spec` by itself is left out, since it would cover the scaling fields.
@@ -184,6 +195,22 @@ mod tests {
         assert_eq!(footprint.superseded_in(&web("2", 9), &Key::default()), None);
         let path = footprint.superseded_in(&web("3", 3), &Key::default()).unwrap();
         assert_eq!(path.to_string(), "spec.template.containers[name=web].image");
+    }
+
+    #[test]
+    fn a_queue_that_admits_a_job_does_not_replace_the_change() {
+        let job = |spec| json!({"apiVersion": "batch/v1", "kind": "Job", "spec": spec});
+        let queued = job(
+            json!({"backoffLimit": 6, "suspend": true, "template": {"spec": {"tolerations": [{"key": "a"}]}}}),
+        );
+        let placed = json!({"tolerations": [{"key": "a"}, {"key": "a"}], "nodeSelector": {"pool": "spot"}});
+        let admitted =
+            |limit: i64| job(json!({"backoffLimit": limit, "suspend": false, "template": {"spec": placed}}));
+        let key = &Key::default();
+        for footprint in [Footprint::of_spec(&queued, key), of_change(&job(json!({})), &queued)] {
+            assert_eq!(footprint.superseded_in(&admitted(6), key), None);
+            assert!(footprint.superseded_in(&admitted(1), key).is_some());
+        }
     }
 
     #[test]

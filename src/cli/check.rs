@@ -112,9 +112,9 @@ fn read_rules(paths: &[PathBuf]) -> Result<Rules> {
         let spec: ReadinessRuleSpec =
             serde_json::from_value(rule.object["spec"].clone()).with_context(|| format!("{origin}: spec"))?;
         // Unknown fields are refused, because a misspelt `failed` would give a rule that never fails.
-        let mut fields = rule.object["spec"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
-        if let Some(unknown) =
-            fields.find(|name| !["group", "kind", "current", "failed", "inProgress"].contains(name))
+        let known = serde_json::to_value(&spec)?;
+        let mut fields = rule.object["spec"].as_object().into_iter().flatten();
+        if let Some((unknown, _)) = fields.find(|(name, value)| !value.is_null() && known.get(name).is_none())
         {
             bail!("{origin}: spec has no field {unknown}");
         }
@@ -158,11 +158,29 @@ impl<'a> RelatedIndex<'a> {
         let (object, baseline) = (&manifest.object, &Baseline::of_saved(&manifest.object));
         let case = Case { object, baseline, related: &RelatedObjects::new(), watched_for: Duration::ZERO };
         let find = |related, key: &Key| {
-            Some(self.0.get(&Self::scope(related, manifest))?.get(key).cloned().unwrap_or_default())
+            let scope = match key {
+                Key::InNamespace(namespace, _) => Some(&**namespace),
+                _ => Self::scope(related, manifest).1,
+            };
+            // The workloads of a cluster-scoped object may be in any namespace.
+            let fits = |(kind, namespace): &(Related, Option<&str>)| {
+                *kind == related && (*namespace == scope || scope.is_none() && related.is_kept_whole())
+            };
+            let mut indexes = self.0.iter().filter(|(it, _)| fits(it)).map(|(_, index)| index).peekable();
+            let is_known = indexes.peek().is_some() || related == Related::Owner;
+            is_known.then(|| indexes.flat_map(|index| look_up(index, key.plain())).collect())
         };
-        let case = Case { related: &verdict::gather(&case, goal, find).objects, ..case };
+        let case = Case { related: &verdict::gather(&case, goal, rules, find).objects, ..case };
         (verdict::assess(&case, goal, rules), verdict::rule_name(&case, goal, rules))
     }
+}
+
+fn look_up(index: &Index, key: &Key) -> Vec<Value> {
+    if *key != Key::EachControllerKind {
+        return index.get(key).cloned().unwrap_or_default();
+    }
+    let by_kind = index.iter().filter(|(key, _)| matches!(key, Key::ControllerKind(_)));
+    by_kind.filter_map(|(_, objects)| objects.first().cloned()).collect()
 }
 
 impl<'a> Line<'a> {

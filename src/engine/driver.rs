@@ -20,7 +20,7 @@ use crate::{
     shares::Share,
     store::{Draft, OperationEntry},
     tracker::{Mailbox, Subscription},
-    verdict::Related,
+    verdict::{Key, Related},
 };
 
 pub struct Driver {
@@ -45,7 +45,16 @@ pub struct Driver {
 #[derive(Default)]
 struct Watches {
     target: Option<Subscription>,
-    related: Box<[(Related, Subscription)]>,
+    related: Box<[((Related, Key), Lookup)]>,
+}
+
+/// How the related objects under one key are found.
+enum Lookup {
+    Watched(Subscription),
+    /// Their kind is not served, or is cluster-scoped while the target is not. So there are none.
+    Empty,
+    /// Discovery has yet to tell where their kind is served.
+    Unresolved,
 }
 
 /// A driver that is ready to run, with its record and the permit under which it unpacked that record.

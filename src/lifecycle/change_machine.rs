@@ -11,7 +11,7 @@ mod intent;
 mod judge;
 mod successor;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod watching;
 mod writer;
 mod writing;

@@ -190,7 +190,7 @@ pub struct Look {
     pub version: u64,
     /// The related objects to watch from now on. `None` keeps those that are watched.
     pub related: Option<BTreeSet<(Related, Key)>>,
-    /// The access reviews to make, which tell whether the requester may see blockers from each related kind.
+    /// The access reviews to make, which tell whether the requester may see each related kind.
     pub reviews: Vec<(Related, Attributes)>,
     /// Whether to read the target too, in case its watch lags.
     pub reads: bool,

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{Phase, Reason, RollbackStatus, TargetStatus},
     change::Footprint,
-    verdict::{Baseline, Goal, Origin, RelatedObjects},
+    verdict::{Baseline, Goal, Origin, Related, RelatedObjects},
 };
 
 const OUR_GENERATION: i64 = 5;
@@ -145,7 +145,8 @@ fn a_status_for_a_generation_that_was_never_seen_is_no_evidence() {
             json!({"observedGeneration": observed, "conditions": [{"type": "Ready", "status": "True"}]});
         json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"uid": "ours", "generation": generation}, "spec": {"size": 1}, "status": status})
     };
-    let (goal, related) = (&Goal::default(), &RelatedObjects::new());
+    let owned = [Related::Deployment, Related::StatefulSet, Related::DaemonSet];
+    let (goal, related) = (&Goal::default(), &RelatedObjects::from(owned.map(|it| (it, Vec::new()))));
     // Someone else's spec was generation 1 after ours, and ours came back as the next.
     for (observed, seen_since, succeeds) in [(1, 2, false), (2, 2, true), (1, 0, true), (0, 2, true)] {
         let seen_since = OUR_GENERATION + seen_since;
@@ -157,6 +158,7 @@ fn a_status_for_a_generation_that_was_never_seen_is_no_evidence() {
             related,
             watched_for: Duration::ZERO,
             seen_since,
+            has_written_unready: false,
         };
         let (mut record, now) = (
             record(&widget(OUR_GENERATION, 1), "Keep"),
@@ -185,7 +187,7 @@ proptest! {
             let (before, watched_for) = (record.operation.status.clone(), Duration::from_secs(second));
             happen(event, &mut object, &mut record);
             let deleted = matches!(event, Event::Deleted);
-            let context = Context { deleted, previous: None, expect: None, goal, related, watched_for, seen_since: 0 };
+            let context = Context { deleted, previous: None, expect: None, goal, related, watched_for, seen_since: 0, has_written_unready: false };
             if let Judged::Assessed(assessment) = on_change(&mut record, |it| it.judge(Some(&object), &context)) {
                 clock.note(watched_for, &assessment, None);
                 on_change(&mut record, |it| it.take_assessment(&assessment, ""));

@@ -17,6 +17,7 @@ const DEFAULT_PROGRESS_DEADLINE: Duration = Duration::from_secs(600);
 pub struct ProgressTimer {
     pub fraction: f32,
     best: f32,
+    best_of_owned: f32,
     generation: Option<i64>,
     /// How long the target had made no progress by `noted_at`.
     stalled: Duration,
@@ -42,9 +43,10 @@ impl ProgressTimer {
         }
         // The comparison is written so that NaN counts as no progress.
         self.fraction = if assessment.fraction > 0.0 { assessment.fraction.min(1.0) } else { 0.0 };
-        if self.fraction > self.best {
+        if self.fraction > self.best || assessment.owned_progress > self.best_of_owned {
             (self.stalled, self.progressed_at) = (Duration::ZERO, now);
         }
+        self.best_of_owned = self.best_of_owned.max(assessment.owned_progress);
         // A new generation, as from scaling, moves the goal, so progress is measured from the present fraction again.
         self.best = if generation == self.generation { self.best.max(self.fraction) } else { self.fraction };
         (self.generation, self.noted_at) = (generation, now);
@@ -98,14 +100,17 @@ impl ProgressTimer {
         }
     }
 
-    /// A message, followed by the blocker that has lasted longest.
+    /// A message, followed by the blocker that has lasted longest. If that is only the target's own word, as when an
+    /// operator says that it is not ready, the oldest blocker of a pod or the like follows too.
     pub fn with_cause(&self, message: &str) -> String {
-        match self.oldest() {
-            Some((blocker, _)) if !message.contains(&blocker.message) => {
-                format!("{message}; {}: {}", blocker.reason, blocker.message)
-            }
-            _ => message.into(),
-        }
+        let of_related =
+            self.blockers.iter().filter(|(it, _)| it.object.is_some()).min_by_key(|(_, seen)| *seen);
+        let add =
+            |message: String, (blocker, _): &(Blocker, Duration)| match message.contains(&blocker.message) {
+                true => message,
+                false => format!("{message}; {}: {}", blocker.reason, blocker.message),
+            };
+        self.oldest().into_iter().chain(of_related).fold(message.into(), add)
     }
 
     fn oldest(&self) -> Option<&(Blocker, Duration)> {

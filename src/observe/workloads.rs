@@ -5,10 +5,11 @@ use std::{
     sync::{Arc, OnceLock, Weak},
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::name;
 use crate::{
+    change::queue_fields,
     digest::Key,
     k8s::{ObjectExt, Packed, spec_digest},
     shares::Share,
@@ -20,6 +21,18 @@ const MAX_PENDING: usize = 2000;
 
 /// A [`spec_digest`] as a number.
 pub type Fingerprint = u64;
+
+fn fingerprint(object: &Value) -> Fingerprint {
+    Fingerprint::from_str_radix(&spec_digest(object), 16).unwrap_or_default()
+}
+
+/// The fingerprint of a Job without the fields that a queue edits, since admitting a Job is no new change to it.
+fn fingerprint_before_queueing(object: &Value) -> Option<Fingerprint> {
+    let fields = Some(queue_fields(object)).filter(|it| !it.is_empty())?;
+    let mut spec = object["spec"].as_object()?.clone();
+    spec.retain(|name, _| !fields.contains(&name.as_str()));
+    Some(fingerprint(&json!({"metadata": {"uid": object.uid()}, "spec": spec})))
+}
 
 /// A whole object, with the share of memory that it holds until it is dropped.
 pub struct CachedObject {
@@ -34,6 +47,8 @@ pub struct WorkloadState {
     pub uid: Arc<str>,
     pub generation: i64,
     pub spec: Fingerprint,
+    /// The fingerprint with a queue's fields in it, which is how earlier releases stored a Job in a checkpoint.
+    whole_spec: Fingerprint,
     /// Whether a write to the workload can get a handle. A workload that a controller owns, or that is being deleted,
     /// gets none.
     pub is_eligible: bool,
@@ -44,11 +59,13 @@ pub struct WorkloadState {
 impl WorkloadState {
     /// Summarizes an object, and leaves the field `object` empty.
     pub fn of(object: &Value) -> Self {
+        let whole_spec = fingerprint(object);
         Self {
             name: object.name().into(),
             uid: object.uid().into(),
             generation: object.generation().unwrap_or_default(),
-            spec: Fingerprint::from_str_radix(&spec_digest(object), 16).unwrap_or_default(),
+            spec: fingerprint_before_queueing(object).unwrap_or(whole_spec),
+            whole_spec,
             is_eligible: !object.has_controller()
                 && !object.is_terminating()
                 && object.generation().is_some(),
@@ -96,8 +113,9 @@ impl Workloads {
         let names: HashSet<_> = listed.iter().map(|it| it.name.clone()).collect();
         self.known.retain(|name, _| names.contains(name));
         if !std::mem::replace(&mut self.has_listed, true) {
-            let unchanged =
-                listed.iter().filter(|it| checkpoint.is_none_or(|known| known.contains(&it.spec)));
+            let unchanged = listed.iter().filter(|it| {
+                checkpoint.is_none_or(|known| known.contains(&it.spec) || known.contains(&it.whole_spec))
+            });
             self.known.extend(unchanged.map(|it| (it.name.clone(), (it.clone(), Weak::new()))));
         }
         listed.into_iter().filter_map(|state| self.see(state, false, key)).collect()
@@ -164,8 +182,6 @@ impl Workloads {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn state(uid: &str, generation: i64, image: &str, replicas: i64) -> Value {
@@ -196,6 +212,25 @@ mod tests {
             states.map(|it| workloads.see(it, true, key).is_some()),
             [false, true, false, true, false, false]
         );
+    }
+
+    #[test]
+    fn a_queue_that_admits_a_job_gets_no_handle() {
+        let job = |generation: i64, spec| {
+            let metadata = json!({"name": "train", "uid": "a", "generation": generation});
+            WorkloadState::of(
+                &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec}),
+            )
+        };
+        let (mut workloads, key) = (Workloads::default(), &Key::default());
+        let states = [
+            job(1, json!({"suspend": true, "template": {}})),
+            job(2, json!({"suspend": false, "template": {"spec": {"nodeSelector": {"pool": "spot"}}}})),
+            job(3, json!({"suspend": false, "template": {}, "activeDeadlineSeconds": 60})),
+        ];
+        let stored_earlier = HashSet::from([states[0].whole_spec]);
+        assert!(Workloads::default().replace(vec![states[0].clone()], Some(&stored_earlier), key).is_empty());
+        assert_eq!(states.map(|it| workloads.see(it, true, key).is_some()), [true, false, true]);
     }
 
     #[test]

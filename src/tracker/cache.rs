@@ -81,11 +81,31 @@ impl Cache {
     }
 
     pub fn found(&self, key: &Key) -> Option<Vec<Packed>> {
+        if *key == Key::EachControllerKind {
+            return self.is_synced.then(|| self.one_for_each_controller_kind());
+        }
         let by_name = if let Key::Name(name) = key { Some(name) } else { None };
-        let indexed = self.names.range((key.clone(), Arc::default())..).take_while(|(its, _)| its == key);
-        let names = by_name.into_iter().chain(indexed.map(|(_, name)| name));
+        let names = by_name.into_iter().chain(self.names_under(key));
         let found = names.filter_map(|name| Some(self.objects.get(name)?.packed.clone()));
         self.is_synced.then(|| found.collect())
+    }
+
+    fn names_under<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Arc<str>> {
+        let indexed =
+            self.names.range((key.clone(), Arc::default())..).take_while(move |(its, _)| its == key);
+        indexed.map(|(_, name)| name)
+    }
+
+    fn one_for_each_controller_kind(&self) -> Vec<Packed> {
+        let (mut found, mut from) = (Vec::new(), String::new());
+        while let Some((Key::ControllerKind(kind), name)) =
+            self.names.range((Key::ControllerKind(from.into()), Arc::default())..).next()
+        {
+            found.extend(self.objects.get(name).map(|it| it.packed.clone()));
+            // This is the first text that sorts after the kind, so the other objects of that kind are skipped.
+            from = format!("{kind}\0");
+        }
+        found
     }
 
     pub fn states(&mut self, key: &Key, id: u64, at_least: u64) -> Vec<Seen> {
@@ -107,10 +127,14 @@ impl Cache {
 
     pub fn apply(&mut self, (name, object): (Arc<str>, CachedObject), deleted: bool, version: u64) {
         self.advance(version);
+        // Every custom target subscribes to the kinds of controller, so only a new kind may wake those subscribers.
+        let is_new_kind =
+            |key: &Key| matches!(key, Key::ControllerKind(_)) && self.names_under(key).next().is_none();
+        let kinds = object.keys.iter().any(is_new_kind).then_some(Key::EachControllerKind);
         let old_keys = self.remove(&name).map(|old| old.keys).unwrap_or_default();
         let seen =
             if deleted { Seen::Deleted(object.packed.clone()) } else { Seen::Present(object.packed.clone()) };
-        for key in old_keys.iter().chain(&object.keys).chain([&Key::Name(name.clone())]) {
+        for key in old_keys.iter().chain(&object.keys).chain(&kinds).chain([&Key::Name(name.clone())]) {
             for (_, subscriber) in self.subscribers.range_mut((key.clone(), 0)..=(key.clone(), u64::MAX)) {
                 if let Some(queue) = &mut subscriber.queue {
                     if queue.len() == MAX_QUEUED {
@@ -140,8 +164,11 @@ impl Cache {
     /// After a new list, wakes only the subscribers whose objects differ. Waking them all would delay every other
     /// verdict.
     fn wake_changed_since(&self, before: &Objects) {
-        let changed: HashSet<_> =
+        let mut changed: HashSet<_> =
             keys_not_in(before, &self.objects).chain(keys_not_in(&self.objects, before)).collect();
+        if changed.iter().any(|key| matches!(key, Key::ControllerKind(_))) {
+            changed.insert(Key::EachControllerKind);
+        }
         for ((key, _), subscriber) in &self.subscribers {
             // A target that is in neither list may have been created and deleted in between, so its subscriber has to
             // look.
@@ -232,6 +259,25 @@ mod tests {
             [owner("a"), owner("b"), owner(""), Key::Name("y".into())].map(names),
             ["x", "wz", "", "y"]
         );
+    }
+
+    #[test]
+    fn the_kinds_of_controller_are_told_once_each_and_only_a_new_kind_wakes() {
+        let (mut cache, mailbox) = (Cache::default(), Arc::<Mailbox>::default());
+        cache.replace(Vec::new(), 1);
+        cache.subscribe(Key::EachControllerKind, mailbox.clone(), 0, false);
+        let wakes = [("a", "Pool"), ("b", "Pool"), ("a", "Pool"), ("c", "PoolSet")].map(|(name, kind)| {
+            let keys = [Key::ControllerKind(kind.into())].into();
+            cache.apply(
+                (name.into(), CachedObject { version: 2, keys, packed: Packed::alone(kind.into()) }),
+                false,
+                2,
+            );
+            mailbox.take_targets().is_some()
+        });
+        assert_eq!(wakes, [true, false, false, true]);
+        let found = cache.found(&Key::EachControllerKind).unwrap();
+        assert_eq!(Vec::from_iter(found.iter().filter_map(Packed::unpack)), ["Pool", "PoolSet"]);
     }
 
     #[test]

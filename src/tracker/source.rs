@@ -11,12 +11,17 @@ use crate::{
     cluster::{Cluster, ListWatch, Watch},
     k8s::{Call, ObjectExt, Packed, Packer, Resource, json, parse_version},
     shares::Tenant,
-    verdict::{Key, Related},
+    verdict::{self, Key, Related},
 };
 
 /// Watches of Events are renewed rarely. kube-apiserver sends no bookmarks for Events, so a quiet watch falls behind
 /// etcd's compaction, and renewing it takes a new list.
 const EVENT_WATCH_LIFETIME: Duration = Duration::from_secs(4 * 3600);
+
+/// A selector cannot ask for Warnings and for the Events of custom objects at once. This one spares the watch the most
+/// common Events of a rollout, and [`Related::is_of_interest`] drops the rest.
+const EVENT_SELECTOR: &str =
+    "reason!=Scheduled,reason!=Pulling,reason!=Pulled,reason!=Killing,reason!=ScalingReplicaSet";
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Source {
@@ -25,6 +30,9 @@ pub struct Source {
     kind: String,
     /// The name of the one object to watch, or `None` for the whole collection.
     only: Option<String>,
+    /// Whether the watch covers a namespaced kind in all namespaces, for what cluster-scoped targets control.
+    spans_namespaces: bool,
+    /// The related kind as which the objects are trimmed, or `None` if they are kept whole.
     pub(super) related: Option<Related>,
 }
 
@@ -39,21 +47,32 @@ impl Source {
             api_version: target.api_version.clone(),
             kind: target.kind.clone(),
             only: is_watched_alone.then(|| target.name.clone()),
+            spans_namespaces: false,
             related: None,
         }
     }
 
+    /// The watch that covers a related kind. `namespace` is empty for a cluster-scoped target.
     pub fn of_related(related: Related, namespace: &str) -> Self {
         let (api_version, kind, plural, namespaced) = related.resource();
-        let resource = Resource::new(api_version, plural, namespaced);
         // Kubernetes keeps the Events about cluster-scoped objects in the namespace `default`.
-        let collection = resource.collection(if namespace.is_empty() { "default" } else { namespace });
+        let namespace = if namespace.is_empty() && !related.is_kept_whole() { "default" } else { namespace };
+        let whole = Self::of_kind(kind, &Resource::new(api_version, plural, namespaced), namespace);
+        Self { related: Some(related).filter(|it| !it.is_kept_whole()), ..whole }
+    }
+
+    /// The watch that keeps a kind's objects whole, which is the same as for targets of that kind. An empty `namespace`
+    /// stands for all namespaces.
+    pub fn of_kind(kind: &str, resource: &Resource, namespace: &str) -> Self {
+        let spans_namespaces = resource.namespaced && namespace.is_empty();
+        let scoped = Resource { namespaced: resource.namespaced && !spans_namespaces, ..resource.clone() };
         Self {
-            collection,
-            api_version: api_version.into(),
+            collection: scoped.collection(namespace),
+            api_version: resource.api_version.clone(),
             kind: kind.into(),
             only: None,
-            related: Some(related),
+            spans_namespaces,
+            related: None,
         }
     }
 
@@ -78,7 +97,7 @@ impl Source {
         let source = match (&self.only, self.related) {
             (Some(name), _) => ListWatch::named(cluster, &self.collection, name),
             (_, Some(Related::Event)) => {
-                ListWatch::new(cluster, Call::get(&self.collection).param("fieldSelector", "type=Warning"))
+                ListWatch::new(cluster, Call::get(&self.collection).param("fieldSelector", EVENT_SELECTOR))
                     .renewed_after(EVENT_WATCH_LIFETIME)
             }
             _ => ListWatch::new(cluster, Call::get(&self.collection)),
@@ -89,12 +108,25 @@ impl Source {
 
     fn compact(&self, raw: &RawValue, packer: &mut Packer) -> Option<(Arc<str>, CachedObject)> {
         let Some(object) = json::parse_without_managers(raw) else { return unreadable(raw) };
-        let (name, version): (Arc<str>, _) = (object["metadata"]["name"].as_str()?.into(), object.version());
+        // Names are unique only within one namespace.
+        let name = if self.spans_namespaces { object.uid() } else { object["metadata"]["name"].as_str()? };
+        let (name, version): (Arc<str>, _) = (name.into(), object.version());
         let mut object = json::with_type(object, &self.api_version, &self.kind)?;
-        if let Some(related) = self.related {
-            related.trim(&mut object);
+        // Any target may be controlled by another, and so is indexed as an owner is.
+        let related = self.related.unwrap_or(Related::Owner);
+        if !related.is_of_interest(&object) {
+            return None;
         }
-        let keys = self.related.map(|related| related.keys(&object)).unwrap_or_default();
+        verdict::note_spec_change(&mut object, || serde_json::from_str(raw.get()).ok());
+        related.trim(&mut object);
+        let keys = related.keys(&object);
+        if self.spans_namespaces && !keys.iter().any(|key| matches!(key, Key::ControllerKind(_))) {
+            // No verdict reads this object. A placeholder is kept, since it must replace any earlier state.
+            return Some((
+                name,
+                CachedObject { version, keys: Box::default(), packed: Packed::unreadable() },
+            ));
+        }
         // The object's own name is dropped from its keys, since the cache finds an object by name without an index.
         let keys = keys.into_iter().filter(|key| !matches!(key, Key::Name(it) if *it == name)).collect();
         Some((name, CachedObject { version, keys, packed: packer.pack(object) }))

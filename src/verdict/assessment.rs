@@ -60,6 +60,35 @@ pub struct Assessment {
     /// A success counts only once it has lasted this long, which `Probation` enforces.
     pub must_last: Duration,
     pub vitals: Box<Vitals>,
+    /// The progress of the workloads or members that a custom object controls. Each new maximum restarts the progress deadline.
+    pub owned_progress: f32,
+    /// What the `Hold` needs to know, if an operator runs the target.
+    pub reaction: Option<Box<Reaction>>,
+}
+
+/// What an operator has done so far, which the `Hold` compares from one assessment to the next.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reaction {
+    /// Whether the status is newer than the write, and does not say ready.
+    pub has_written_unready: bool,
+    /// Whether the object or one of its workloads shows unfinished work.
+    pub is_at_work: bool,
+    /// Whether one of its workloads is being deleted, so that a successor may have yet to appear.
+    pub is_replacing: bool,
+    /// Whether the kind's rule says that its status is never early.
+    pub is_trusted_at_once: bool,
+    /// Whether the status proves nothing, so that a success needs a time without any reaction.
+    pub needs_quiet: bool,
+    /// Whether some workloads that the object may control cannot be looked at.
+    pub is_blind: bool,
+    /// A digest of which workloads the object controls, and of their generations.
+    pub workloads: String,
+    /// A digest of the object's status and its Events.
+    pub signs: String,
+    /// A Warning Event about the object that began after the write and keeps coming.
+    pub complaint: Option<Blocker>,
+    /// How many members the status counts as updated.
+    pub updated: i64,
 }
 
 /// The facts about a target's health that `Probation` compares from one assessment to the next.
@@ -69,6 +98,8 @@ pub struct Vitals {
     pub is_final: bool,
     /// Whether the target's stability is judged by its own status, because its pods are not known to us.
     pub is_custom: bool,
+    /// Whether a custom object says ready and nothing is wrong, although its success is held back.
+    pub is_settling: bool,
     pub generation: Option<i64>,
     /// The containers of the live pods that have this change, or `None` until the pods and their Events are known.
     pub containers: Option<Vec<Container>>,
@@ -132,6 +163,20 @@ impl Assessment {
 
     pub(super) fn failed(message: impl Into<String>) -> Self {
         Self { outcome: Outcome::Failed(Reason::TargetFailed), ..Self::running(message) }
+    }
+
+    /// The assessment of a rule whose expression `field` cannot be evaluated.
+    pub(super) fn unevaluable(field: &str, rule: &str, why: &str) -> Self {
+        Self::blocked(
+            "ExpressionError",
+            format!("the {field} expression of {rule} cannot be evaluated: {why}"),
+        )
+    }
+
+    /// Lowers the evidence of a success to Unconfirmed, and says why.
+    pub(super) fn unconfirm(&mut self, why: &str) {
+        self.outcome = Outcome::Succeeded(Evidence::Unconfirmed);
+        self.message += &format!(" (unconfirmed: {why})");
     }
 
     pub(super) fn at(self, fraction: f32) -> Self {

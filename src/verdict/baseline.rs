@@ -38,10 +38,22 @@ pub struct Baseline {
     /// Whether the user has no way to give the change an `until`, in which case messages do not suggest one.
     #[serde(skip)]
     pub(super) takes_no_goal: bool,
+    /// Whether the controller has been seen to write an unready status since the write.
+    #[serde(skip)]
+    pub(super) has_been_unready: bool,
     /// Digests of things that existed before the write, and so must not be taken for its result. The `preexisting`
     /// function of each kind says which things.
     #[serde(rename = "leftovers", skip_serializing_if = "Vec::is_empty")]
     pub(super) preexisting: Vec<String>,
+    /// Whether the write only suspended a custom object.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) only_suspends: bool,
+    /// When the spec of a custom object was written, in seconds since 1970 by the API server's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) written_at: Option<i64>,
+    /// The resourceVersion that the write of a custom object's spec returned, or 0 if that is not known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) written_version: u64,
 }
 
 /// What the write did to the object.
@@ -101,6 +113,33 @@ impl Baseline {
         self.generation.is_some_and(|ours| ours < observed && observed < seen_since)
     }
 
+    /// This baseline, for an object that has been seen unready since the write. Its status is then known to be new,
+    /// even if it has returned to what it was.
+    #[cfg(feature = "server")]
+    pub fn after_unready(&self) -> Self {
+        Self { inherited_status: None, inherited_words: None, has_been_unready: true, ..self.clone() }
+    }
+
+    /// Whether the write changed nothing, and the spec is so old that an operator at work would have shown that by now.
+    #[cfg(feature = "server")]
+    pub fn has_old_spec(&self, now: Timestamp) -> bool {
+        const OLD_AFTER_SECONDS: i64 = 60;
+        !self.changed_anything()
+            && self.written_at.is_some_and(|at| at + OLD_AFTER_SECONDS <= now.as_second())
+    }
+
+    /// Whether the write came before something that happened to `other` at `time`. Times are in whole seconds, so
+    /// within one second the resourceVersions decide.
+    pub(super) fn precedes(&self, time: &str, other: &Value) -> bool {
+        let times = self.written_at.zip(seconds(time));
+        times.is_some_and(|(ours, its)| (ours, self.written_version) < (its, other.version()))
+    }
+
+    /// Whether the object had another spec before this one.
+    pub(super) fn is_update(&self) -> bool {
+        self.generation > Some(1)
+    }
+
     pub(super) fn changed_anything(&self) -> bool {
         self.effect != Modification::Nothing
     }
@@ -116,6 +155,18 @@ impl Baseline {
     pub(super) fn is_preexisting(&self, value: &Value) -> bool {
         self.has_preexisting() && self.preexisting.contains(&digest(value))
     }
+}
+
+pub(super) fn seconds(time: &str) -> Option<i64> {
+    time.parse().ok().map(Timestamp::as_second)
+}
+
+/// When the object's spec was last written, according to its managedFields. `counts` is given the fields of the
+/// spec that one writer owns.
+pub(super) fn spec_written_at(object: &Value, counts: fn(&Value) -> bool) -> Option<&str> {
+    let entries = object["metadata"]["managedFields"].items().iter();
+    let of_spec = entries.filter(|it| it["subresource"].is_null() && counts(&it["fieldsV1"]["f:spec"]));
+    of_spec.filter_map(|it| it["time"].as_str()).max()
 }
 
 /// A digest of a status without its timestamps, since a heartbeat is no reaction to a write. Only a condition's

@@ -143,7 +143,7 @@ pub(super) fn latest_event<'a>(
     warnings.max_by_key(|it| last_seen(it))
 }
 
-fn last_seen(event: &Value) -> &str {
+pub(super) fn last_seen(event: &Value) -> &str {
     let times = [&event["series"]["lastObservedTime"], &event["lastTimestamp"], &event["eventTime"]];
     to_the_second(times.into_iter().find_map(Value::as_str).unwrap_or_else(|| event.created()))
 }

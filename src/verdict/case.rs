@@ -12,14 +12,19 @@ use super::{
 };
 use crate::{
     api::Evidence,
-    k8s::{GroupKind, ObjectExt},
+    k8s::{Condition, GroupKind, ObjectExt},
 };
 
 /// How long a controller is given to react to a write, if its status names no generation.
 const CONFIRMATION_WAIT: Duration = Duration::from_secs(5);
 
-/// The same wait for a HorizontalPodAutoscaler, whose controller looks only every 15 s and does not react to writes.
+/// How long an operator must show no reaction at all before a success counts as unconfirmed.
+pub(super) const QUIET_TIME: Duration = Duration::from_secs(20);
+
+/// The wait for a HorizontalPodAutoscaler, whose controller looks only every 15 s and does not react to writes.
 const AUTOSCALER_WAIT: Duration = Duration::from_secs(17);
+
+pub(super) const SUSPENDING_FIELDS: [&str; 4] = ["paused", "pause", "suspend", "suspended"];
 
 /// A target, and everything else that a rule may use to judge it.
 pub struct Case<'a> {
@@ -34,6 +39,16 @@ pub struct Case<'a> {
 impl<'a> Case<'a> {
     pub(super) fn kind(&self) -> Kind {
         Kind::of(GroupKind::of(self.object))
+    }
+
+    /// Whether the change only suspends a custom object, and the object is still suspended.
+    pub(super) fn only_suspends(&self) -> bool {
+        self.baseline.only_suspends && self.suspending_field().is_some()
+    }
+
+    /// The field of the spec that suspends the object, if one is set.
+    pub(super) fn suspending_field(&self) -> Option<&'static str> {
+        SUSPENDING_FIELDS.into_iter().find(|field| self.object["spec"][field] == true)
     }
 
     /// The related objects under a key, sorted by name, or `None` while they are not known.
@@ -99,6 +114,12 @@ impl Case<'_> {
     /// and a success gets the evidence that the age supports.
     pub(super) fn weigh(&self, status_age: StatusAge, mut said: Assessment) -> Assessment {
         let evidence = match status_age {
+            // Some controllers name the new generation in their conditions at once, and in the status only at the end.
+            StatusAge::Stale(observed)
+                if said.outcome == Outcome::Running && self.has_current_condition() =>
+            {
+                return Assessment { observed_generation: Some(observed), ..said };
+            }
             StatusAge::Stale(observed) => {
                 return self.behind(Some(observed));
             }
@@ -113,6 +134,11 @@ impl Case<'_> {
             said.outcome = Outcome::Succeeded(evidence);
         }
         said
+    }
+
+    fn has_current_condition(&self) -> bool {
+        let mut named = Condition::all(&self.object["status"]).filter_map(|it| observed_generation(it.0));
+        named.any(|it| Some(it) >= self.baseline.generation && Some(it) <= self.object.generation())
     }
 
     /// Judges a status that has not changed since the write. The controller is given a short time to react, and after

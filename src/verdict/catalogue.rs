@@ -24,11 +24,13 @@ static PROJECTS: LazyLock<Vec<Project>> =
 
 /// The path of each file, with its rules and its examples.
 fn files() -> impl Iterator<Item = (&'static Path, &'static str, &'static str)> {
-    FILES.files().map(|file| {
-        let text = file.contents_utf8().unwrap_or_default();
+    let files = FILES.files().map(|file| (file.path(), file.contents_utf8().unwrap_or_default()));
+    #[cfg(all(test, feature = "server"))]
+    let files = tests::files_on_disk().unwrap_or_else(|| files.collect()).into_iter();
+    files.map(|(path, text)| {
         // Git may check the files out with either line ending.
         let (rules, examples) = text.split_once("\n---").unwrap_or((text, ""));
-        (file.path(), rules, examples)
+        (path, rules, examples)
     })
 }
 
@@ -38,7 +40,10 @@ struct Project {
     project: String,
     /// The release or commit of the project from which the rules were derived. `sources` names the files in it.
     version: String,
-    #[cfg_attr(not(test), expect(dead_code, reason = "it is for whoever reads the file"))]
+    #[cfg_attr(
+        not(all(test, feature = "server")),
+        expect(dead_code, reason = "it is for whoever reads the file")
+    )]
     sources: Vec<String>,
     #[serde(default)]
     rules: Vec<RuleEntry>,
@@ -70,6 +75,12 @@ struct RuleEntry {
     /// The expression for success. Without one, the generic rule decides whenever `in_progress` and `failed` are both
     /// false.
     current: Option<String>,
+    /// This field and the next four mean the same as in a ReadinessRule.
+    waiting: Option<String>,
+    unconfirmed: Option<String>,
+    suspended: Option<String>,
+    trust_at_once: Option<bool>,
+    ignore_owned: Option<bool>,
     /// The field that holds the observed generation, if that is not `status.observedGeneration`.
     generation: Option<String>,
     /// The fields in which the object explains its state, and which messages should quote.
@@ -98,6 +109,11 @@ impl RuleEntry {
                 current: self.current.as_deref(),
                 failed: self.failed.as_deref(),
                 in_progress: self.in_progress.as_deref(),
+                waiting: self.waiting.as_deref(),
+                unconfirmed: self.unconfirmed.as_deref(),
+                suspended: self.suspended.as_deref(),
+                trust_at_once: self.trust_at_once,
+                ignore_owned: self.ignore_owned,
             };
             let extras = Catalogued {
                 generation: self.generation.clone(),
@@ -146,6 +162,6 @@ fn closest_answer<'a>(entries: impl Iterator<Item = &'a Deletion>, target: Group
     fitting.max().map(|(_, holds_data)| holds_data)
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "server"))]
 #[path = "tests/catalogue.rs"]
 mod tests;

@@ -45,11 +45,26 @@ impl Rule {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Sources<'a> {
     pub in_progress: Option<&'a str>,
     pub failed: Option<&'a str>,
     pub current: Option<&'a str>,
+    pub waiting: Option<&'a str>,
+    pub unconfirmed: Option<&'a str>,
+    pub suspended: Option<&'a str>,
+    pub trust_at_once: Option<bool>,
+    pub ignore_owned: Option<bool>,
+}
+
+/// What a rule says of how a kind's operator behaves. `ReadinessRuleSpec` explains each field.
+#[derive(Debug)]
+pub(super) struct Habits {
+    pub waiting: Option<Program>,
+    pub unconfirmed: Option<Program>,
+    pub suspended: Option<Program>,
+    pub trust_at_once: Option<bool>,
+    pub ignore_owned: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -59,6 +74,7 @@ pub(super) struct Expressions {
     in_progress: Option<Program>,
     failed: Option<Program>,
     current: Option<Program>,
+    pub habits: Habits,
     /// The extra settings of a rule of the catalogue. The user did not write such a rule, so its messages quote only
     /// the object and do not mention expressions.
     pub catalogued: Option<Catalogued>,
@@ -85,8 +101,36 @@ impl Expressions {
             current: compile("current", sources.current)?,
             failed: compile("failed", sources.failed.filter(|it| !it.is_empty()))?,
             in_progress: compile("inProgress", sources.in_progress.filter(|it| !it.is_empty()))?,
+            habits: Habits {
+                waiting: compile("waiting", sources.waiting)?,
+                unconfirmed: compile("unconfirmed", sources.unconfirmed)?,
+                suspended: compile("suspended", sources.suspended)?,
+                trust_at_once: sources.trust_at_once,
+                ignore_owned: sources.ignore_owned,
+            },
             catalogued: None,
         })
+    }
+
+    /// Whether the rule only describes habits, and leaves it to another rule to say what ready means.
+    pub fn has_only_habits(&self) -> bool {
+        [&self.in_progress, &self.failed, &self.current].iter().all(|it| it.is_none())
+            && self.catalogued.is_none()
+    }
+
+    /// Returns a Running assessment with the progress deadline held, if the `waiting` expression is true.
+    pub fn assess_waiting(&self, case: &Case) -> Option<Assessment> {
+        let (program, name) = (self.habits.waiting.as_ref()?, &self.name);
+        match program.evaluate(case.object, true) {
+            Ok(false) => None,
+            Ok(true) => {
+                let technical = format!("the waiting expression of {name} is true");
+                let message = self.message(case.object, program, "it waits by design", technical);
+                let said = Assessment { deadline_held: true, ..Assessment::running(message) };
+                Some(case.weigh(self.status_age(case, program), said))
+            }
+            Err(why) => Some(Assessment::unevaluable("waiting", name, &why)),
+        }
     }
 
     pub fn of_catalogue(self, catalogued: Catalogued) -> Self {
@@ -100,23 +144,31 @@ impl Expressions {
             return Some(case.unobserved());
         }
         let status = &case.object["status"];
-        let own = self.catalogued.as_ref().and_then(|it| it.generation.as_ref());
-        let own = own.and_then(|path| as_generation(at(case.object, path)));
         let Some((said, decider)) = self.evaluate(case.object) else {
-            let status_age = case.status_age([own]);
+            let status_age = case.status_age([self.own_generation(case)]);
             return matches!(status_age, StatusAge::Stale(_))
                 .then(|| case.weigh(status_age, Assessment::default()));
         };
         if let Some(it) = self.catalogued.as_ref().filter(|_| said.has_succeeded() && is_empty(status)) {
             return Some(if it.awaits_refusal { case.weigh_absent_status() } else { Assessment::written() });
         }
-        // The generations of the conditions that the expression mentions count too. Flux looks only at
-        // `status.observedGeneration`, and so believes a condition that is out of date.
+        Some(case.weigh(self.status_age(case, decider), said))
+    }
+
+    /// The observed generation, if the rule knows a field of the kind's own for it.
+    fn own_generation(&self, case: &Case) -> Option<i64> {
+        as_generation(at(case.object, self.catalogued.as_ref()?.generation.as_ref()?))
+    }
+
+    /// The generations of the conditions that the deciding expression mentions count too. Flux looks only at
+    /// `status.observedGeneration`, and so believes a condition that is out of date.
+    fn status_age(&self, case: &Case, decider: &Program) -> StatusAge {
+        let status = &case.object["status"];
         let named = Condition::all(status)
             .filter(|it| decider.mentions(it.name()))
             .filter_map(|it| observed_generation(it.0))
             .min();
-        Some(case.weigh(case.status_age([own.or_else(|| overall_generation(status)), named]), said))
+        case.status_age([self.own_generation(case).or_else(|| overall_generation(status)), named])
     }
 
     /// Evaluates the expressions in order, and lets the first that is true decide. Returns the deciding expression
@@ -139,10 +191,7 @@ impl Expressions {
                 (Ok(true), "current") => Assessment::succeeded(Evidence::Status, message("ready")),
                 (Ok(true), "failed") => Assessment::failed(message("it has failed")),
                 (Ok(true), _) => Assessment::running(message("its controller is at work")),
-                (Err(why), _) => Assessment::blocked(
-                    "ExpressionError",
-                    format!("the {field} expression of {name} cannot be evaluated: {why}"),
-                ),
+                (Err(why), _) => Assessment::unevaluable(field, name, &why),
             };
             return Some((said, program));
         }

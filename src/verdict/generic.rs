@@ -11,6 +11,7 @@ mod signs;
 mod words;
 
 use self::signs::Signs;
+pub(super) use self::{conditions::means_only_sent, words::names_a_task};
 use super::{
     assessment::{Assessment, Blocker, UNRECOGNIZED},
     baseline::{observed_generation, overall_generation},
@@ -39,9 +40,7 @@ pub(super) fn assess(case: &Case) -> Assessment {
         Assessment { deadline_held: signs.is_running_task, ..conclude(case, &signs) }
     };
     let status_age = case.status_age(signs.generations.into_iter().chain([overall_generation(status)]));
-    let pause =
-        ["paused", "suspend", "suspended"].into_iter().find(|field| case.object["spec"][field] == true);
-    let Some(field) = pause else { return case.weigh(status_age, said) };
+    let Some(field) = case.suspending_field() else { return case.weigh(status_age, said) };
     // A paused controller leaves its last status standing, so a success counts only if the status names the change's
     // generation.
     let said = if said.has_succeeded() && !matches!(status_age, StatusAge::Current(_)) {

@@ -62,11 +62,17 @@ impl Goal {
                     current: Some(current),
                     failed: until.failed.as_deref(),
                     in_progress: until.in_progress.as_deref(),
+                    ..Sources::default()
                 })?;
                 Ok(Self(Criterion::Expressions(Arc::new(compiled))))
             }
             _ => invalid("", "takes only one of milestone, condition and current".into()),
         }
+    }
+
+    /// Whether the goal is the default one, which is that the target be ready.
+    pub(super) fn is_readiness(&self) -> bool {
+        matches!(self.0, Criterion::Milestone(Milestone::Ready))
     }
 
     pub(super) fn criterion(&self) -> &Criterion {

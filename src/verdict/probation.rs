@@ -14,7 +14,7 @@ use crate::api::{Evidence, Reason};
 const MAX_SLOW_START_WAIT: Duration = Duration::from_secs(10);
 /// A success has to last this long after a crash was seen, because a crashing container looks available again after
 /// each restart. A healthy rollout never waits for this.
-const WAIT_AFTER_CRASH: Duration = Duration::from_secs(20);
+pub(super) const WAIT_AFTER_CRASH: Duration = Duration::from_secs(20);
 
 /// What has to be remembered from one assessment of a target to the next.
 #[derive(Debug, Default)]
@@ -186,6 +186,7 @@ impl SinceReady {
         };
         if vitals.is_custom {
             let has_lapsed = assessment.outcome == Outcome::Running
+                && !vitals.is_settling
                 && Some(vitals.generation.unwrap_or_default()) == self.generation;
             return has_lapsed.then(|| unstable(format!("it did not stay ready: {}", assessment.message)));
         }

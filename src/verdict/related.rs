@@ -7,11 +7,13 @@ use std::{
 
 use serde_json::{Value, json};
 
+#[cfg(feature = "server")]
+use super::baseline::spec_written_at;
 use super::{
     digest::digest,
     pods::{self, claims_of},
 };
-use crate::k8s::ObjectExt;
+use crate::k8s::{GroupKind, ObjectExt, is_built_in};
 
 /// The kinds of object that a verdict may look at besides its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -20,10 +22,15 @@ pub enum Related {
     ControllerRevision,
     Pod,
     Pvc,
-    /// Only Events of the type Warning are watched.
+    /// Warnings about any object, and the other Events about custom objects.
     Event,
     EndpointSlice,
     StorageClass,
+    Deployment,
+    StatefulSet,
+    DaemonSet,
+    /// A custom object through which the target may control workloads. Its kind is in its key, [`Key::OfKind`].
+    Owner,
 }
 
 impl Related {
@@ -37,6 +44,10 @@ impl Related {
             Self::Event => ("v1", "Event", "events", true),
             Self::EndpointSlice => ("discovery.k8s.io/v1", "EndpointSlice", "endpointslices", true),
             Self::StorageClass => ("storage.k8s.io/v1", "StorageClass", "storageclasses", false),
+            Self::Deployment => ("apps/v1", "Deployment", "deployments", true),
+            Self::StatefulSet => ("apps/v1", "StatefulSet", "statefulsets", true),
+            Self::DaemonSet => ("apps/v1", "DaemonSet", "daemonsets", true),
+            Self::Owner => ("", "", "", true),
         }
     }
 
@@ -44,16 +55,44 @@ impl Related {
     #[cfg(any(test, feature = "cli"))]
     pub fn of(object: &Value) -> Option<Self> {
         use Related::*;
-        [ReplicaSet, ControllerRevision, Pod, Pvc, Event, EndpointSlice, StorageClass].into_iter().find(
-            |related| {
-                let (api_version, kind, ..) = related.resource();
-                object["apiVersion"] == api_version && object["kind"] == kind
-            },
-        )
+        let fixed = [
+            ReplicaSet,
+            ControllerRevision,
+            Pod,
+            Pvc,
+            Event,
+            EndpointSlice,
+            StorageClass,
+            Deployment,
+            StatefulSet,
+            DaemonSet,
+        ];
+        let is_its_kind = |related: &Self| {
+            let (api_version, kind, ..) = related.resource();
+            object["apiVersion"] == api_version && object["kind"] == kind
+        };
+        fixed.into_iter().find(is_its_kind).or((!is_built_in(GroupKind::of(object).group)).then_some(Owner))
+    }
+
+    /// Whether objects of this kind are kept whole, so that one watch can serve for them and for targets.
+    pub fn is_kept_whole(self) -> bool {
+        matches!(self, Self::Deployment | Self::StatefulSet | Self::DaemonSet | Self::Owner)
+    }
+
+    /// Whether any verdict could read the object. Most Events only tell of the normal life of pods and of Operations.
+    #[cfg(feature = "server")]
+    pub fn is_of_interest(self, object: &Value) -> bool {
+        let group = GroupKind::of(&object["involvedObject"]).group;
+        self != Self::Event
+            || object["type"] == "Warning"
+            || !is_built_in(group) && group != crate::api::GROUP
     }
 
     /// Drops the fields that no verdict reads, before the object is cached. A pod template is replaced by its digest.
     pub fn trim(self, object: &mut Value) {
+        if self.is_kept_whole() {
+            return;
+        }
         let template = match self {
             Self::ReplicaSet => &object["spec"]["template"],
             Self::ControllerRevision => &object["data"]["spec"]["template"],
@@ -78,6 +117,7 @@ impl Related {
             Self::EndpointSlice => keys.push(Key::Name(object.label("kubernetes.io/service-name").into())),
             _ => keys.push(Key::Name(object.name().into())),
         }
+        keys.extend(custom_controller(object).map(|owner| Key::ControllerKind(kind_name(owner))));
         if self == Self::Pod {
             // A Deployment names its ReplicaSets after itself and the hash of their template.
             let hash = object.label("pod-template-hash");
@@ -98,7 +138,7 @@ static KEPT_FIELDS: LazyLock<Value> = LazyLock::new(|| {
     let metadata = json!({
         "name": true, "namespace": true, "uid": true, "resourceVersion": true, "labels": true,
         "creationTimestamp": true, "deletionTimestamp": true,
-        "ownerReferences": {"kind": true, "name": true, "uid": true},
+        "ownerReferences": {"apiVersion": true, "controller": true, "kind": true, "name": true, "uid": true},
     });
     // A termination message may be the tail of the container's log, so `drop_pod_noise` removes that from `state`.
     let container = json!({"name": true, "ready": true, "started": true, "restartCount": true, "state": true, "lastState": true});
@@ -115,11 +155,11 @@ static KEPT_FIELDS: LazyLock<Value> = LazyLock::new(|| {
     json!({
         "ReplicaSet": {"metadata": metadata, TEMPLATE_DIGEST: true, "status": {"availableReplicas": true, "conditions": true}},
         "ControllerRevision": {"metadata": metadata, TEMPLATE_DIGEST: true},
-        "Pod": {"metadata": metadata, "spec": pod_spec, "status": pod_status},
+        "Pod": {"apiVersion": true, "kind": true, "metadata": metadata, "spec": pod_spec, "status": pod_status},
         "PersistentVolumeClaim": {"metadata": metadata, "status": {"phase": true}},
         "Event": {
             "metadata": metadata, "involvedObject": {"uid": true, "fieldPath": true},
-            "type": true, "reason": true, "message": true, "lastTimestamp": true, "eventTime": true, "series": true,
+            "type": true, "reason": true, "message": true, "count": true, "lastTimestamp": true, "eventTime": true, "series": true,
         },
         "EndpointSlice": {
             "metadata": metadata, "ports": true,
@@ -142,9 +182,25 @@ pub enum Key {
     StatefulSet(Arc<str>),
     /// Finds the pods that mount the PersistentVolumeClaim of this name.
     Pvc(Arc<str>),
+    /// Finds the objects whose controller is of this custom kind, which is given as `GROUP/VERSION/KIND`.
+    ControllerKind(Arc<str>),
+    /// Finds one object for each [`Key::ControllerKind`], and so tells which custom kinds control any such object.
+    EachControllerKind,
+    /// Uses a key among the objects of this custom kind, which is given as `GROUP/VERSION/KIND`.
+    OfKind(Arc<str>, Box<Key>),
+    /// Uses a key in this namespace, for a target that has none.
+    InNamespace(Arc<str>, Box<Key>),
 }
 
 impl Key {
+    /// The key without the kind or the namespace that says where to use it.
+    pub fn plain(&self) -> &Self {
+        match self {
+            Self::OfKind(_, key) | Self::InNamespace(_, key) => key,
+            key => key,
+        }
+    }
+
     pub(super) fn uid(object: &Value) -> Self {
         Self::Uid(object["metadata"]["uid"].text().into())
     }
@@ -153,6 +209,48 @@ impl Key {
 /// The related objects that were asked for, by kind. A kind is missing from the map until its watch has caught up. So
 /// an empty list proves that there are no such objects, and a missing list proves nothing.
 pub type RelatedObjects = BTreeMap<Related, Vec<Value>>;
+
+/// The reference to the object's controller, if that is a custom object. Many operators that are written in Java mark
+/// no owner as the controller, so without such a mark the first owner counts.
+pub(super) fn custom_controller(object: &Value) -> Option<&Value> {
+    let owners = object["metadata"]["ownerReferences"].items();
+    owners
+        .iter()
+        .find(|owner| owner["controller"] == true)
+        .or(owners.first())
+        .filter(|owner| !is_built_in(GroupKind::of(owner).group))
+}
+
+/// The kind of an object or of a reference, as `GROUP/VERSION/KIND`.
+pub(super) fn kind_name(object: &Value) -> Arc<str> {
+    format!("{}/{}", object["apiVersion"].text(), object["kind"].text()).into()
+}
+
+/// Autoscalers go on scaling old revisions, which must not count as changed for that.
+#[cfg(feature = "server")]
+fn is_more_than_scaling(spec_fields: &Value) -> bool {
+    spec_fields.as_object().is_some_and(|fields| fields.keys().any(|name| name != "f:replicas"))
+}
+
+const SPEC_CHANGED_AT: &str = "specChangedAt";
+
+/// Notes in what an operator controls when its spec last changed, because the cache keeps no managedFields. `whole` gives
+/// the object with those.
+#[cfg(feature = "server")]
+pub fn note_spec_change(object: &mut Value, whole: impl FnOnce() -> Option<Value>) {
+    let group = GroupKind::of(object).group;
+    if (group == "apps" && object["kind"] != "ReplicaSet" || !is_built_in(group))
+        && custom_controller(object).is_some()
+        && let Some(time) = whole().as_ref().and_then(|it| spec_written_at(it, is_more_than_scaling))
+    {
+        object["metadata"][SPEC_CHANGED_AT] = time.into();
+    }
+}
+
+/// When a workload's spec last changed. A pod is replaced and not changed, so for a pod this is when it was created.
+pub(super) fn spec_changed_at(workload: &Value) -> &str {
+    workload["metadata"][SPEC_CHANGED_AT].text().max(workload.created())
+}
 
 pub(super) const TEMPLATE_DIGEST: &str = "templateDigest";
 

@@ -1,5 +1,5 @@
-//! Finds the rule that overrides the built-in rule for a kind: a ReadinessRule, or else a rule of the catalogue. The
-//! catalogue also says which kinds hold data.
+//! Finds the rule that overrides the built-in rule for a kind: a ReadinessRule, or else a rule of the catalogue. Both
+//! can also say which kinds hold data.
 
 use super::{
     catalogue,
@@ -26,9 +26,14 @@ impl Rules {
         rules.sort_by(|(a, _), (b, _)| a.cmp(b));
         let compile = |(name, spec): (String, ReadinessRuleSpec)| {
             let sources = Sources {
-                current: Some(&spec.current),
+                current: Some(&*spec.current).filter(|it| !it.is_empty()),
                 failed: spec.failed.as_deref(),
                 in_progress: spec.in_progress.as_deref(),
+                waiting: spec.waiting.as_deref(),
+                unconfirmed: spec.unconfirmed.as_deref(),
+                suspended: spec.suspended.as_deref(),
+                trust_at_once: spec.trust_at_once,
+                ignore_owned: spec.ignore_owned,
             };
             let rule = Rule::new(format!("ReadinessRule {name}"), Expressions::compile(sources));
             (spec, rule)
@@ -52,9 +57,11 @@ impl Rules {
     }
 
     /// Whether deleting an object of this kind loses something that its manifest cannot make again. Returns `None` if
-    /// the catalogue does not say, as for all of Kubernetes' own kinds.
+    /// no rule says, as for all of Kubernetes' own kinds.
     pub fn holds_data(&self, kind: GroupKind) -> Option<bool> {
-        if self.uses_catalogue_for(kind) { catalogue::holds_data(kind) } else { None }
+        let given =
+            self.given_for(kind).find_map(|(spec, _)| spec.holds_data).filter(|_| !is_built_in(kind.group));
+        given.or_else(|| if self.uses_catalogue_for(kind) { catalogue::holds_data(kind) } else { None })
     }
 
     /// Kubernetes' own kinds are never looked up, so that the catalogue is read only once it is needed.
@@ -62,16 +69,43 @@ impl Rules {
         !self.without_built_in && !is_built_in(kind.group)
     }
 
-    pub(super) fn find(&self, target: GroupKind) -> Option<&Rule> {
+    /// The ReadinessRules that cover a kind: first that for the kind itself, and then that for its group.
+    fn given_for(&self, target: GroupKind) -> impl Iterator<Item = &(ReadinessRuleSpec, Rule)> {
         let given = |kind: &str| {
             let is_for = |spec: &ReadinessRuleSpec| {
                 spec.group == target.group && spec.kind.as_deref().unwrap_or_default() == kind
             };
-            self.given.iter().find(|(spec, _)| is_for(spec)).map(|(_, rule)| rule)
+            self.given.iter().find(|(spec, _)| is_for(spec))
         };
-        let built_in = || {
-            if self.uses_catalogue_for(target) { catalogue::find(target) } else { None }
-        };
-        given(target.kind).or_else(|| given("")).or_else(built_in)
+        [given(target.kind), given("")].into_iter().flatten()
     }
+
+    /// Goes through the rules that cover a kind in order of precedence, and returns the first answer.
+    fn first<'a, T>(&'a self, target: GroupKind, answer: impl Fn(&'a Rule) -> Option<T>) -> Option<T> {
+        let built_in = || if self.uses_catalogue_for(target) { catalogue::find(target) } else { None };
+        self.given_for(target).find_map(|(_, rule)| answer(rule)).or_else(|| answer(built_in()?))
+    }
+
+    /// The rule that says what ready means for a kind.
+    pub(super) fn find(&self, target: GroupKind) -> Option<&Rule> {
+        self.first(target, |rule| defines_readiness(rule).then_some(rule))
+    }
+
+    /// One habit of a kind's operator, from the first rule that describes it. A rule that says what ready means
+    /// replaces all the rules after it.
+    pub(super) fn setting<'a, T>(
+        &'a self,
+        target: GroupKind,
+        read: impl Fn(&'a Expressions) -> Option<T>,
+    ) -> Option<T> {
+        let answer = |rule: &'a Rule| {
+            let setting = if let Rule::Expressions(expressions) = rule { read(expressions) } else { None };
+            (setting.is_some() || defines_readiness(rule)).then_some(setting)
+        };
+        self.first(target, answer).flatten()
+    }
+}
+
+fn defines_readiness(rule: &Rule) -> bool {
+    !matches!(rule, Rule::Expressions(expressions) if expressions.has_only_habits())
 }

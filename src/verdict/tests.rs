@@ -40,7 +40,11 @@ impl Scene {
         let baseline = Baseline::capture(&origin);
         // The baseline is serialized and read back, as it is when an Operation is stored.
         let baseline = serde_json::from_value(json!(baseline)).unwrap();
-        Self { baseline, ..Self::saved(after) }
+        // The watches have shown that the object controls no workload.
+        let related = [Related::Deployment, Related::StatefulSet, Related::DaemonSet, Related::Pod];
+        let is_custom = !crate::k8s::is_built_in(GroupKind::of(&after).group);
+        let related = related.into_iter().filter(|_| is_custom).map(|it| (it, Vec::new())).collect();
+        Self { baseline, related, ..Self::saved(after) }
     }
 
     /// A write that merges `patch` in and raises the generation, if there is one.

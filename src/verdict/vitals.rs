@@ -33,6 +33,7 @@ impl Vitals {
                 kind,
                 Kind::Custom | Kind::GatewayClass | Kind::Gateway | Kind::Route | Kind::GatewayPolicy
             ),
+            is_settling: false,
             generation: case.object.generation(),
             failed_probes: pods::sampled(known)
                 .filter(|_| !time_to_restart.is_zero())

@@ -2,7 +2,7 @@
 //! hidden and storage is bounded. Each test has a sandbox of its own, and so covers several things.
 
 mod archive;
-mod caller;
+pub mod caller;
 mod canary;
 mod chaos;
 mod charts;

@@ -2,6 +2,7 @@
 //!
 //! Each operator is a local process in a private sandbox, and ends with it.
 
+mod habits;
 mod kopf;
 mod traefik;
 

@@ -24,6 +24,8 @@ pub struct Context<'a> {
     pub watched_for: Duration,
     /// This replica has seen every generation of the target from this one on.
     pub seen_since: i64,
+    /// The target's controller has been seen to write an unready status since the write.
+    pub has_written_unready: bool,
 }
 
 #[derive(Debug)]
@@ -70,6 +72,8 @@ impl Change<'_> {
                 let Context { goal, related, watched_for, .. } = *context;
                 let without_goals = self.takes_no_goal().then(|| baseline.without_goals());
                 let baseline = without_goals.as_ref().unwrap_or(baseline);
+                let rewritten = context.has_written_unready.then(|| baseline.after_unready());
+                let baseline = rewritten.as_ref().unwrap_or(baseline);
                 let mut assessment =
                     verdict::assess(&Case { object, baseline, related, watched_for }, goal, &self.now.rules);
                 if !context.deleted && !object.is_terminating() {
@@ -214,6 +218,7 @@ impl Change<'_> {
             true => Baseline::of_arrival(previous, object, has_status),
             false => Baseline::capture(&origin),
         };
+        let baseline = baseline.written_by(object, self.now.wall);
         self.aim_at(object, Aim::Realized { baseline, footprint: Footprint::of_spec(object, &self.now.key) });
         Judged::Arrived
     }

@@ -1,5 +1,11 @@
 //! The life of one change, as tables. Each row is an event, and the effects and outcome that must come of it.
 
+mod habits;
+mod operators;
+mod owned;
+pub mod player;
+pub mod sequence;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -10,7 +16,7 @@ use crate::{
     api::Phase,
     change::Action,
     k8s::Refusal,
-    lifecycle::{Effect, Intent, Record, fixtures::*, permit::Ownership},
+    lifecycle::{Effect, Intent, Now, Record, fixtures::*, permit::Ownership},
 };
 
 /// An event for the change, in the terms of the fixtures.
@@ -37,6 +43,7 @@ struct Subject {
     shared: Shared,
     machine: ChangeMachine,
     last_effects: Vec<Effect>,
+    now: Now,
 }
 
 impl Subject {
@@ -53,6 +60,7 @@ impl Subject {
             shared: Shared::default(),
             machine: ChangeMachine::new(0),
             last_effects: Vec::new(),
+            now: now(100),
         };
         subject.step(ChangeEvent::Begin(Beginning {
             action,
@@ -66,8 +74,7 @@ impl Subject {
     }
 
     fn step(&mut self, event: ChangeEvent) -> String {
-        let now = now(100);
-        let mut change = Change::new(&mut self.record, 0, &now, &mut self.shared);
+        let mut change = Change::new(&mut self.record, 0, &self.now, &mut self.shared);
         self.machine.step(&mut change, event);
         let outcome = change.report.outcome.map(|outcome| match outcome {
             Outcome::Succeeded => "Succeeded".into(),

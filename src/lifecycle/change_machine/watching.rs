@@ -25,7 +25,8 @@ use crate::{
     },
     lifecycle::{Aim, Effect, Look, ProgressTimer, Question, Read, Seen, View},
     verdict::{
-        self, Assessment, Blocker, Case, Gathered, Goal, Key, Outcome, Probation, Related, RelatedObjects,
+        self, Assessment, Blocker, Case, Gathered, Goal, Hold, Key, Outcome, Probation, Related,
+        RelatedObjects,
     },
 };
 
@@ -46,6 +47,8 @@ pub struct Watching {
     /// When the target was last read from the API server, bypassing its watch.
     pub read_at: Duration,
     goal: Goal,
+    /// Only a custom object has a hold, so it is boxed.
+    hold: Option<Box<Hold>>,
     probation: Probation,
     expect: Option<Json>,
     /// The latest state of the target that was judged, and its resourceVersion.
@@ -57,9 +60,11 @@ pub struct Watching {
     seen_since: i64,
     /// States of the target that have been seen and have yet to be judged.
     queue: VecDeque<Seen>,
-    /// The kinds of related object that the target's blockers come from.
+    /// The kinds of related object that the target controls, or that its blockers come from.
     sources: Box<[Related]>,
     since: Duration,
+    /// This driver made the write, or the first read of a tracked target.
+    has_seen_write: bool,
     /// The last assessment only waited for time to pass. A success must then rest on a fresh read, since a watch
     /// that lags looks the same as a target that is stable.
     awaits_time: bool,
@@ -91,6 +96,7 @@ impl Watching {
             look_again: None,
             read_at: Duration::ZERO,
             goal,
+            hold: None,
             probation: Probation::new(Duration::from_secs(stable_seconds.unwrap_or(0).into())),
             expect: if let Some(Action::Track { expect, .. }) = action { expect.clone() } else { None },
             object: None,
@@ -100,6 +106,7 @@ impl Watching {
             queue: VecDeque::new(),
             sources: Box::default(),
             since: change.now.steady,
+            has_seen_write: read.is_some(),
             awaits_time: false,
             successor_search: None,
         });
@@ -183,7 +190,8 @@ impl Watching {
 
     fn ask_for_view(&mut self, change: &mut Change, related: Option<BTreeSet<(Related, Key)>>, reads: bool) {
         self.look_again = None;
-        let namespace = change.status().namespace.as_deref().unwrap_or("default");
+        // The workloads of a cluster-scoped target may be in any namespace.
+        let namespace = change.status().namespace.as_deref().unwrap_or_default();
         let review = |source: &Related| {
             let (api_version, kind, plural, namespaced) = source.resource();
             let group = GroupKind::new(api_version, kind).group;
@@ -241,6 +249,7 @@ impl Watching {
 
     fn cannot_watch(&mut self, change: &mut Change, why: &str) {
         self.probation.interrupt();
+        self.hold.iter_mut().for_each(|hold| hold.interrupt());
         let blocker = Blocker::new("WatchFailing", format!("it cannot be watched: {why}"));
         self.timer.block(change.now, change.index, vec![blocker]);
         change.shared.raise(Urgency::Progress);
@@ -263,20 +272,20 @@ impl Watching {
         }
         let now = change.now.steady;
         let save_at = change.shared.save_put_off_until(change.record(), change.now);
-        let related = self.related(change, object.as_ref(), view);
+        let mut related = self.related(change, object.as_ref(), view);
         // Related objects mostly explain a delay, so they are not watched while a quick verdict is still hoped for.
+        // A custom object has no verdict without its workloads.
+        let is_watched = save_at.is_none() || related.keys.iter().any(|(kind, _)| kind.is_kept_whole());
         // The keys of earlier states in the queue are kept, or the machine could go back and forth between two sets.
-        if save_at.is_none() && !related.keys.iter().all(|key| view.related.contains_key(key)) {
+        if is_watched && !related.keys.iter().all(|key| view.related.contains_key(key)) {
             return Err(Lack::Related(view.related.keys().cloned().chain(related.keys).collect()));
         }
+        self.require_reviews(&related.owned_kinds, view)?;
+        let is_reviewed = withhold_unreadable(&mut related, view);
         let assessment = self.judge(change, object.as_ref(), deleted, &related.objects);
-        let mut sources =
-            BTreeSet::from_iter(assessment.iter().flat_map(|it| &it.blockers).filter_map(|it| it.source));
-        if !sources.iter().all(|source| view.allowed.contains_key(source)) {
-            sources.extend(view.allowed.keys());
-            self.sources = sources.into_iter().collect();
-            return Err(Lack::Reviews);
-        }
+        let mut sources = related.owned_kinds;
+        sources.extend(assessment.iter().flat_map(|it| &it.blockers).filter_map(|it| it.source));
+        self.require_reviews(&sources, view)?;
         self.version = object.as_ref().map_or(self.version, ObjectExt::version);
         (self.object, self.sources) = (packed.filter(|_| !deleted).cloned(), sources.into_iter().collect());
         change.shared.raise(Urgency::Progress);
@@ -297,7 +306,8 @@ impl Watching {
         }
         self.timer.note(now, &assessment, self.generation);
         let recheck = assessment.recheck_after.map(|after| now.saturating_add(after.max(SHORTEST_PAUSE)));
-        self.look_again = recheck.into_iter().chain(save_at).min();
+        let review_at = (!is_reviewed).then_some(now + REVIEW_AGAIN_AFTER);
+        self.look_again = recheck.into_iter().chain(save_at).chain(review_at).min();
         // Until the watches of related objects have caught up, a blocker that is missing may only be unseen.
         if related.is_complete || !assessment.blockers.is_empty() && self.timer.blockers().next().is_none() {
             assessment.blockers.retain(|blocker| self.may_show(change, blocker, view));
@@ -311,6 +321,16 @@ impl Watching {
             change.report.effects.push(Effect::KeepRelated(change.index, related.keys));
         }
         Ok(())
+    }
+
+    /// Asks for another view unless this one says whether the requester may list each of these kinds.
+    fn require_reviews(&mut self, kinds: &BTreeSet<Related>, view: &View) -> Result<(), Lack> {
+        if kinds.iter().all(|kind| view.allowed.contains_key(kind)) {
+            return Ok(());
+        }
+        self.sources =
+            BTreeSet::from_iter(kinds.iter().chain(view.allowed.keys())).into_iter().copied().collect();
+        Err(Lack::Reviews)
     }
 
     /// How long to wait before the next look, if the state that has just succeeded may not be the latest one.
@@ -330,7 +350,7 @@ impl Watching {
         };
         let watched_for = change.now.steady.saturating_sub(self.since);
         let case = Case { object, baseline, related: &RelatedObjects::new(), watched_for };
-        verdict::gather(&case, &self.goal, |related, key| {
+        verdict::gather(&case, &self.goal, &change.now.rules, |related, key| {
             let found = view.related.get(&(related, key.clone()))?.as_ref()?;
             Some(found.iter().filter_map(Packed::unpack).collect())
         })
@@ -347,6 +367,19 @@ impl Watching {
             None => self.look_by(change.now.steady + REVIEW_AGAIN_AFTER),
         }
         allowed == Some(true)
+    }
+
+    /// Turns a success into Running until it has lasted.
+    fn hold_back(&mut self, change: &Change, mut assessment: Assessment) -> Assessment {
+        let (now, aim) = (change.now.steady, change.step().aim.as_deref());
+        if assessment.reaction.is_some() {
+            // After a takeover it is unknown what the operator has done since the write.
+            let is_at_rest = self.has_seen_write
+                && matches!(aim, Some(Aim::Realized { baseline, .. }) if baseline.has_old_spec(change.now.wall));
+            assessment =
+                self.hold.get_or_insert_with(|| Box::new(Hold::new(is_at_rest))).review(now, assessment);
+        }
+        self.probation.review(now, assessment)
     }
 
     /// Returns `None` if this state of the target has already given the change its outcome.
@@ -369,6 +402,7 @@ impl Watching {
         loop {
             let context = Context {
                 seen_since: self.seen_since,
+                has_written_unready: self.hold.as_ref().is_some_and(|it| it.has_written_unready()),
                 deleted,
                 previous: previous.as_ref(),
                 expect: expect.as_ref(),
@@ -380,7 +414,7 @@ impl Watching {
                 Judged::Assessed(assessment) => {
                     self.generation = generation;
                     // A deleted target has no later state, so no probation could ever end.
-                    return Some(if deleted { assessment } else { self.probation.review(now, assessment) });
+                    return Some(if deleted { assessment } else { self.hold_back(change, assessment) });
                 }
                 Judged::Arrived => {
                     (self.since, self.expect, self.timer) =
@@ -398,4 +432,21 @@ impl Watching {
             }
         }
     }
+}
+
+/// The watches run with the server's rights, so workloads that the requester may not list are taken out of the verdict.
+/// A kind whose access review has failed counts as not yet known. Returns whether every review had an answer.
+fn withhold_unreadable(related: &mut Gathered, view: &View) -> bool {
+    let mut is_reviewed = true;
+    for kind in &related.owned_kinds {
+        match view.allowed.get(kind).copied().flatten() {
+            Some(true) => {}
+            Some(false) => verdict::withhold(&mut related.objects, *kind),
+            None => {
+                related.objects.remove(kind);
+                (related.is_complete, is_reviewed) = (false, false);
+            }
+        }
+    }
+    is_reviewed
 }

@@ -105,12 +105,16 @@ fn read_list(holder: &Value, signs: &mut Signs) {
     }
 }
 
+/// In Crossplane this condition means only that the request has been sent. `Ready` follows a creation, and stays True
+/// during an update.
+pub fn means_only_sent(condition: &Condition) -> bool {
+    condition.name() == "Synced" && condition.reason() == "ReconcileSuccess"
+}
+
 /// Whether a good condition that is True shows by itself that the object is ready.
 fn is_enough(condition: &Condition, words: &[String], runs_once: bool) -> bool {
-    // In Crossplane this condition means only that the request has been sent, and `Ready` will follow.
-    let only_sent = condition.name() == "Synced" && condition.reason() == "ReconcileSuccess";
     // For a task, a condition such as `SnapshotCompleted` or `Running` marks only one step, and not the end of the
     // task.
     let is_stage = runs_once && (words.len() > 1 || words::is_running_task(words));
-    !only_sent && !is_stage
+    !means_only_sent(condition) && !is_stage
 }

@@ -1,27 +1,84 @@
 //! Runs the examples in every file of the catalogue.
 
-use std::{collections::BTreeSet, fs, ptr, time::Duration};
+use std::{collections::BTreeSet, env, fs, ptr, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    api::Phase,
+    api::{Evidence, Phase},
+    lifecycle::{Sequence, Setting},
     verdict::{Baseline, Case, Goal, Outcome, RelatedObjects, Rules, assess},
 };
 
+/// The files of the folder that `CATALOGUE` names, if it is set. A built test can so try edits without a new build.
+pub(super) fn files_on_disk() -> Option<Vec<(&'static Path, &'static str)>> {
+    static READ: LazyLock<Option<Vec<(std::path::PathBuf, String)>>> = LazyLock::new(|| {
+        let paths = fs::read_dir(env::var_os("CATALOGUE")?).unwrap().map(|entry| entry.unwrap().path());
+        Some(
+            BTreeSet::from_iter(paths)
+                .into_iter()
+                .map(|path| (path.clone(), fs::read_to_string(path).unwrap()))
+                .collect(),
+        )
+    });
+    Some(READ.as_ref()?.iter().map(|(path, text)| (path.as_path(), text.as_str())).collect())
+}
+
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Example {
     about: String,
     is: Phase,
     says: Option<String>,
     object: Value,
+    /// An example with steps is a sequence, and only such an example has the other fields below.
+    steps: Option<Value>,
+    owns: Option<Value>,
+    write: Option<Value>,
+    evidence: Option<Evidence>,
+    within: Option<f64>,
+    #[serde(default)]
+    no_status_subresource: bool,
+    #[serde(default)]
+    plain_owners: bool,
 }
 
 impl Example {
-    /// What is wrong with the verdict that `kubectl op check` gives.
     fn fault(&self) -> Option<String> {
+        let is_snapshot =
+            self.owns.is_none() && self.write.is_none() && self.evidence.is_none() && self.within.is_none();
+        let fault = match &self.steps {
+            Some(steps) => self.fault_in_time(steps),
+            None if is_snapshot => self.fault_when_saved(),
+            None => Some("it needs steps".into()),
+        };
+        fault.map(|fault| format!("{}: {fault}", self.about))
+    }
+
+    /// What is wrong with the verdict that the server gives, or with when it gives that.
+    fn fault_in_time(&self, steps: &Value) -> Option<String> {
+        let owns = self.owns.clone().unwrap_or(json!({}));
+        let sequence = json!({
+            "object": self.object, "owns": owns, "write": self.write, "steps": steps,
+            "noStatusSubresource": self.no_status_subresource, "plainOwners": self.plain_owners,
+        });
+        let sequence = match serde_json::from_value::<Sequence>(sequence) {
+            Ok(sequence) => sequence,
+            Err(error) => return Some(error.to_string()),
+        };
+        let (got, last_step) =
+            (sequence.play(&Setting::default()), sequence.steps.last().map_or(0.0, |it| it.at));
+        let is_right = (got.phase, got.steps_left) == (self.is, 0)
+            && self.evidence.as_ref().is_none_or(|it| got.evidence.as_ref() == Some(it))
+            && self.within.is_none_or(|within| got.seconds <= last_step + within + 0.001)
+            && self.says.as_ref().is_none_or(|says| got.text.contains(says))
+            && !got.text.contains("ExpressionError");
+        (!is_right).then(|| format!("{got:?}"))
+    }
+
+    /// What is wrong with the verdict that `kubectl op check` gives.
+    fn fault_when_saved(&self) -> Option<String> {
         let mut object = self.object.clone();
         object["metadata"]["name"] = "example".into();
         let (object, baseline) = (&object, &Baseline::of_saved(&object));
@@ -36,7 +93,7 @@ impl Example {
         let is_right = phase == self.is
             && self.says.as_ref().is_none_or(|says| texts.any(|text| text.contains(says)))
             && got.blockers.iter().all(|it| it.reason != "ExpressionError");
-        (!is_right).then(|| format!("{}: {phase}: {}", self.about, got.message))
+        (!is_right).then(|| format!("{phase}: {}", got.message))
     }
 }
 
@@ -45,16 +102,25 @@ fn fault(project: &Project, entry: &RuleEntry, examples: &[Example]) -> Option<S
     let rule = entry.rule(project);
     let is_judged = |it: &&Example| find(GroupKind::of(&it.object)).is_some_and(|found| ptr::eq(found, rule));
     let shown: Vec<_> = examples.iter().filter(is_judged).map(|it| it.is).collect();
-    let has_expression = [&entry.in_progress, &entry.failed, &entry.current].iter().any(|it| it.is_some());
+    let expressions = [
+        &entry.in_progress,
+        &entry.failed,
+        &entry.current,
+        &entry.waiting,
+        &entry.unconfirmed,
+        &entry.suspended,
+    ];
+    let says_more =
+        expressions.iter().any(|it| it.is_some()) || entry.trust_at_once.or(entry.ignore_owned).is_some();
     let needed = [
         (Phase::Succeeded, entry.on_write || entry.current.is_some()),
         (Phase::Failed, entry.failed.is_some()),
-        (Phase::Running, entry.in_progress.is_some()),
+        (Phase::Running, entry.in_progress.is_some() || entry.waiting.is_some()),
     ];
     let lacking = needed.iter().find(|(phase, is_needed)| *is_needed && !shown.contains(phase));
     let fault = match (rule, lacking) {
         (Rule::Broken(why), _) => why.clone(),
-        _ if entry.on_write == has_expression => "it takes either onWrite or expressions".into(),
+        _ if entry.on_write == says_more => "it takes either onWrite, or expressions and habits".into(),
         (_, Some((phase, _))) => format!("it has no example that is {phase}"),
         _ => return None,
     };
@@ -63,8 +129,9 @@ fn fault(project: &Project, entry: &RuleEntry, examples: &[Example]) -> Option<S
 
 #[test]
 fn every_rule_compiles_and_has_examples_that_get_their_verdict() {
-    let on_disk =
-        fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src/verdict/catalogue")).unwrap().count();
+    let folder =
+        env::var("CATALOGUE").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/src/verdict/catalogue").into());
+    let on_disk = fs::read_dir(folder).unwrap().count();
     assert_eq!(files().count(), on_disk, "touch src/verdict/catalogue.rs, so that cargo finds the new file");
     for (path, rules, _) in files() {
         serde_saphyr::from_str::<Project>(rules).unwrap_or_else(|error| panic!("{path:?}: {error}"));

@@ -127,7 +127,7 @@ fn every_generation_that_the_status_names_must_be_ours() {
 }
 
 #[test]
-fn ready_from_before_the_write_is_unconfirmed_after_five_seconds() {
+fn ready_from_before_the_write_is_at_best_unconfirmed() {
     let scene = resized(conditions(&["Ready=True"]));
     assert_eq!(scene.after(2).runs().recheck_after, Some(Duration::from_secs(3)));
     scene.after(5).succeeds(Evidence::Unconfirmed);
@@ -165,7 +165,7 @@ fn without_a_subresource_the_status_write_raises_the_generation() {
 fn a_tracked_write_may_have_been_observed_by_the_time_that_it_is_read() {
     let arrived = |status| {
         let object = merged(&widget(status), json!({"metadata": {"generation": 2}}));
-        Scene { baseline: Baseline::of_arrival(None, &object, true), ..Scene::saved(object) }
+        Scene { baseline: Baseline::of_arrival(None, &object, true), ..Scene::written(None, object, true) }
     };
     arrived(conditions(&["Ready=True@2"])).succeeds(Evidence::Generation);
     arrived(conditions(&["Stalled=True@2"])).fails();
@@ -195,9 +195,33 @@ fn a_given_rule_goes_by_kind_then_group_and_a_broken_one_blocks() {
 }
 
 #[test]
+fn the_time_of_the_write_is_that_of_the_spec_or_of_the_object_if_it_has_no_spec() {
+    let entry = |second, fields| json!({"time": format!("1970-01-01T00:00:0{second}Z"), "fieldsV1": fields});
+    let written_at = |entries: Value| {
+        let object = merged(&widget(Value::Null), json!({"metadata": {"managedFields": entries}}));
+        Scene::written(None, object, true).baseline.written_at
+    };
+    let finalizer = entry(5, json!({"f:metadata": {}}));
+    assert_eq!(written_at(json!([entry(3, json!({"f:spec": {}})), finalizer])), Some(3));
+    assert_eq!(written_at(json!([finalizer])), Some(5));
+}
+
+#[test]
+fn a_given_rule_that_only_describes_habits_leaves_the_catalogue_in_force() {
+    let rules = |spec| Rules::new([("mine".to_owned(), serde_json::from_value(spec).unwrap())]);
+    let habits = rules(json!({"group": "velero.io", "holdsData": false, "trustAtOnce": true}));
+    let backup = Scene::saved(object("velero.io/v1", "Backup", json!({"status": {"phase": "Failed"}})));
+    assert_eq!(backup.assess_by(&habits).outcome, Outcome::Failed(Reason::TargetFailed));
+    assert_eq!(habits.holds_data(GroupKind::of(&backup.object)), Some(false));
+    let of_apps = rules(json!({"group": "apps", "holdsData": false}));
+    assert_eq!(of_apps.holds_data(GroupKind { group: "apps", kind: "StatefulSet" }), None);
+}
+
+#[test]
 fn a_paused_object_is_ready_only_for_a_generation_that_it_names() {
     let paused =
-        Scene::edited(&widget(conditions(&["Ready=True"])), json!({"spec": {"paused": true}})).after(60);
+        Scene::edited(&widget(conditions(&["Ready=True"])), json!({"spec": {"paused": true, "size": 2}}))
+            .after(60);
     assert!(paused.blocked_by("Paused").contains("Accepted"));
     assert!(paused.status(json!({"checks": 2})).runs().deadline_held);
     paused.status(json!({"observedGeneration": 2})).succeeds(Evidence::Generation);
@@ -211,7 +235,7 @@ fn a_task_of_the_catalogue_has_no_progress_deadline_once_it_has_a_status() {
 }
 
 #[test]
-fn silence_is_unconfirmed_after_five_seconds_where_a_controller_may_refuse() {
+fn silence_is_unconfirmed_where_a_controller_may_refuse() {
     let scene = Scene::written(None, object("cilium.io/v2", "CiliumNetworkPolicy", json!({})), true);
     assert_eq!(scene.after(2).runs().recheck_after, Some(Duration::from_secs(3)));
     scene.runs_unblocked();

@@ -82,7 +82,7 @@ proptest! {
         prop_assert_eq!(assess_deletion(&after).outcome, Outcome::Running);
         for goal in goals(&after) {
             scene.goal = goal;
-            needs(&scene.case(), &scene.goal);
+            needs(&scene.case(), &scene.goal, &Rules::default());
             let assessment = scene.assess();
             prop_assert!((0.0..=1.0).contains(&assessment.fraction));
             prop_assert_eq!(assessment.fraction == 1.0, assessment.has_succeeded());

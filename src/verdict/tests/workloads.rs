@@ -167,7 +167,7 @@ fn blockers_come_from_the_new_pods_alone_and_alike_ones_are_merged() {
     ];
     let scene = with_sets(&new_image("Deployment")).status(counts(2, [3, 2, 0])).among(Related::Pod, &pods);
     assert!(scene.blocked_by("ImagePullBackOff").ends_with("(and 1 more like it)"));
-    let needs = needs(&scene.case(), &scene.goal);
+    let needs = needs(&scene.case(), &scene.goal, &Rules::default());
     assert!(needs.contains(&(Related::Event, Key::Uid("b".into()))));
     assert!(!needs.contains(&(Related::Event, Key::Uid("a".into()))));
 }

@@ -61,6 +61,9 @@ pub fn define_ledgers(cluster: &Cluster) {
     }});
     let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
     cluster.admin.request("POST", path).json(&definition).send().ok();
+    // The previous release refuses such a rule, and has no hold that it could lift.
+    let rule = trusted_at_once("faults.example.com");
+    cluster.admin.request("POST", "/apis/rules.kube-operations.dev/v1/readinessrules").json(&rule).send();
     eventually("Ledgers are served", || {
         ["", "/ledgers"]
             .iter()

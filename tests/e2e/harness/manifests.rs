@@ -65,6 +65,12 @@ pub fn secret(name: &str, string_data: Value) -> Value {
     object("v1", "Secret", name).with(json!({"stringData": string_data}))
 }
 
+/// A ReadinessRule that spares the kinds of a group the hold, for tests that are about something else.
+pub fn trusted_at_once(group: &str) -> Value {
+    object("rules.kube-operations.dev/v1", "ReadinessRule", group)
+        .spec(json!({"group": group, "trustAtOnce": true}))
+}
+
 /// The `apiVersion`, `kind` and `name` of a manifest, as `track`, `patch` and `delete` take them.
 pub fn reference(manifest: &Value) -> Value {
     json!({"apiVersion": manifest["apiVersion"], "kind": manifest["kind"], "name": manifest["metadata"]["name"]})

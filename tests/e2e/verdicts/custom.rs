@@ -5,6 +5,7 @@ const KIND: &str = "Gizmo";
 /// A definition costs the control plane dearly, so these tests share one.
 fn namespace() -> Namespace {
     let ns = Namespace::fresh();
+    ns.apply(&trusted_at_once("verdicts.example.com"));
     ns.settle(definition("verdicts.example.com", KIND));
     ns
 }
@@ -32,8 +33,6 @@ fn ready_for_an_older_generation_does_not_count() {
     ns.apply(&gizmo(1));
     ns.set_status(KIND, "a", condition("Ready", "True", 1));
     let op = ns.send(gizmo(2));
-    // Twice, to outlast the wait for status that names no generation.
-    ns.stays_running(&op);
     assert_eq!(ns.stays_running(&op)["status"]["targets"][0]["observedGeneration"], 1);
     ns.set_status(KIND, "a", condition("Ready", "True", 2));
     ns.succeeds(&op);
@@ -47,7 +46,7 @@ fn ready_that_names_no_generation_and_does_not_change_is_unconfirmed() {
     assert_eq!(evidence(&ns.succeeds(&created)), "Status");
     let start = std::time::Instant::now();
     assert_eq!(evidence(&ns.settle(gizmo(2))), "Unconfirmed");
-    assert!(start.elapsed().as_secs() >= 5);
+    assert!(start.elapsed().as_secs() >= 20);
 }
 
 #[test]

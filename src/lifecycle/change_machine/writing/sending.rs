@@ -37,7 +37,7 @@ impl Writing {
                 Some(intent) => {
                     target.object = intent.object;
                     self.write = Write::Read(target, IntentState::InDoubt);
-                    self.subscribe_if_short_lived(change);
+                    self.subscribe_for_brief_states(change);
                 }
             },
             Ok(None) => {
@@ -76,7 +76,7 @@ impl Writing {
             change.note_starting_point(&due);
             change.note_claim(&due, None);
         }
-        self.subscribe_if_short_lived(change);
+        self.subscribe_for_brief_states(change);
     }
 
     pub fn note_stored(&mut self) {
@@ -85,9 +85,12 @@ impl Writing {
         }
     }
 
-    /// A Job or a Pod can finish and be removed before a watch that is opened after the write would see it.
-    fn subscribe_if_short_lived(&mut self, change: &mut Change) {
-        if matches!(&*change.status().kind, "Job" | "Pod") {
+    /// A Job or a Pod can finish and be removed before a watch that is opened after the write would see it. An
+    /// operator can go unready and ready again as quickly, and its success is held back unless that was seen.
+    fn subscribe_for_brief_states(&mut self, change: &mut Change) {
+        let is_operated = !crate::k8s::is_built_in(crate::change::kind_of(change.status()).group)
+            && matches!(&self.write, Write::Read(target, _) if target.resource.has_status);
+        if is_operated || matches!(&*change.status().kind, "Job" | "Pod") {
             self.subscribe(change, Notice::AwaitsWatch);
         }
     }

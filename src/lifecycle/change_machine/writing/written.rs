@@ -129,6 +129,7 @@ impl Writing {
             .into_iter()
             .for_each(|old| change.note_replaced_state(old));
         change.note_manifest(action, before, after);
+        let baseline = baseline.written_by(after, change.now.wall);
         change.aim_at(after, Aim::Realized { baseline, footprint });
         let status = change.status_mut();
         (status.changed_fields, status.images) = (changed_fields, change::changed_images(before, written));
