@@ -5,6 +5,7 @@
 use std::{thread, time::Duration};
 
 use super::*;
+use crate::faults::caller::Door;
 
 const GROUP: &str = "habits.example.com";
 
@@ -199,4 +200,27 @@ fn a_cluster_scoped_object_is_judged_by_its_workloads_in_any_namespace() {
     ns.patch_strategic("Deployment", "agent", deployment("agent").image(IMAGE_1));
     ns.succeeds(&op);
     ns.delete("Platform", &ns.name);
+}
+
+#[test]
+fn a_thousand_running_targets_share_one_watch_for_each_kind() {
+    let cluster = Cluster::private(Setup { replicas: 0, ..Setup::default() });
+    let replica = cluster.server().start_replica(Setup::default().replica()).unwrap();
+    cluster.server().wait_until_served().unwrap();
+    let (ns, door) = (cluster.namespace(), Door::replica(&cluster, &replica));
+    ["App", "AppRevision"].iter().for_each(|kind| define(&ns, GROUP, kind, "Namespaced", &["v1"]));
+
+    let apps = (0..1000).map(|number| json!({"apply": custom("App", &format!("app-{number}"))}));
+    let op = ns.submit(json!({"changes": Vec::from_iter(apps)}));
+    let are_all_running = |op: &Value| {
+        op["status"]["targets"].as_array().unwrap().iter().all(|it| it["message"] == "it has no status yet")
+    };
+    ns.until(&op, "all are watched", are_all_running);
+    for (name, habits) in [("app-0", &[][..]), ("app-1", &[OwnsThroughAnother])] {
+        let workload =
+            Operator { ns: &ns, name: name.into(), habits }.run(&ns.get("App", name), "a", MISSING_IMAGE);
+        ns.until(&op, "its pod is a blocker", |op| op["status"]["blockers"].to_string().contains(&workload));
+    }
+    // The kinds are App, AppRevision, Deployment, ReplicaSet, StatefulSet, DaemonSet, Pod and Event.
+    eventually("each kind has one watch", || door.metric("watches") == 8.0);
 }
