@@ -12,8 +12,14 @@ rules:
 # That copy drops empty values and adds some, so each pair is compared both ways with those left out.
 # The source that a sourceHydrator stands for is not compared.
 # A sync stays Running through its retries. After them, autoSync in appcontroller.go does not try it again.
+# Suspended health means that a resource waits for an outside event. A Rollout goes on by itself or when it is promoted,
+# whereas a CronJob may be suspended for good.
 - group: argoproj.io
   kinds: [Application]
+  waiting: >-
+    status.?health.?status.orValue('') == 'Suspended' && status.?sync.?status.orValue('') == 'Synced' &&
+    status.?resources.orValue([]).exists(r, r.?kind.orValue('') == 'Rollout') &&
+    status.?operationState.?phase.orValue('') in ['Running', 'Succeeded']
   inProgress: >-
     status.?operationState.?phase.orValue('') in ['Running', 'Terminating'] ||
     'argocd.argoproj.io/refresh' in metadata.?annotations.orValue({}) ||
@@ -112,3 +118,41 @@ deletion:
   object: {apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet,
     status: {conditions: [{type: ErrorOccurred, status: "True", reason: ApplicationValidationError,
     message: no such project}]}}
+- about: Its canary is in a pause
+  is: Running
+  object: {apiVersion: argoproj.io/v1alpha1, kind: Application,
+    status: {health: {status: Suspended}, sync: {status: Synced}, operationState: {phase: Succeeded},
+    resources: [{group: argoproj.io, kind: Rollout, name: web}]}}
+# A refresh writes the comparison and the health together, and starts the sync. The end of the sync asks for another
+# refresh (appcontroller.go). An Application is not the owner of what it deploys.
+- about: A new revision, from a repository that is slow to answer
+  noStatusSubresource: true
+  object: &application
+    apiVersion: argoproj.io/v1alpha1
+    kind: Application
+    spec: {source: {repoURL: r, targetRevision: v1}, syncPolicy: {automated: {prune: true}}}
+    status: {health: {status: Healthy}, operationState: {phase: Succeeded},
+      sync: {status: Synced, revision: 41ab, comparedTo: {source: {repoURL: r, targetRevision: v1}}}}
+  write: &revision {spec: {source: {targetRevision: v2}}}
+  steps:
+  - &compared {at: 30, status: {sync: {status: OutOfSync, revision: 9f2c, comparedTo: {source: {targetRevision: v2}}}}}
+  - &syncing {at: 31, status: {operationState: {phase: Running,
+    syncResult: {revision: 9f2c, source: {repoURL: r, targetRevision: v2}}}}}
+  - {at: 33, status: {operationState: {phase: Succeeded}}}
+  - {at: 34, status: {sync: {status: Synced}, health: {status: Progressing}}}
+  - {at: 70, status: {health: {status: Healthy}}}
+  is: Succeeded
+  evidence: Status
+  within: 0
+# A sync stays Running while it is retried (appcontroller.go).
+- about: A new revision that the cluster refuses
+  noStatusSubresource: true
+  object: *application
+  write: *revision
+  steps:
+  - *compared
+  - *syncing
+  - {at: 33, status: {operationState: {retryCount: 1, message: "quota exceeded. Retrying attempt #1"}}}
+  - {at: 340, status: {operationState: {phase: Failed, retryCount: 5, message: quota exceeded (retried 5 times).}}}
+  is: Failed
+  says: quota exceeded

@@ -2,12 +2,17 @@ project: Config Connector
 version: "0196744082"
 sources:
 - GoogleCloudPlatform/k8s-config-connector/operator/pkg/apis/core/v1beta1/configconnectorcontext_types.go
+- GoogleCloudPlatform/k8s-config-connector/pkg/controller/tf/controller.go
 - GoogleCloudPlatform/k8s-config-connector/pkg/k8s/constants.go
 rules:
 # The rest of the status is in Google's words, where TERMINATED may be just as asked.
 # The operator's own kinds have a flag in place of a condition.
+# The controller waits for Google's operation, however long it takes, and Ready is Updating meanwhile (controller.go).
 - group: "*.cnrm.cloud.google.com"
   kinds: ["*"]
+  waiting: >-
+    status.?conditions.orValue([]).exists(c,
+    c.type == 'Ready' && c.status == 'False' && c.?reason.orValue('') == 'Updating')
   current: >-
     status.?healthy.orValue(false) == true ||
     status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True')
@@ -59,3 +64,30 @@ deletion:
     apiVersion: core.cnrm.cloud.google.com/v1beta1
     kind: ConfigConnectorContext
     status: {healthy: false, errors: [wrong mode]}
+- about: Google is at work
+  is: Running
+  object:
+    apiVersion: sql.cnrm.cloud.google.com/v1beta1
+    kind: SQLInstance
+    status: {conditions: [{type: Ready, status: "False", reason: Updating}]}
+# The status is written before the change is applied, and again with the result (sync in controller.go).
+- about: An update takes longer than the progress deadline
+  object: &instance
+    apiVersion: compute.cnrm.cloud.google.com/v1beta1
+    kind: ComputeInstance
+    spec: {machineType: e2-small}
+    status: {observedGeneration: 1, conditions: [{type: Ready, status: "True", reason: UpToDate}]}
+  write: &larger {spec: {machineType: e2-standard-32}}
+  steps:
+  - &applying {at: 1, status: {observedGeneration: 2, conditions: [{type: Ready, status: "False", reason: Updating}]}}
+  - {at: 900, status: {conditions: [{type: Ready, status: "True", reason: UpToDate}]}}
+  is: Succeeded
+  evidence: Generation
+- about: An update that Google refuses
+  object: *instance
+  write: *larger
+  steps:
+  - *applying
+  - {at: 30, status: {conditions: [{type: Ready, status: "False", reason: UpdateFailed, message: quota exceeded}]}}
+  is: Running
+  says: quota exceeded

@@ -1,14 +1,19 @@
 project: Crossplane
-version: "0a16180ef5"
+version: "2d040d2daf"
 sources:
+- crossplane/crossplane-runtime/apis/common/condition.go
+- crossplane/crossplane-runtime/pkg/reconciler/managed/reconciler.go
+- crossplane/crossplane-runtime/pkg/reconciler/providerconfig/reconciler.go
 - crossplane/crossplane/apis/apiextensions/v1/conditions.go
 - crossplane/crossplane/apis/ops/v1alpha1/conditions.go
 - crossplane/crossplane/apis/pkg/v1/conditions.go
 - crossplane/crossplane/internal/controller/ops/cronoperation/reconciler.go
 - crossplane/crossplane/internal/controller/ops/operation/reconciler.go
-- crossplane/crossplane-runtime/apis/common/condition.go
-- crossplane/crossplane-runtime/pkg/reconciler/managed/reconciler.go
-- crossplane/crossplane-runtime/pkg/reconciler/providerconfig/reconciler.go
+- crossplane/crossplane/internal/controller/pkg/manager/reconciler.go
+- crossplane/crossplane/internal/controller/pkg/runtime/runtime.go
+- crossplane/crossplane/internal/controller/pkg/runtime/runtime_provider.go
+- crossplane/upjet/pkg/controller/api.go
+- crossplane/upjet/pkg/controller/external_async_tfpluginsdk.go
 - crossplane/upjet/pkg/resource/conditions.go
 rules:
 - group: apiextensions.crossplane.io
@@ -24,10 +29,18 @@ rules:
 - group: "*.upbound.io"
   kinds: [ProviderConfig, ClusterProviderConfig]
   onWrite: true
-# A managed resource stays Ready while an update is under way, or has gone wrong.
+# A managed resource stays Ready while an update is under way, or has gone wrong. Synced takes the new generation as
+# soon as the update is requested (managed/reconciler.go), and most providers say nothing when it ends well.
+# The cloud may take any time to create a resource. A creation that fails turns a second condition False.
 # After a creation with an unknown result, the managed reconciler refuses to go on until an annotation is removed.
 - group: "*.crossplane.io"
   kinds: ["*"]
+  waiting: &at-work >-
+    has(spec.forProvider) && status.?conditions.orValue([]).exists(c, c.type == 'Synced' && c.status == 'True') &&
+    status.conditions.exists(c, c.?reason.orValue('') in ['Creating', 'Ongoing']) &&
+    status.conditions.all(c, c.status == 'True' || c.?reason.orValue('') in ['Creating', 'Ongoing'])
+  unconfirmed: &only-requested >-
+    status.?conditions.orValue([]).exists(c, c.type == 'Synced' && c.?reason.orValue('') == 'ReconcileSuccess')
   inProgress: &updating >-
     status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True') &&
     status.conditions.exists(c, c.status == 'False' && (c.type in ['AsyncOperation', 'LastAsyncOperation'] ||
@@ -37,6 +50,8 @@ rules:
     c.?message.orValue('').startsWith('cannot determine creation result'))
 - group: "*.upbound.io"
   kinds: ["*"]
+  waiting: *at-work
+  unconfirmed: *only-requested
   inProgress: *updating
   failed: *lost
 # Installed says only that the revision is the active one.
@@ -113,7 +128,7 @@ deletion:
     apiVersion: s3.aws.upbound.io/v1beta1
     kind: Bucket
     status: {conditions: [{type: Synced, status: "True", reason: ReconcileSuccess}]}
-- about: An update runs in the background
+- about: An update runs in the background, which only a provider that runs the Terraform CLI reports
   is: Running
   object:
     apiVersion: s3.aws.upbound.io/v1beta1
@@ -203,3 +218,78 @@ deletion:
     apiVersion: ops.crossplane.io/v1alpha1
     kind: CronOperation
     status: {conditions: [{type: Scheduling, status: "False", reason: ScheduleInvalid}]}
+- about: A provider of the community is creating a database
+  is: Running
+  object:
+    apiVersion: rds.aws.crossplane.io/v1alpha1
+    kind: DBInstance
+    spec: {forProvider: {engine: postgres}}
+    status: {conditions: [{type: Ready, status: "False", reason: Creating},
+      {type: Synced, status: "True", reason: ReconcileSuccess}]}
+# Update returns as soon as it has started the work (external_async_tfpluginsdk.go), and the reconciler then marks the
+# generation as synced (managed/reconciler.go). After a success, the callback changes no condition (api.go).
+- about: An update in the background looks the same before and after it ends
+  object: &database
+    apiVersion: rds.aws.upbound.io/v1beta1
+    kind: Instance
+    spec: {forProvider: {instanceClass: db.t4g.small}}
+    status: {conditions: [{type: Ready, status: "True", reason: Available},
+      {type: Synced, status: "True", reason: ReconcileSuccess, observedGeneration: 1},
+      {type: LastAsyncOperation, status: "True", reason: Success}]}
+  write: {spec: {forProvider: {instanceClass: db.t4g.large}}}
+  steps:
+  - &requested {at: 1, event: UpdatedExternalResource,
+    status: {conditions: [{type: Synced, status: "True", reason: ReconcileSuccess, observedGeneration: 2}]}}
+  is: Succeeded
+  evidence: Unconfirmed
+# The callback of a failure writes both conditions, with no generation (api.go).
+- about: The cloud refuses an update after its generation was marked as synced
+  object: *database
+  write: {spec: {forProvider: {instanceClass: db.t4g.huge}}}
+  steps:
+  - *requested
+  - at: 12
+    status: {conditions: [{type: Synced, status: "False", reason: ReconcileError, message: invalid instance class},
+      {type: LastAsyncOperation, status: "False", reason: AsyncUpdateFailure, message: invalid instance class}]}
+  is: Running
+  says: invalid instance class
+# The reconciler marks a creation that was requested as Creating and synced (managed/reconciler.go).
+- about: A database takes longer to create than the progress deadline
+  object: {apiVersion: rds.aws.upbound.io/v1beta1, kind: Instance, spec: {forProvider: {instanceClass: db.t4g.small}}}
+  steps:
+  - at: 1
+    status: {conditions: [{type: Ready, status: "False", reason: Creating, observedGeneration: 1},
+      {type: Synced, status: "True", reason: ReconcileSuccess, observedGeneration: 1}]}
+  - {at: 900, status: {conditions: [{type: LastAsyncOperation, status: "True", reason: Success}]}}
+  - {at: 901, status: {conditions: [{type: Ready, status: "True", reason: Available}]}}
+  is: Succeeded
+# A package controls its revisions, and takes its health from the newest (manager/reconciler.go). A revision controls
+# its Deployment (runtime.go), which is deleted once the revision is inactive (runtime_provider.go).
+- about: A new version of a provider
+  object: &provider
+    apiVersion: pkg.crossplane.io/v1
+    kind: Provider
+    spec: {package: "provider-aws-s3:v1"}
+    status: {conditions: [{type: Installed, status: "True", reason: ActivePackageRevision, observedGeneration: 1},
+      {type: Healthy, status: "True", reason: HealthyPackageRevision, observedGeneration: 1}]}
+  owns: {ProviderRevision/v1/Deployment/v1: ready}
+  write: {spec: {package: "provider-aws-s3:v2"}}
+  steps:
+  - &revised
+    at: 3
+    status: {conditions: [{type: Installed, status: "True", reason: ActivePackageRevision, observedGeneration: 2},
+      {type: Healthy, status: "False", reason: UnhealthyPackageRevision, observedGeneration: 2}]}
+  - &replaced {at: 6, owns: {ProviderRevision/v1/Deployment/v1: gone, ProviderRevision/v2/Deployment/v2: rolling}}
+  - {at: 30, owns: {ProviderRevision/v2/Deployment/v2: ready}}
+  - {at: 31,
+    status: {conditions: [{type: Healthy, status: "True", reason: HealthyPackageRevision, observedGeneration: 2}]}}
+  is: Succeeded
+  evidence: Generation
+  within: 0
+- about: A new version of a provider that does not start
+  object: *provider
+  owns: {ProviderRevision/v1/Deployment/v1: ready}
+  write: {spec: {package: "provider-aws-s3:v2"}}
+  steps: [*revised, *replaced, {at: 20, owns: {ProviderRevision/v2/Deployment/v2: CrashLoopBackOff}}]
+  is: Running
+  says: CrashLoopBackOff

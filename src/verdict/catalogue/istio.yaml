@@ -1,9 +1,11 @@
 project: Istio
 version: "173570d261"
 sources:
+- istio/api/extensions/v1alpha1/traffic_extension.proto
 - istio/api/meta/v1alpha1/status.proto
-- istio/istio/pilot/pkg/model/service.go
 - istio/istio.io/content/en/docs/reference/config/config-status/index.md
+- istio/istio/pilot/pkg/model/service.go
+- istio/istio/pilot/pkg/serviceregistry/ambient/policies.go
 rules:
 # Only the analyzer writes a status for these. It is off by default, and its findings are advice.
 - group: networking.istio.io
@@ -16,7 +18,7 @@ rules:
   kinds: [Telemetry]
   onWrite: true
 - group: extensions.istio.io
-  kinds: [WasmPlugin]
+  kinds: [WasmPlugin, TrafficExtension]
   onWrite: true
 # Only an ambient mesh reports on these two, so silence has to count as consent.
 - group: networking.istio.io
@@ -95,3 +97,30 @@ deletion:
         status: "True"
         reason: UnsupportedValue
         message: ztunnel does not support HTTP attributes
+# Its definition has a status subresource (traffic_extension.proto).
+- about: A new extension gets no status
+  object: {apiVersion: extensions.istio.io/v1alpha1, kind: TrafficExtension, spec: {wasm: {url: "oci://filter:1"}}}
+  steps: []
+  is: Succeeded
+  evidence: Write
+# The condition is computed from the policy, and names its generation (policies.go, service.go).
+- about: A policy is moved to another waypoint
+  object: &policy
+    apiVersion: security.istio.io/v1
+    kind: AuthorizationPolicy
+    spec: {targetRefs: [{kind: Service, name: cart}]}
+    status: {conditions: [{type: WaypointAccepted, status: "True", reason: Accepted, observedGeneration: "1"}]}
+  write: {spec: {targetRefs: [{kind: Service, name: orders}]}}
+  steps:
+  - {at: 1, status: {conditions: [{type: WaypointAccepted, status: "True", reason: Accepted, observedGeneration: "2"}]}}
+  is: Succeeded
+  evidence: Generation
+- about: A policy is moved to a Service that has no waypoint
+  object: *policy
+  write: {spec: {targetRefs: [{kind: Service, name: search}]}}
+  steps:
+  - at: 1
+    status: {conditions: [{type: WaypointAccepted, status: "False", reason: AncestorNotBound, observedGeneration: "2",
+      message: Service shop/search is not bound to a waypoint}]}
+  is: Running
+  says: not bound to a waypoint

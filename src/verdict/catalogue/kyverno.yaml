@@ -74,3 +74,26 @@ rules:
   is: Succeeded
   object: {apiVersion: kyverno.io/v2alpha1, kind: GlobalContextEntry, spec: {apiCall: {urlPath: /version}},
     status: {lastRefreshTime: "2026-01-05T10:00:00Z"}}
+# The conditions name no generation, and the status is written only if it differs (controller.go, vpol.go).
+- about: A new expression leaves the status as it is
+  object: &policy
+    apiVersion: policies.kyverno.io/v1alpha1
+    kind: ValidatingPolicy
+    spec: {validations: [{expression: has(object.metadata.labels)}],
+      matchConstraints: {resourceRules: [{resources: [services]}]}}
+    status: {conditionStatus: {ready: true,
+      conditions: [{type: WebhookConfigured, status: "True"}, {type: RBACPermissionsGranted, status: "True"}]}}
+  write: {spec: {validations: [{expression: has(object.metadata.annotations)}]}}
+  steps: []
+  is: Succeeded
+  evidence: Unconfirmed
+# The controller asks whether it may get, list and watch each resource, and then writes the status (controller.go).
+- about: A policy is widened to a resource that Kyverno may not read
+  object: *policy
+  write: {spec: {matchConstraints: {resourceRules: [{resources: [services, secrets]}]}}}
+  steps:
+  - at: 8
+    status: {conditionStatus: {ready: false, conditions: [{type: WebhookConfigured, status: "True"},
+      {type: RBACPermissionsGranted, status: "False", message: missing permissions}]}}
+  is: Running
+  says: missing permissions

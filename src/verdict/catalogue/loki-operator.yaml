@@ -13,14 +13,10 @@ rules:
 - group: loki.grafana.com
   kinds: [AlertingRule, RecordingRule, RulerConfig]
   onWrite: true
-# Ready means that no pod is pending or has failed, which also holds before there are any.
+# The controller does not act on a stack that is unmanaged, and leaves its status as it is.
 - group: loki.grafana.com
   kinds: [LokiStack]
-  inProgress: >-
-    spec.?managementState.orValue('Managed') != 'Managed' ||
-    status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'True') &&
-    !['distributor', 'ingester', 'querier'].all(part, part in status.?components.orValue({}) &&
-    status.components[part].exists(state, size(status.components[part][state]) > 0))
+  inProgress: spec.?managementState.orValue('Managed') != 'Managed'
   quote: [spec.managementState]
 deletion:
 # The logs that are not yet in object storage are in its claims.
@@ -39,10 +35,16 @@ deletion:
       conditions: [{type: Warning, status: "True", reason: StorageNeedsSchemaUpdate},
         {type: Ready, status: "True", reason: ReadyComponents},
         {type: Pending, status: "False", reason: PendingComponents}]}}
+# Ready means that no pod is pending or has failed, which also holds before there are any. A stack controls its
+# workloads.
 - about: A new stack is Ready before it has pods
+  object: {apiVersion: loki.grafana.com/v1, kind: LokiStack, spec: {managementState: Managed}}
+  steps:
+  - {at: 1, owns: {Deployment/distributor: rolling, StatefulSet/ingester: rolling}}
+  - {at: 2, status: {components: {distributor: {Ready: []}}, conditions: [{type: Ready, status: "True"}]}}
+  - {at: 10, owns: {Deployment/distributor: ready, StatefulSet/ingester: Unschedulable}}
   is: Running
-  object: {apiVersion: loki.grafana.com/v1, kind: LokiStack,
-    status: {components: {distributor: {Ready: []}}, conditions: [{type: Ready, status: "True"}]}}
+  says: Unschedulable
 - about: A failed pod may be replaced
   is: Running
   says: FailedComponents

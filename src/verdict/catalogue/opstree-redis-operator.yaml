@@ -8,7 +8,7 @@ sources:
 - OT-CONTAINER-KIT/redis-operator/internal/controller/common/skip_reconcile.go
 - OT-CONTAINER-KIT/redis-operator/internal/controller/redis/redis_controller.go
 rules:
-# These two have an empty status, so nothing can be said of their pods. A state counts if there ever is one.
+# These two have an empty status, so only what they own tells of their pods. A state counts if there ever is one.
 - group: redis.redis.opstreelabs.in
   kinds: [Redis, RedisSentinel]
   awaitRefusal: true

@@ -9,6 +9,7 @@ rules:
 # The state compares ready pods with those that exist, not with the spec. To pause it is to stop its pods.
 - group: pgv2.percona.com
   kinds: [PerconaPGCluster]
+  suspended: status.?state.orValue('') == 'paused'
   inProgress: spec.?unmanaged.orValue(false)
   current: >-
     spec.?pause.orValue(false) ? status.?state.orValue('') == 'paused'
@@ -61,3 +62,8 @@ deletion:
   is: Failed
   object: {apiVersion: pgv2.percona.com/v2, kind: PerconaPGUpgrade,
     status: {conditions: [{type: Succeeded, status: "False", reason: PGUpgradeFailed}]}}
+- about: A pause is done only when the pods have stopped
+  object: {apiVersion: pgv2.percona.com/v2, kind: PerconaPGCluster, spec: {pause: false}, status: {state: ready}}
+  write: {spec: {pause: true}}
+  steps: [{at: 1, status: {state: stopping}}, {at: 40, status: {state: paused}}]
+  is: Succeeded

@@ -10,6 +10,7 @@ rules:
 # Its conditions are a history in which all stay True. To pause it is to stop its pods.
 - group: psmdb.percona.com
   kinds: [PerconaServerMongoDB]
+  suspended: status.?state.orValue('') == 'paused'
   current: >-
     status.?state.orValue('') == (spec.?pause.orValue(false) ? 'paused' : 'ready')
 # Both controllers return at once for the state error.
@@ -54,3 +55,8 @@ deletion:
   says: no such bucket
   object: {apiVersion: psmdb.percona.com/v1, kind: PerconaServerMongoDBBackup,
     status: {state: error, error: no such bucket}}
+- about: A pause is done only when the pods have stopped
+  object: {apiVersion: psmdb.percona.com/v1, kind: PerconaServerMongoDB, spec: {pause: false}, status: {state: ready}}
+  write: {spec: {pause: true}}
+  steps: [{at: 1, status: {state: stopping}}, {at: 40, status: {state: paused}}]
+  is: Succeeded

@@ -9,6 +9,7 @@ rules:
 # Its conditions are a history in which all stay True. To pause it is to stop its pods.
 - group: pxc.percona.com
   kinds: [PerconaXtraDBCluster]
+  suspended: status.?state.orValue('') == 'paused'
   current: >-
     status.?state.orValue('') == (spec.?pause.orValue(false) ? 'paused' : 'ready')
   quote: [status.message.0]
@@ -56,3 +57,8 @@ deletion:
   says: exceeded wait limit
   object: {apiVersion: pxc.percona.com/v1, kind: PerconaXtraDBClusterRestore,
     status: {state: Failed, comments: "restart cluster: exceeded wait limit"}}
+- about: A pause is done only when the pods have stopped
+  object: {apiVersion: pxc.percona.com/v1, kind: PerconaXtraDBCluster, spec: {pause: false}, status: {state: ready}}
+  write: {spec: {pause: true}}
+  steps: [{at: 1, status: {state: stopping}}, {at: 40, status: {state: paused}}]
+  is: Succeeded

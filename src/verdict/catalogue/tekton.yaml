@@ -17,12 +17,6 @@ rules:
   kinds: [PipelineRun, TaskRun, CustomRun]
   isTask: true
   failed: status.?conditions.orValue([]).exists(c, c.type == 'Succeeded' && c.status == 'False')
-# Ready is already True while the new Deployment has no conditions to copy.
-- group: triggers.tekton.dev
-  kinds: [EventListener]
-  inProgress: >-
-    status.?conditions.orValue([]).exists(c, c.type == 'Deployment' && c.status == 'True') &&
-    !status.conditions.exists(c, c.type == 'Available')
 # Its controller reports nothing but the address.
 - group: triggers.tekton.dev
   kinds: [Interceptor, ClusterInterceptor]
@@ -61,11 +55,17 @@ deletion:
 - about: A binding is only data
   is: Succeeded
   object: {apiVersion: triggers.tekton.dev/v1beta1, kind: TriggerBinding, spec: {params: [{name: a, value: b}]}}
-- about: A listener whose Deployment has only just been created
-  is: Running
-  object: {apiVersion: triggers.tekton.dev/v1beta1, kind: EventListener,
+# Ready is already True while the new Deployment, which the listener controls, has no conditions to copy.
+- about: A new listener whose pod cannot start
+  object: {apiVersion: triggers.tekton.dev/v1beta1, kind: EventListener, spec: {serviceAccountName: ci}}
+  steps:
+  - at: 0.2
+    owns: {Deployment/el-ci: rolling}
     status: {conditions: [{type: Deployment, status: "True"}, {type: Service, status: "True"},
-    {type: Ready, status: "True"}]}}
+      {type: Ready, status: "True"}]}
+  - {at: 10, owns: {Deployment/el-ci: CrashLoopBackOff}}
+  is: Running
+  says: CrashLoopBackOff
 - about: A listener that is up
   is: Succeeded
   object: {apiVersion: triggers.tekton.dev/v1beta1, kind: EventListener,

@@ -1,11 +1,12 @@
 project: Velero
-version: "56f93393d8"
+version: "d30d389b56"
 sources:
 - vmware-tanzu/velero/pkg/apis/velero/v1/backup_types.go
-- vmware-tanzu/velero/pkg/apis/velero/v1/restore_types.go
 - vmware-tanzu/velero/pkg/apis/velero/v1/backupstoragelocation_types.go
-- vmware-tanzu/velero/pkg/apis/velero/v1/volume_snapshot_location_type.go
 - vmware-tanzu/velero/pkg/apis/velero/v1/delete_backup_request_types.go
+- vmware-tanzu/velero/pkg/apis/velero/v1/restore_types.go
+- vmware-tanzu/velero/pkg/apis/velero/v1/volume_snapshot_location_type.go
+- vmware-tanzu/velero/pkg/controller/backup_storage_location_controller.go
 - vmware-tanzu/velero/pkg/controller/schedule_controller.go
 rules:
 # The types call each of these phases the end of the run.
@@ -88,3 +89,43 @@ deletion:
 - about: No one checks a place for snapshots
   is: Succeeded
   object: {apiVersion: velero.io/v1, kind: VolumeSnapshotLocation, spec: {provider: aws}}
+# A new spec is validated at once. A success changes only the time (backup_storage_location_controller.go).
+- about: Another bucket
+  noStatusSubresource: true
+  object: &location
+    apiVersion: velero.io/v1
+    kind: BackupStorageLocation
+    spec: {objectStorage: {bucket: old}}
+    status: {phase: Available, lastValidationTime: "2026-01-05T10:00:00Z"}
+  write: {spec: {objectStorage: {bucket: new}}}
+  steps: [{at: 1, status: {lastValidationTime: "2026-01-05T10:00:31Z"}}]
+  is: Succeeded
+  evidence: Unconfirmed
+- about: A bucket that does not exist
+  noStatusSubresource: true
+  object: *location
+  write: {spec: {objectStorage: {bucket: typo}}}
+  steps: [{at: 8, status: {phase: Unavailable, message: NoSuchBucket, lastValidationTime: "2026-01-05T10:00:38Z"}}]
+  is: Running
+  says: NoSuchBucket
+# Each pass parses the expression again, and writes the phase if it differs (schedule_controller.go).
+- about: A bad cron expression is mended
+  noStatusSubresource: true
+  object: {apiVersion: velero.io/v1, kind: Schedule, spec: {schedule: nightly},
+    status: {phase: FailedValidation, validationErrors: [invalid schedule]}}
+  write: {spec: {schedule: 0 3 * * *}}
+  steps: [{at: 0.2, status: {phase: Enabled, validationErrors: null}}]
+  is: Succeeded
+  evidence: Status
+- about: A good cron expression is broken
+  noStatusSubresource: true
+  object: {apiVersion: velero.io/v1, kind: Schedule, spec: {schedule: 0 3 * * *}, status: {phase: Enabled}}
+  write: {spec: {schedule: nightly}}
+  steps: [{at: 0.2, status: {phase: FailedValidation, validationErrors: [invalid schedule]}}]
+  is: Failed
+  says: invalid schedule
+- about: A new location is not mere configuration, though it has no status subresource
+  noStatusSubresource: true
+  object: {apiVersion: velero.io/v1, kind: BackupStorageLocation, spec: {objectStorage: {bucket: new}}}
+  steps: [{at: 30, status: {phase: Available}}]
+  is: Succeeded
