@@ -1,6 +1,7 @@
 project: OpenTelemetry Operator
-version: "d93707a7ed"
+version: "be8944414a"
 sources:
+- open-telemetry/opentelemetry-operator/internal/controllers/common.go
 - open-telemetry/opentelemetry-operator/internal/status/collector/collector.go
 - open-telemetry/opentelemetry-operator/internal/status/collector/handle.go
 - open-telemetry/opentelemetry-operator/internal/status/instrumentation/handle.go
@@ -27,9 +28,11 @@ rules:
     n[1] == spec.?replicas.orValue(1)))
   quote: [status.scale.statusReplicas, spec.managementState]
 # The operator writes a version once it has applied the workload, and says nothing of the pods.
+# For an image of the user's own choice it writes no version, and so no status at all.
 - group: opentelemetry.io
   kinds: [TargetAllocator, OpAMPBridge]
-  current: has(status.version) && spec.?managementState.orValue('') != 'unmanaged'
+  awaitRefusal: true
+  current: (has(status.version) || has(spec.image)) && spec.?managementState.orValue('') != 'unmanaged'
 deletion:
 # These store nothing. A collector is left out, since it can own the claims of its queues (statefulset.go).
 - group: opentelemetry.io
@@ -85,3 +88,48 @@ deletion:
 - about: Instrumentation is read when a pod is created
   is: Succeeded
   object: {apiVersion: opentelemetry.io/v1alpha1, kind: Instrumentation, spec: {propagators: [baggage]}}
+# A collector controls its workload (common.go). The pass that updates it writes Ready for the new generation
+# (collector/handle.go), with the workload's old counts (collector.go).
+- about: A new configuration
+  object: &collector {apiVersion: opentelemetry.io/v1beta1, kind: OpenTelemetryCollector,
+    spec: {mode: deployment, replicas: 1},
+    status: {observedGeneration: 1, scale: {replicas: 1, statusReplicas: 1/1},
+      conditions: [{type: Ready, status: "True", reason: Reconciled, observedGeneration: 1}]}}
+  owns: {Deployment/collector: ready}
+  write: {spec: {config: {exporters: {debug: {verbosity: detailed}}}}}
+  steps:
+  - {at: 0.2, owns: {Deployment/collector: rolling}, status: &stamped {observedGeneration: 2,
+      conditions: [{type: Ready, status: "True", reason: Reconciled, observedGeneration: 2}]}}
+  - {at: 0.5, status: {scale: {replicas: 2, statusReplicas: 1/2}}}
+  - {at: 12, owns: {Deployment/collector: ready}}
+  - {at: 12.2, status: {scale: {replicas: 1, statusReplicas: 1/1}}}
+  is: Succeeded
+  evidence: Generation
+  within: 5
+- about: The old counts are stamped with the generation of a configuration that the collector refuses
+  object: {apiVersion: opentelemetry.io/v1beta1, kind: OpenTelemetryCollector, spec: {mode: daemonset},
+    status: {observedGeneration: 1, scale: {replicas: 1, statusReplicas: 1/1},
+      conditions: [{type: Ready, status: "True", reason: Reconciled, observedGeneration: 1}]}}
+  owns: {DaemonSet/collector: ready}
+  write: {spec: {config: {exporters: {unknown: {}}}}}
+  steps:
+  - {at: 0.2, owns: {DaemonSet/collector: rolling}, status: *stamped}
+  - {at: 7, status: {scale: {statusReplicas: 0/1}}}
+  - {at: 15, owns: {DaemonSet/collector: CrashLoopBackOff}}
+  is: Running
+  says: CrashLoopBackOff
+- about: A new target allocator with its own image gets no status
+  object: &allocator {apiVersion: opentelemetry.io/v1alpha1, kind: TargetAllocator, spec: {image: "allocator:1"}}
+  steps:
+  - {at: 0.2, owns: {Deployment/allocator: rolling}}
+  - {at: 15, owns: {Deployment/allocator: ready}}
+  is: Succeeded
+- about: Only its pod shows that a target allocator's image does not exist
+  object: *allocator
+  owns: {Deployment/allocator: ready}
+  write: {spec: {image: "allocator:missing"}}
+  steps:
+  - {at: 0.2, owns: {Deployment/allocator: rolling}}
+  - {at: 8, owns: {Deployment/allocator: ImagePullBackOff}}
+  is: Running
+  says: ImagePullBackOff

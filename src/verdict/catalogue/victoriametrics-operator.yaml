@@ -1,9 +1,16 @@
 project: VictoriaMetrics Operator
-version: "0ffeba07e8"
+version: "d0d258c86b"
 sources:
+- VictoriaMetrics/operator/api/operator/v1beta1/vmagent_types.go
 - VictoriaMetrics/operator/api/operator/v1beta1/vmextra_types.go
 - VictoriaMetrics/operator/internal/controller/operator/controllers.go
+- VictoriaMetrics/operator/internal/controller/operator/factory/reconcile/deploy.go
 - VictoriaMetrics/operator/internal/controller/operator/factory/reconcile/status.go
+rules:
+# The operator acknowledges a pause in the status (controllers.go).
+- group: operator.victoriametrics.com
+  kinds: ["*"]
+  suspended: status.?updateStatus.orValue('') == 'paused'
 deletion:
 # These store the metrics, logs and traces, and their claims can go with them (finalize/vmsingle.go).
 - group: operator.victoriametrics.com
@@ -45,3 +52,37 @@ deletion:
 - about: No agent selects the scrape
   is: Running
   object: {apiVersion: operator.victoriametrics.com/v1beta1, kind: VMPodScrape, status: {updateStatus: ignored}}
+# An agent controls a Deployment (vmagent_types.go). It is expanding from the start of a pass to its end
+# (controllers.go). The pass waits until the ready pods and the updated pods each number as many as were asked for
+# (deploy.go). With one replica that is so at once, since the old pod is ready and the new one is updated.
+- about: A new image is called operational before its pod is ready
+  object: &agent {apiVersion: operator.victoriametrics.com/v1beta1, kind: VMAgent,
+    spec: {replicaCount: 1, image: {tag: v1.120.0}}, status: {observedGeneration: 1, updateStatus: operational}}
+  owns: {Deployment/vmagent: ready}
+  write: {spec: {image: {tag: v1.121.0}}}
+  steps:
+  - &expanding {at: 0.1, status: {observedGeneration: 2, updateStatus: expanding}}
+  - &updated {at: 0.5, owns: {Deployment/vmagent: rolling}}
+  - &operational {at: 1.5, status: {updateStatus: operational}}
+  - {at: 20, owns: {Deployment/vmagent: ready}}
+  is: Succeeded
+  evidence: Generation
+  within: 0
+- about: An image that does not exist is called operational
+  object: *agent
+  owns: {Deployment/vmagent: ready}
+  write: {spec: {image: {tag: missing}}}
+  steps:
+  - *expanding
+  - *updated
+  - *operational
+  - {at: 8, owns: {Deployment/vmagent: ImagePullBackOff}}
+  is: Running
+  says: ImagePullBackOff
+- about: A pause succeeds once the status shows it
+  object: *agent
+  owns: {Deployment/vmagent: ready}
+  write: {spec: {paused: true}}
+  steps:
+  - {at: 1, status: {observedGeneration: 2, updateStatus: paused}}
+  is: Succeeded
