@@ -12,7 +12,7 @@
 //! | `cache`, `index`, `reflector` | This replica's copy of all records, and the watches that keep it current |
 //! | `usage` | What the records take in etcd and in memory |
 //! | `feed` | The changes that a watcher reads |
-//! | `heir` | Who gets a verdict before its record is removed |
+//! | `keeper` | Who gets a verdict before its record is removed |
 //! | `namespaces`, `strays` | The records whose namespace has been deleted |
 
 mod barrier;
@@ -22,8 +22,8 @@ mod compact;
 mod draft;
 mod entry;
 mod feed;
-mod heir;
 mod index;
+mod keeper;
 mod namespaces;
 mod records;
 mod reflector;
@@ -48,8 +48,8 @@ pub use self::{
     draft::Draft,
     entry::{Entry, Header, OperationEntry, ReleaseEntry},
     feed::Feed,
-    heir::Heir,
     index::Scope,
+    keeper::VerdictKeeper,
     stored::{Selectable, Stored},
     usage::Usage,
 };
@@ -112,7 +112,7 @@ impl Store {
     /// Deletes the record, unless it has changed since the draft was read or saved. Fails as `save` does.
     pub async fn remove(&self, draft: &Draft<impl Stored>) -> Result<(), Refusal> {
         let namespace_uid = |name: &str| Some(self.cache.lock().namespaces.by_name.get(name)?.uid.clone());
-        self.records.will.hand_over(draft, namespace_uid).await?;
+        self.records.keeper.hand_over(draft, namespace_uid).await?;
         self.records.remove(draft).await
     }
 
@@ -282,16 +282,16 @@ impl Store {
             let cache = self.cache.lock();
             Some(cache.namespaces.by_name.get(&*record.namespace).filter(|it| it.owns(record))?.uid.clone())
         };
-        heir::stored_namespace_uid(record).or_else(of_owner).unwrap_or_default()
+        keeper::stored_namespace_uid(record).or_else(of_owner).unwrap_or_default()
     }
 
     /// Names who gets each verdict before its record is removed. Only the first call has any effect.
-    pub fn bequeath_to(&self, heir: Arc<dyn Heir>) {
-        let _ = self.records.will.0.set(heir);
+    pub fn set_keeper(&self, keeper: Arc<dyn VerdictKeeper>) {
+        let _ = self.records.keeper.0.set(keeper);
     }
 
-    pub fn heir(&self) -> Option<&Arc<dyn Heir>> {
-        self.records.will.0.get()
+    pub fn keeper(&self) -> Option<&Arc<dyn VerdictKeeper>> {
+        self.records.keeper.0.get()
     }
 
     /// Whether the record's namespace is gone, as far as this replica has heard.

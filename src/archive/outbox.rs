@@ -20,7 +20,7 @@ use crate::{
     k8s::{Call, Format, ObjectExt, Refusal},
     lifecycle::FORMAT,
     runtime::spawn_vital,
-    store::{Heir, compress, inflate},
+    store::{VerdictKeeper, compress, inflate},
 };
 
 const LABEL: &str = "kube-operations.dev/archive";
@@ -125,7 +125,7 @@ impl Outbox {
         });
         let most_bytes = engine.settings().max_stored_bytes / 8;
         let outbox = Arc::new(Self { cluster, path, most_bytes, contents, metrics });
-        engine.store().bequeath_to(outbox.clone());
+        engine.store().set_keeper(outbox.clone());
         outbox
     }
 
@@ -169,7 +169,7 @@ impl Outbox {
     }
 
     /// Stores a copy. If there is no room for it, that is counted and the removal goes ahead all the same.
-    async fn keep(&self, verdict: Verdict) -> Result<(), Refusal> {
+    async fn store_copy(&self, verdict: Verdict) -> Result<(), Refusal> {
         let (operation, data) = (&verdict.operation, compress(&verdict)?);
         let (namespace, bytes) = (operation.namespace(), data.len() + SECRET_OVERHEAD);
         let label = format!("{namespace}/{}", operation.name());
@@ -206,13 +206,13 @@ impl Outbox {
     }
 }
 
-impl Heir for Outbox {
-    fn wants(&self, version: u64) -> bool {
+impl VerdictKeeper for Outbox {
+    fn is_owed(&self, version: u64) -> bool {
         version > self.contents.borrow().checkpoint.version
     }
 
-    fn inherit(&self, operation: Operation, namespace_uid: String) -> BoxFuture<'_, Result<(), Refusal>> {
-        Box::pin(self.keep(Verdict { operation, namespace_uid }))
+    fn keep(&self, operation: Operation, namespace_uid: String) -> BoxFuture<'_, Result<(), Refusal>> {
+        Box::pin(self.store_copy(Verdict { operation, namespace_uid }))
     }
 
     fn stored_bytes(&self) -> usize {

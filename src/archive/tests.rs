@@ -196,6 +196,39 @@ async fn rows_are_pruned_by_their_own_clusters_retention() {
     assert_eq!(postgres.sql("SELECT count(DISTINCT id) FROM archived_terms").unwrap(), ["3"]);
 }
 
+#[tokio::test]
+async fn a_commit_is_found_by_any_beginning_of_seven_characters_or_more() {
+    let postgres = Postgres::start().unwrap();
+    let database = open(&postgres);
+    writing::insert(&database, &[row("eu", "built", START, json!({}))]).await.unwrap();
+    // No Operation has a source yet, so the row is given one here.
+    let term = super::row::term("commit", "0123abc");
+    let sql = format!(
+        "UPDATE archived_operations SET source_commit = '0123abcdef', terms = terms || ({term})::int8;
+         INSERT INTO archived_terms SELECT {term}, created, id FROM archived_operations"
+    );
+    postgres.sql(&sql).unwrap();
+    for (selector, expected) in
+        [("commit=0123abc", "built"), ("commit=0123ABCDE", "built"), ("commit=0123abc0", "")]
+    {
+        assert_eq!(names(&database, &select(None, selector).unwrap(), 500).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_read_gives_up_on_a_database_that_hangs_and_works_again_after_a_restart() {
+    let mut postgres = Postgres::start().unwrap();
+    let (database, all) = (open(&postgres), select(None, "").unwrap());
+    writing::insert(&database, &[row("eu", "kept", START, json!({}))]).await.unwrap();
+    postgres.set_hung(true);
+    let refusal = reading::page(&database, &all, None, 1).await.err().unwrap();
+    assert!(refusal.contains("did not answer"), "{refusal}");
+    postgres.set_hung(false);
+    assert_eq!(names(&database, &all, 1).await, "kept");
+    postgres.restart().unwrap();
+    assert_eq!(names(&database, &all, 1).await, "kept");
+}
+
 #[test]
 fn only_a_selector_that_names_another_cluster_reaches_other_clusters() {
     let reaches = |selector| select(None, selector).unwrap().reaches_other_clusters;

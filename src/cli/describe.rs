@@ -69,7 +69,7 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
     let fields = [
         ("Name", Some(operation.name().into())),
         ("Namespace", Some(operation.namespace().into())),
-        ("Archived from", search::archived_from(operation)),
+        ("Archived from", search::archived_from(operation).cloned()),
         ("Requester", Some(status.requester.clone())),
         ("Observed from", spec.field_manager.clone().filter(|_| status.origin == Origin::Observed)),
         ("Release", spec.release.as_ref().map(|release| release.name.clone())),

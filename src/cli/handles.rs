@@ -111,16 +111,39 @@ pub struct ShowArgs {
 
 #[derive(clap::Args)]
 pub struct DescribeArgs {
-    #[command(flatten)]
-    shown: ShowArgs,
+    /// The Operation
+    #[arg(value_parser = parse_described)]
+    name: (String, Kept),
+    /// Print the Operation in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
     /// If this cluster keeps no such Operation, show the newest one of any cluster in the archive
     #[arg(long)]
     all_clusters: bool,
 }
 
+/// Where a name says that its Operation is. An archived Operation may have a namesake in the cluster.
+#[derive(Clone, Copy)]
+enum Kept {
+    Anywhere,
+    InArchive,
+}
+
+fn parse_described(text: &str) -> Result<(String, Kept), &'static str> {
+    let archived = text.split_once('/').filter(|(kind, _)| kind.starts_with("archivedoperation"));
+    match archived {
+        Some((_, name)) => Ok((name.into(), Kept::InArchive)),
+        None => Ok((parse_name(text)?, Kept::Anywhere)),
+    }
+}
+
 pub async fn describe(args: DescribeArgs, connection: &Connection) -> Result<Exit> {
-    let operation = search::get(&connection.open()?, &args.shown.name, args.all_clusters).await?;
-    match args.shown.output {
+    let (client, (name, kept)) = (connection.open()?, args.name);
+    let operation = match kept {
+        Kept::Anywhere => search::get(&client, &name, args.all_clusters).await?,
+        Kept::InArchive => search::get_archived(&client, &name, args.all_clusters).await?,
+    };
+    match args.output {
         Some(format) => format.print(&operation)?,
         None => output::result(&describe::lines(&operation, output::width()).join("\n"))?,
     }
@@ -190,7 +213,7 @@ pub async fn rollback(args: RollbackArgs, connection: &Connection) -> Result<Exi
 fn parse_name(text: &str) -> Result<String, &'static str> {
     let Some((kind, name)) = text.split_once('/') else { return Ok(text.into()) };
     match kind.strip_suffix(&format!(".{GROUP}")).unwrap_or(kind) {
-        "op" | "operation" | "operations" | "archivedoperation" | "archivedoperations" => Ok(name.into()),
+        "op" | "operation" | "operations" => Ok(name.into()),
         _ => Err(
             "expected an Operation; for an object, use `track TYPE/NAME`, `wait --for TYPE/NAME` or `list --for TYPE/NAME`",
         ),

@@ -10,7 +10,7 @@ use super::connection::Connection;
 use super::named_target::NamedTarget;
 use super::output::{self, DocumentFormat};
 use super::printer::{self, Document, Table};
-use super::search::{Found, Search};
+use super::search::{Found, Search, archived_from};
 pub use table::Args;
 use table::{Format, OPTIONAL_COLUMNS, Row};
 
@@ -61,6 +61,10 @@ async fn print_rows(mut found: Found, args: &Args) -> Result<bool> {
     while let Some(row) = found.next::<Row>().await? {
         let cells = match args.is_table() {
             true => args.cells(&found.columns, &row, found.cluster_of(&row.object)),
+            // A script that deletes what it has listed must not hit an archived Operation's namesake.
+            false if archived_from(&row.object).is_some() => {
+                vec![format!("archived{}", output::qualified_name(&row.object))]
+            }
             false => vec![output::qualified_name(&row.object)],
         };
         table.push(cells, None)?;

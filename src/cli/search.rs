@@ -18,9 +18,9 @@ use self::spool::Spool;
 use super::connection::Connection;
 use super::options::parse_duration;
 use super::output;
-use crate::api::{ARCHIVED, ARCHIVED_KIND, CLUSTER_ANNOTATION, Operation, PLURAL};
+use crate::api::{ARCHIVED, CLUSTER_ANNOTATION, Operation, PLURAL};
 use crate::client::watch::{Column, Page};
-use crate::client::{Call, Client, Error, collection_path};
+use crate::client::{Call, Client, Error, checked, collection_path};
 
 pub const NO_ARCHIVE: &str = "this cluster has no archive, so it knows of no other cluster";
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
@@ -258,11 +258,7 @@ impl Found {
 
     /// The cluster that an Operation ran in. The Operation may be only the metadata of a row.
     pub fn cluster_of<'a>(&'a self, operation: &'a Operation) -> &'a str {
-        // A user can put the annotation on an Operation that the cluster keeps, and only those have a version.
-        let annotations = operation.metadata.annotations.as_ref();
-        let annotations = annotations.filter(|_| operation.metadata.resource_version.is_none());
-        let name = annotations.and_then(|it| it.get(CLUSTER_ANNOTATION)).or(self.client.archive.get());
-        name.map_or("", String::as_str)
+        archived_from(operation).or(self.client.archive.get()).map_or("", String::as_str)
     }
 }
 
@@ -273,17 +269,24 @@ pub async fn get(client: &Client, name: &str, all_clusters: bool) -> Result<Oper
         Err(error) if error.code() == Some(403) && all_clusters => error,
         found => return Ok(found?),
     };
-    let call = Call::get(format!("{}/{name}", collection_path(ARCHIVED, Some(client.namespace()))?));
-    match client.send_once(&call.query("fieldSelector", if all_clusters { "cluster=*" } else { "" })).await {
+    match get_archived(client, name, all_clusters).await {
         Err(error) if !all_clusters && matches!(error.code(), Some(403 | 404)) => Err(missing.into()),
-        found => Ok(found?.1),
+        found => Ok(found?),
     }
 }
 
+/// Reads the newest Operation of a name in the archive.
+pub async fn get_archived(client: &Client, name: &str, all_clusters: bool) -> Result<Operation, Error> {
+    let call =
+        Call::get(format!("{}/{}", collection_path(ARCHIVED, Some(client.namespace()))?, checked(name)?));
+    Ok(client.send_once(&call.query("fieldSelector", if all_clusters { "cluster=*" } else { "" })).await?.1)
+}
+
 /// The cluster that an Operation from the archive ran in. Any other Operation has none.
-pub fn archived_from(operation: &Operation) -> Option<String> {
-    let annotations = operation.metadata.annotations.as_ref().filter(|_| operation.kind == ARCHIVED_KIND);
-    annotations?.get(CLUSTER_ANNOTATION).cloned()
+pub fn archived_from(operation: &Operation) -> Option<&String> {
+    // A user can put the annotation on an Operation that the cluster keeps, but only those have a version.
+    let metadata = Some(&operation.metadata).filter(|metadata| metadata.resource_version.is_none());
+    metadata?.annotations.as_ref()?.get(CLUSTER_ANNOTATION)
 }
 
 #[cfg(test)]

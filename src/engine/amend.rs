@@ -66,7 +66,7 @@ impl Engine {
 
     async fn remove(&self, entry: &OperationEntry, draft: &mut Draft, by: &Identity) -> Result<()> {
         // The archive takes only verdicts, and deleting a Running Operation must not hide what it has written.
-        let needs_verdict = self.store.heir().is_some() && !entry.is_done();
+        let needs_verdict = self.store.keeper().is_some() && !entry.is_done();
         let ends_first = entry.release.is_some() || draft.record.may_be_halfway() || needs_verdict;
         if ends_first {
             *draft = self.end(entry, &format!("deleted by {}", by.username)).await?;

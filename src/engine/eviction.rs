@@ -25,8 +25,8 @@ impl Engine {
     /// All that the server keeps.
     fn used(&self) -> Size {
         let usage = self.store.usage(None);
-        let inherited = self.store.heir().map_or(0, |heir| heir.stored_bytes());
-        usage.submitted + usage.observed + Size { stored: inherited, cached: 0 }
+        let for_archive = self.store.keeper().map_or(0, |keeper| keeper.stored_bytes());
+        usage.submitted + usage.observed + Size { stored: for_archive, cached: 0 }
     }
 
     pub(super) fn room(&self) -> Room {

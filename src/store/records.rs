@@ -9,7 +9,7 @@ use super::{
     codec::{self, Envelope},
     draft::{Draft, partition_blobs},
     entry::{Decoded, Header},
-    heir::Will,
+    keeper::KeeperSlot,
     namespaces::Namespace,
     secrets::{self, Secrets},
     sharing::Sharing,
@@ -32,7 +32,7 @@ pub struct Records {
     collection: String,
     pub secrets: Secrets,
     pub writes: Counter,
-    pub will: Will,
+    pub keeper: KeeperSlot,
 }
 
 impl Records {
@@ -44,7 +44,7 @@ impl Records {
             secrets: Secrets { cluster: cluster.clone(), path: format!("{NAMESPACES}/{namespace}/secrets") },
             cluster,
             writes: Counter::default(),
-            will: Will::default(),
+            keeper: KeeperSlot::default(),
         }
     }
 
@@ -138,7 +138,7 @@ impl Records {
 
     /// Deletes a stray in whatever version it has. A newer record of the same name is left alone.
     pub async fn remove_stray(&self, stray: &Header) -> Result<(), Refusal> {
-        self.will.hand_over_stray(stray).await?;
+        self.keeper.hand_over_stray(stray).await?;
         let (record, options) = (stray.record_name(), json!({"preconditions": {"uid": stray.record_uid}}));
         match self.write(Call::delete(self.path(&record), &options)).await {
             Ok(_) => tracing::info!(record, "removed a record of a namespace that is gone"),

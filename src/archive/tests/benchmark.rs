@@ -19,6 +19,7 @@ use crate::{
 const DAY: i64 = 86_400;
 const ROWS_A_DAY: usize = 5000;
 const BASELINE_ROWS: usize = 100_000;
+const PAGE_ROWS: usize = 500;
 const LIMIT: Duration = Duration::from_millis(100);
 
 /// Adds copies of the rows that meet a condition, each shifted in time by its number times `seconds`.
@@ -100,7 +101,7 @@ async fn measure(database: &Database, days: usize) -> Vec<(String, Duration, usi
                 let mut tries = Vec::new();
                 for _ in 0..5 {
                     let started = Instant::now();
-                    let page = reading::page(database, &selection, after, 500).await.unwrap();
+                    let page = reading::page(database, &selection, after, PAGE_ROWS).await.unwrap();
                     tries.push((started.elapsed(), page.documents.len()));
                 }
                 tries.sort();
@@ -139,4 +140,7 @@ async fn a_page_takes_about_as_long_however_many_rows_there_are() {
         println!("{baseline:>8.1?} for {baseline_rows:3} rows, then {time:>8.1?} for {rows:3}: {case}");
     }
     assert!(last.iter().all(|(_, time, _)| *time <= LIMIT), "a page took longer than {LIMIT:?}");
+    // A selector that fills a page only in the larger archive has more to send there.
+    let mut full_pages = first.iter().zip(last).filter(|((.., rows), _)| *rows == PAGE_ROWS);
+    assert!(full_pages.all(|(first, last)| last.1 <= first.1 * 2), "a full page took over twice as long");
 }

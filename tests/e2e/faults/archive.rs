@@ -48,7 +48,10 @@ fn every_verdict_of_two_clusters_is_archived_once_and_shown_only_to_those_who_ma
     no_outage_loses_or_holds_up_a_verdict(&eu, &mut postgres);
     reading::the_plugin_reads_what_has_left_the_cluster(&eu.namespace(), &postgres);
     reading::a_namespace_that_is_made_again_sees_no_earlier_row(&eu.namespace(), &postgres);
-    let us = eu.second(setup("--cluster-name=us-1", 1));
+    let mut small = setup("--cluster-name=us-1", 1);
+    small.args.extend(["--max-stored-bytes=100000", "--min-retention-seconds=0"]);
+    let us = eu.second(small);
+    a_full_outbox_drops_and_counts_verdicts_and_refuses_no_deploy(&us.namespace());
     reading::a_viewer_sees_nothing_of_another_cluster(&eu.namespace(), &us.namespace(), &postgres);
 }
 
@@ -128,6 +131,16 @@ fn no_outage_loses_or_holds_up_a_verdict(cluster: &Arc<Cluster>, postgres: &mut 
     postgres.sql("TRUNCATE archived_operations, archived_terms").unwrap();
     point_at(&ns, &format!("{}?sslmode=verify-full", postgres.url()), postgres);
     wait_until_archived(postgres, &all[1]);
+}
+
+fn a_full_outbox_drops_and_counts_verdicts_and_refuses_no_deploy(ns: &Namespace) {
+    let door = Door::replica(&ns.cluster, &ns.cluster.server().replicas()[0]);
+    let has_dropped = (0..500).any(|round| {
+        deploy(ns, &format!("unarchived-{round}"));
+        door.metric("archive_dropped_total") > 0.0
+    });
+    assert!(has_dropped && door.metric("archive_outbox_bytes") > 0.0);
+    assert!(ns.cluster.server_log().contains("share of the outbox is full"));
 }
 
 #[test]

@@ -50,6 +50,9 @@ pub fn the_plugin_reads_what_has_left_the_cluster(ns: &Namespace, postgres: &Pos
     assert_eq!(listed(&["-l=team!=a"]), ["gone", "kept"]);
     assert_eq!(listed(&["--field-selector=release=shop"]), ["install"]);
     assert_has(&ns.kubectl_op(&["describe", "gone"]).ok(), &["Archived from:", "eu-1", "configmap/settings"]);
+    let name = ns.kubectl_op(&["list", "-o=name", "--field-selector=metadata.name=gone"]).ok();
+    assert_eq!(name, "archivedoperation.kube-operations.dev/gone\n");
+    assert_has(&ns.kubectl_op(&["describe", name.trim()]).ok(), &["Archived from:"]);
     assert_has(&ns.kubectl_op(&["describe", "never"]).exits(2).stderr, &["\"never\" not found"]);
     let history = ns.kubectl_op(&["history", "configmap/settings"]).ok();
     let operations = Vec::from_iter(history.lines().filter_map(|line| line.split(' ').next_back()));

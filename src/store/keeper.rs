@@ -11,41 +11,42 @@ use crate::{
 };
 
 /// Whoever needs verdicts to outlive their records.
-pub trait Heir: Send + Sync {
-    /// Whether the heir may still lack the verdict in a record of this resourceVersion.
-    fn wants(&self, version: u64) -> bool;
+pub trait VerdictKeeper: Send + Sync {
+    /// Whether the keeper may still lack the verdict in a record of this resourceVersion.
+    fn is_owed(&self, version: u64) -> bool;
     /// Keeps a verdict where it survives a crash. After an error the record is not removed.
-    fn inherit(&self, operation: Operation, namespace_uid: String) -> BoxFuture<'_, Result<(), Refusal>>;
-    /// What the verdicts that the heir keeps take in etcd.
+    fn keep(&self, operation: Operation, namespace_uid: String) -> BoxFuture<'_, Result<(), Refusal>>;
+    /// What the verdicts that the keeper keeps take in etcd.
     fn stored_bytes(&self) -> usize;
 }
 
-/// The heir of the records, if there is one.
+/// The keeper of the records, if there is one.
 #[derive(Default)]
-pub struct Will(pub OnceLock<Arc<dyn Heir>>);
+pub struct KeeperSlot(pub OnceLock<Arc<dyn VerdictKeeper>>);
 
-impl Will {
+impl KeeperSlot {
     /// `namespace_uid` finds the UID for a record that was stored without one.
     pub async fn hand_over(
         &self,
         draft: &Draft<impl Stored>,
         namespace_uid: impl FnOnce(&str) -> Option<String>,
     ) -> Result<(), Refusal> {
-        let heir = self.0.get().filter(|heir| heir.wants(draft.version()));
-        let Some((heir, operation)) = heir.zip(draft.record.verdict()) else { return Ok(()) };
+        let keeper = self.0.get().filter(|keeper| keeper.is_owed(draft.version()));
+        let Some((keeper, operation)) = keeper.zip(draft.record.verdict()) else { return Ok(()) };
         let uid =
             draft.namespace_uid.as_deref().map(String::from).or_else(|| namespace_uid(operation.namespace()));
-        heir.inherit(operation.clone(), uid.unwrap_or_default()).await
+        keeper.keep(operation.clone(), uid.unwrap_or_default()).await
     }
 
-    /// A stray is handed over whatever its version, since it has been hidden from the heir's queries.
+    /// A stray is handed over whatever its version, since it has been hidden from the keeper's queries.
     pub async fn hand_over_stray(&self, stray: &Header) -> Result<(), Refusal> {
-        let Some(heir) = self.0.get().filter(|_| stray.served == Served::Operations && stray.visible) else {
+        let Some(keeper) = self.0.get().filter(|_| stray.served == Served::Operations && stray.visible)
+        else {
             return Ok(());
         };
         match serde_json::from_slice::<Operation>(&stray.json()) {
             Ok(operation) if operation.status.done => {
-                heir.inherit(operation, stored_namespace_uid(stray).unwrap_or_default()).await
+                keeper.keep(operation, stored_namespace_uid(stray).unwrap_or_default()).await
             }
             _ => Ok(()),
         }
