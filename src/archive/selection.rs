@@ -104,6 +104,8 @@ impl Selection {
             "target" if !value.contains('/') => {
                 return Err(format!("the target {value:?} must be KIND.GROUP/NAMESPACE/NAME"));
             }
+            // The archive has only two phases, and the index finds a term faster than its absence.
+            "status.phase" if !equal && value == "Succeeded" => self.required.push(term(field, "Failed")),
             _ if field == "cluster" || PLAIN_FIELDS.contains(&field) => {
                 if equal { &mut self.required } else { &mut self.excluded }.push(term(field, value));
             }

@@ -115,6 +115,7 @@ async fn assert_small_fleet_is_found(database: &Database) {
         (shop, "metadata.name=good", "good"),
         (shop, "metadata.name=earlier", ""),
         (shop, "status.phase=Failed", "bad"),
+        (shop, "status.phase!=Succeeded", "bad"),
         (shop, "status.phase!=Failed,status.origin=Submitted", "revision good"),
         (shop, "status.requester=bob", "bad"),
         (shop, "target=Deployment.apps/shop/web", "bad good"),

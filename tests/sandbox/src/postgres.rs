@@ -3,10 +3,10 @@
 use std::net::Ipv4Addr;
 use std::os::unix::fs::{PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rustix::process::Signal;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
@@ -47,13 +47,13 @@ impl Postgres {
             }
         }
 
-        let mut initdb = unprivileged(&runnable(Tool::InitDb, dir)?);
+        let mut initdb = unprivileged(&Tool::InitDb.path()?.canonicalize()?);
         initdb.args(["--pgdata=data", "--username=postgres", "--auth=scram-sha-256", "--pwfile=password"]);
         let output =
             initdb.args(["--encoding=UTF8", "--no-locale", "--no-sync"]).current_dir(dir).output()?;
         ensure!(output.status.success(), "initdb failed: {}", String::from_utf8_lossy(&output.stderr));
         let (own_port, port) = (Port::reserve()?, Port::reserve()?);
-        let mut postgres = unprivileged(&runnable(Tool::Postgres, dir)?);
+        let mut postgres = unprivileged(&Tool::Postgres.path()?.canonicalize()?);
         postgres.args(["-D", "data", "--listen_addresses=127.0.0.1", "--unix_socket_directories="]);
         postgres.args(["--fsync=off", "--dynamic_shared_memory_type=mmap", "--ssl=on"]);
         postgres.arg(format!("--port={}", own_port.number));
@@ -164,23 +164,10 @@ fn unprivileged(program: &Path) -> Command {
     command
 }
 
-/// A path at which PostgreSQL's user can run a program. Root's cache is closed to that user, so a package that is in
-/// there is copied into `dir`.
-fn runnable(tool: Tool, dir: &Path) -> Result<PathBuf> {
-    let (path, copy) = (tool.path()?.canonicalize()?, dir.join("package"));
-    if unprivileged(&path).arg("--version").current_dir(dir).output().is_ok() {
-        return Ok(path);
-    }
-    if !copy.exists() {
-        let package = path.ancestors().nth(2).context("PostgreSQL is in no folder bin")?;
-        std::fs::create_dir(&copy)?;
-        let parts = ["bin", "lib", "share"].map(|part| package.join(part));
-        ensure!(
-            Command::new("cp").arg("-RP").args(parts).arg(&copy).status()?.success(),
-            "cannot copy PostgreSQL"
-        );
-    }
-    Ok(copy.join("bin").join(tool.name()))
+/// Whether the user that PostgreSQL runs as can reach a path. The user `nobody` cannot enter root's home.
+pub(crate) fn can_reach(path: &Path) -> bool {
+    let is_closed = |path: &Path| path.metadata().is_ok_and(|it| it.permissions().mode() & 0o001 == 0);
+    !is_root() || !path.canonicalize().as_deref().unwrap_or(path).ancestors().any(is_closed)
 }
 
 async fn forward(listener: std::net::TcpListener, to: u16, is_hung: watch::Receiver<bool>) {

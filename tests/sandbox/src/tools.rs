@@ -15,6 +15,8 @@ use anyhow::{Context, Result, bail, ensure};
 const DEFAULT_KUBERNETES: &str = "1.34";
 /// Exact, since tests rely on its words and on the kinds that it watches.
 const TRAEFIK: &str = "3.7.1";
+/// Where root keeps a program that runs as another user, if its own cache is closed to others.
+const PUBLIC_CACHE: &str = "/var/cache/kube-operations";
 
 /// A program that the sandbox or the tests run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,9 +132,13 @@ impl Finder {
     }
 
     fn find(&self, tool: Tool) -> Result<PathBuf> {
-        match self.on_path(tool) {
+        let can_run = |path: &Path| tool.package() != Package::Postgres || crate::postgres::can_reach(path);
+        match self.on_path(tool).filter(|path| can_run(path)) {
             Some(path) => Ok(path),
-            None => Ok(self.cached(tool.package())?.join("bin").join(tool.name())),
+            None => {
+                let cache = if can_run(&self.cache) { &self.cache } else { Path::new(PUBLIC_CACHE) };
+                Ok(self.cached(tool.package(), cache)?.join("bin").join(tool.name()))
+            }
         }
     }
 
@@ -164,7 +170,7 @@ impl Finder {
     }
 
     /// The package's folder in the cache, filled if need be.
-    fn cached(&self, package: Package) -> Result<PathBuf> {
+    fn cached(&self, package: Package, cache: &Path) -> Result<PathBuf> {
         let version = self.kubernetes.as_deref().unwrap_or(DEFAULT_KUBERNETES);
         let name = match package {
             Package::Kubernetes => format!("kubernetes-{version}"),
@@ -173,7 +179,7 @@ impl Finder {
             Package::Traefik => format!("traefik-{TRAEFIK}"),
             Package::Postgres => "postgresql".into(),
         };
-        let prefix = self.cache.join(&name);
+        let prefix = cache.join(&name);
         let has_programs =
             || package.tools().iter().all(|tool| is_program(&prefix.join("bin").join(tool.name())));
         let marker = prefix.join(".complete");
@@ -183,9 +189,9 @@ impl Finder {
         }
 
         let cannot_write =
-            || format!("cannot write to {}; set SANDBOX_CACHE to another folder", self.cache.display());
-        std::fs::create_dir_all(&self.cache).with_context(cannot_write)?;
-        let lock = File::create(self.cache.join(".lock")).with_context(cannot_write)?;
+            || format!("cannot write to {}; set SANDBOX_CACHE to another folder", cache.display());
+        std::fs::create_dir_all(cache).with_context(cannot_write)?;
+        let lock = File::create(cache.join(".lock")).with_context(cannot_write)?;
         lock.lock()?;
         if is_complete() {
             return Ok(prefix);
