@@ -162,6 +162,7 @@ fn closest_answer<'a>(entries: impl Iterator<Item = &'a Deletion>, target: Group
     fitting.max().map(|(_, holds_data)| holds_data)
 }
 
-#[cfg(all(test, feature = "server"))]
+#[cfg(test)]
+#[cfg(feature = "server")]
 #[path = "tests/catalogue.rs"]
 mod tests;
