@@ -194,7 +194,7 @@ pub fn is_empty(value: &Value) -> bool {
 }
 
 /// Cuts a text to `most` characters, and adds `...` if anything was cut.
-#[cfg(feature = "server")]
+#[cfg(any(feature = "cli", feature = "server"))]
 pub fn shortened(text: &str, most: usize) -> String {
     match text.char_indices().nth(most) {
         Some((end, _)) => format!("{}...", &text[..end]),
