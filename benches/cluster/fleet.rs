@@ -44,16 +44,21 @@ pub async fn measure(lab: &Lab, releases: usize, report: &mut Report) -> Result<
     }
     play(lab, releases, 0).await?;
     let (installed, mut times) = (footprint(lab).await?, Vec::new());
+    let mut halfway = installed;
     for version in 1..=REVISIONS_EACH {
         times.extend(play(lab, releases, version).await?);
+        if version == REVISIONS_EACH / 2 {
+            halfway = footprint(lab).await?;
+        }
     }
     let (revised, revisions) = (footprint(lab).await?, times.len());
-    let [stored, cached, resident] =
-        [0, 1, 2].map(|it| (revised[it] - installed[it]) / revisions as f64 / 1000.0);
+    let [stored, cached] = [0, 1].map(|it| (revised[it] - installed[it]) / revisions as f64 / 1000.0);
+    // The first half also fills the replica's buffers, which grow no further.
+    let resident = (revised[2] - halfway[2]) / (revisions / 2) as f64 / 1000.0;
     report.note("revisions after the installs, with none refused", revisions as f64, "");
     report.check("bytes in etcd for each revision", stored, "KB", Bound::AtMost(3.0));
     report.check("memory for each revision, as its budget counts it", cached, "KB", Bound::AtMost(1.0));
-    report.note("  as the kernel counts it, with the watches of its objects", resident, "KB");
+    report.note("  as the kernel counts it, over the second half", resident, "KB");
     report.check("memory at the peak", lab.server().peak()?, "MiB", Bound::AtMost(MEMORY_LIMIT_MIB));
     let sample = releases / 2;
     let [first, last] = [&times[..sample], &times[revisions - sample..]].map(median);

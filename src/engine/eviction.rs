@@ -131,7 +131,8 @@ impl Engine {
         if entry.age(now).max(0) >= self.settings.min_retention_seconds.into() && !self.is_owed(entry) {
             return Some((Loss::Operation, entry.size()));
         }
-        let is_replaced = release.is_some_and(|it| entry.rank() < it.last_good_rank);
+        let [newest, last_good] = release?.standing_ranks;
+        let is_replaced = entry.rank() < newest && entry.rank() != last_good;
         is_replaced.then(|| (Loss::UndoData, Size { stored: entry.blob_bytes(), cached: 0 }))
     }
 
@@ -157,7 +158,7 @@ impl Engine {
             Entry::Operation(entry) => self.evict_operation(entry, *loss).await?,
             Entry::Release(entry) => {
                 let mut draft = Draft::open_ledger(entry)?;
-                chosen.iter().for_each(|spare| draft.record.forget_revision(spare.order));
+                draft.forget_revisions_through(chosen.iter().map(|spare| spare.order).max().unwrap_or(0));
                 self.store.save(&mut draft).await?;
             }
         }

@@ -11,12 +11,10 @@ use crate::{
         Proposal, Record, RollbackOf, parse_blob,
         rollback::{self, Request, UndoLog},
     },
+    release::Ledger,
     runtime::{backoff, sleep, wall_time},
     store::{Draft, OperationEntry},
 };
-
-/// One rollback loads at most this much of the undo logs of earlier revisions.
-const MOST_EARLIER_BYTES: usize = 32 << 20;
 
 impl Engine {
     pub async fn rollback(
@@ -152,7 +150,7 @@ impl Engine {
         for entry in ledger.record.unsuccessful_before(undone.place.accepted) {
             let keys = Vec::from_iter(entry.undo_log.clone());
             bytes += ledger.loaded_bytes(&keys);
-            if bytes > MOST_EARLIER_BYTES {
+            if bytes > Ledger::MOST_EARLIER_BYTES {
                 break;
             }
             let _memory = self.reserve_memory(undone, bytes)?;

@@ -7,9 +7,9 @@ use super::room::{Budget, Demand, Room, Size};
 pub enum Loss {
     /// A finished Operation that is older than `--min-retention-seconds`.
     Operation,
-    /// The undo data of a revision that a later success has replaced. Its Operation stays.
+    /// The undo data of a revision that is neither the newest nor the last good one. Its Operation stays.
     UndoData,
-    /// The manifests of a revision that is neither the current one nor the one to go back to.
+    /// What a ledger keeps of an old revision, unless that is the way back from the current one.
     Revision,
 }
 

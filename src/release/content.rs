@@ -105,16 +105,18 @@ impl Content {
         record
     }
 
-    /// The JSON of the action on each Secret among the members. Each is stored apart, so that revisions share a Secret
-    /// that has not changed.
+    /// The JSON of the action on each Secret among the members, and of each hook that is a Secret. Each is stored
+    /// apart, so that revisions share a Secret that has not changed.
     pub fn secrets(&self) -> Vec<String> {
-        let secrets = self.members.iter().filter(|it| is_secret(&it.target));
-        secrets.filter_map(|member| serde_json::to_string(&member.action).ok()).collect()
+        let members = self.members.iter().filter(|it| is_secret(&it.target));
+        let hooks = self.hooks.iter().filter(|hook| Self::is_secret_among(std::slice::from_ref(hook)));
+        let members = members.map(|member| serde_json::to_string(&member.action));
+        members.chain(hooks.map(serde_json::to_string)).flatten().collect()
     }
 
     /// Whether the content has secret data beyond its [`Self::secrets`].
     pub fn holds_other_secret(&self) -> bool {
-        Self::is_secret_among(&self.hooks) || self.chart.as_ref().is_some_and(helm::Record::has_values)
+        self.chart.as_ref().is_some_and(helm::Record::has_values)
     }
 
     /// Each object whose manifest differs in `other`, with its manifest here and its manifest there.

@@ -85,6 +85,9 @@ impl RevisionState<'_> {
 }
 
 impl Ledger {
+    /// One rollback loads at most this much of the undo logs of earlier revisions.
+    pub const MOST_EARLIER_BYTES: usize = 32 << 20;
+
     /// The revision that is Running. A release has at most one.
     pub fn open(&self) -> Option<&HistoryEntry> {
         self.history.last().filter(|entry| entry.shown.phase == Phase::Running)
@@ -282,14 +285,30 @@ impl Ledger {
         });
     }
 
-    /// The rank of the last good revision, or 0 if there is none.
-    pub fn last_good_rank(&self) -> u64 {
-        self.good().next_back().map_or(0, |entry| entry.rank)
+    /// The ranks of the newest revision that has ended and of the last good one, or 0 where there is none.
+    pub fn standing_ranks(&self) -> [u64; 2] {
+        let ended = self.history.iter().rfind(|it| it.shown.phase != Phase::Running);
+        [ended, self.good().next_back()].map(|entry| entry.map_or(0, |it| it.rank))
     }
 
-    /// The rank and the blob of each kept revision that may go to make room, oldest first. The current revision stays,
-    /// and so do the last good one and the good one before it that has other manifests.
-    pub fn spare_revisions(&self) -> Vec<(u64, &str)> {
+    /// The key of each blob that may go to make room, with its revision's rank, oldest first. `loaded_bytes` gives the
+    /// size of a blob.
+    pub fn spare_blobs(&self, loaded_bytes: impl Fn(&str) -> usize) -> Vec<(u64, &str)> {
+        let logs =
+            self.unsuccessful_before(u64::MAX).filter_map(|it| Some((it.rank, it.undo_log.as_deref()?)));
+        let mut bytes = 0;
+        let out_of_reach = logs.skip_while(|(_, log)| {
+            bytes += loaded_bytes(log);
+            bytes <= Self::MOST_EARLIER_BYTES
+        });
+        let mut spare = Vec::from_iter(out_of_reach.chain(self.spare_contents()));
+        spare.sort_by_key(|(rank, _)| *rank);
+        spare
+    }
+
+    /// The current revision keeps its content, and so do the last good one and the good one before it that has other
+    /// manifests.
+    fn spare_contents(&self) -> Vec<(u64, &str)> {
         let state = |it: &HistoryEntry| it.state_digest.clone().or(it.content.clone());
         let last_good = self.good().next_back();
         let before = self.good().rfind(|it| Some(state(it)) != last_good.map(state));
@@ -306,12 +325,11 @@ impl Ledger {
         spare
     }
 
-    /// Drops the manifests of the spare revision with this rank. The history still lists it.
-    pub fn forget_revision(&mut self, rank: u64) {
-        let spare = self.spare_revisions().into_iter().filter(|it| it.0 == rank);
-        let blobs = Vec::from_iter(spare.map(|(_, content)| Some(content.to_owned())));
-        for entry in self.history.iter_mut().filter(|it| blobs.contains(&it.content)) {
-            (entry.content, entry.shown.restorable) = (None, false);
+    /// Drops a revision's content or undo log. The history still lists the revision.
+    pub fn forget_blob(&mut self, key: &str) {
+        for entry in &mut self.history {
+            entry.undo_log.take_if(|log| log == key);
+            entry.shown.restorable &= entry.content.take_if(|content| content == key).is_none();
         }
     }
 
@@ -351,6 +369,44 @@ impl Ledger {
                 objects: self.inventory.0.values().map(|held| held.object.clone()).collect(),
                 history,
             },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A ledger whose revisions each have one blob. A name that begins with `log` is the undo log of a failed one.
+    fn ledger(blobs: &[&str]) -> Ledger {
+        let entry = |(blob, revision): (&&str, u32)| {
+            let (restorable, blob) = (!blob.starts_with("log"), Some(blob.to_string()));
+            let phase = if restorable { Phase::Succeeded } else { Phase::Failed };
+            let (content, undo_log) = if restorable { (blob, None) } else { (None, blob) };
+            let shown = ReleaseRevision { revision, phase, restorable, ..ReleaseRevision::default() };
+            HistoryEntry { shown, rank: revision.into(), content, undo_log, ..HistoryEntry::default() }
+        };
+        Ledger { history: blobs.iter().zip(1..).map(entry).collect(), ..Ledger::default() }
+    }
+
+    #[test]
+    fn only_what_no_way_back_needs_is_spare() {
+        let cases: [(&[&str], &[&str]); 5] = [
+            (&["a", "b", "c", "d"], &["a", "b"]),
+            (&["a", "b", "c", "c", "c"], &["a"]),
+            (&["a", "b", "a", "c", "d"], &["b", "a"]),
+            (&["a", "b", "c", "a"], &["b"]),
+            (&["a", "b", "c", "log1", "log2", "log3"], &["a", "log1"]),
+        ];
+        for (blobs, expected) in cases {
+            let mut ledger = ledger(blobs);
+            let spare = ledger.spare_blobs(|_| Ledger::MOST_EARLIER_BYTES / 2);
+            assert_eq!(Vec::from_iter(spare.iter().map(|(_, key)| *key)), expected, "{blobs:?}");
+            let ways_back = |ledger: &Ledger| (ledger.last_succeeded(), ledger.content_of(0).unwrap().0);
+            let before = ways_back(&ledger);
+            expected.iter().for_each(|key| ledger.forget_blob(key));
+            assert!(expected.iter().all(|key| !ledger.blobs_in_use().contains(key)));
+            assert_eq!(ways_back(&ledger), before);
         }
     }
 }

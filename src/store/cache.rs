@@ -60,8 +60,8 @@ pub struct Event {
 
 impl Event {
     /// What selectors saw before the change, or `None` if the record is new to clients.
-    pub fn before(&self) -> Option<&Selectable> {
-        if self.deleted { Some(&self.entry.selectable) } else { self.entry.previous.as_ref() }
+    pub fn before(&self) -> Option<Selectable> {
+        if self.deleted { Some(self.entry.selectable.clone()) } else { self.entry.previous() }
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{
     codec::{self, Version},
     entry::{Header, OperationEntry, ReleaseEntry},
-    stored::{Placement, Placements, Selectable, State, Stored, blobs_with_parts},
+    stored::{Placement, Placements, Selectable, State, Stored, blobs_with_parts, spare_blobs},
 };
 use crate::{
     api::Operation,
@@ -151,6 +151,15 @@ impl Draft<Record> {
 impl Draft<Ledger> {
     pub fn open_ledger(entry: &ReleaseEntry) -> Result<Self, Refusal> {
         Self::read(entry)
+    }
+
+    /// Drops the spare blobs of the revisions up to this rank.
+    pub fn forget_revisions_through(&mut self, rank: u64) {
+        let old =
+            spare_blobs(&self.record, &self.blobs).into_iter().filter(|(its_rank, _)| *its_rank <= rank);
+        for key in Vec::from_iter(old.map(|(_, key)| key.to_owned())) {
+            self.record.forget_blob(&key);
+        }
     }
 }
 

@@ -7,13 +7,13 @@ use std::{ops::Deref, sync::Arc};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 use super::{
     codec::{self, Envelope, Metadata},
     compact::CompactState,
     sharing::{BYTES_PER_TEXT, Family, NamespaceRef, Sharing},
-    stored::{Selectable, State, Stored, blobs_with_parts},
+    stored::{Selectable, State, Stored, blobs_with_parts, spare_blobs},
 };
 use crate::{
     api::{Operation, Origin},
@@ -56,12 +56,18 @@ pub struct Header {
     /// The part of `stored_bytes` that the record's blobs take.
     blob_bytes: u32,
     cached_bytes: u32,
-    /// What clients are sent. It is kept only while the change is recent, since it is many times the size of `state`.
-    json: Mutex<Option<Box<Bytes>>>,
-    /// See [`State::previous`].
-    pub(super) previous: Option<Selectable>,
+    recent: Mutex<Option<Box<Recent>>>,
     pub(super) record_uid: Box<str>,
     pub(super) state: CompactState,
+}
+
+/// What a watcher needs. It is kept only while the change is recent, since it is many times the size of the state
+/// from which it can be read again.
+#[derive(Debug)]
+struct Recent {
+    /// What clients are sent.
+    json: Bytes,
+    previous: Option<Selectable>,
 }
 
 #[derive(Debug)]
@@ -83,9 +89,9 @@ pub struct ReleaseEntry {
     header: Header,
     /// The name and UID of the Operation whose revision has entered the ledger and has yet to be settled.
     pub open_revision: Option<Box<(String, String)>>,
-    /// See [`Ledger::last_good_rank`].
-    pub last_good_rank: u64,
-    /// See [`Ledger::spare_revisions`].
+    /// See [`Ledger::standing_ranks`].
+    pub standing_ranks: [u64; 2],
+    /// See [`Ledger::spare_blobs`].
     pub spare_revisions: Box<[SpareRevision]>,
     /// The UIDs of the failed revisions that an automatic rollback would undo, and whose writes only their own
     /// Operations know.
@@ -233,7 +239,7 @@ impl ReleaseEntry {
         let unlogged = ledger.unsuccessful_before(u64::MAX).filter(|it| !it.is_logged && !it.is_undone);
         Ok(Self {
             open_revision: ledger.open().map(|it| Box::new((it.shown.operation.clone(), it.uid.clone()))),
-            last_good_rank: ledger.last_good_rank(),
+            standing_ranks: ledger.standing_ranks(),
             spare_revisions: spare_revisions(&state),
             unlogged_revisions: unlogged.map(|it| it.uid.clone()).collect(),
             header: Header {
@@ -252,9 +258,9 @@ fn spare_revisions(State { record: ledger, blobs, .. }: &State<Ledger>) -> Box<[
         let placements = blobs_with_parts(blobs, wanted).into_iter().filter_map(|key| blobs.get(key));
         placements.map(|placement| placement.stored_bytes()).sum::<usize>()
     };
-    let spare = ledger.spare_revisions().into_iter().map(|(rank, content)| {
+    let spare = spare_blobs(ledger, blobs).into_iter().map(|(rank, key)| {
         let before = bytes_of(&wanted);
-        wanted.remove(content);
+        wanted.remove(key);
         SpareRevision { rank, bytes: before - bytes_of(&wanted) }
     });
     spare.collect()
@@ -293,8 +299,7 @@ impl Header {
             stored_bytes: narrow(raw.bytes + bytes_of(|secrets| secrets > 0)),
             blob_bytes: narrow(bytes_of(|_| true)),
             cached_bytes: narrow(json.len() + raw.stored.len()),
-            json: Mutex::new(Some(Box::new(json))),
-            previous: state.previous.clone(),
+            recent: Mutex::new(Some(Box::new(Recent { json, previous: state.previous.clone() }))),
             record_uid: raw.metadata.uid.into(),
             state: compact,
         }
@@ -308,10 +313,10 @@ impl Header {
 
     /// The record's size, without the memory that it may share with others.
     pub(super) fn own_size(&self) -> Size {
-        let labels = [&self.selectable].into_iter().chain(&self.previous).map(|it| &it.labels);
+        let labels = &self.selectable.labels;
         // A map's first node has room for eleven keys and their values.
-        let nodes = labels.clone().filter(|it| !it.is_empty()).count() * 22 * size_of::<String>();
-        let texts = labels.flatten().flat_map(|(key, value)| [key.len(), value.len()]);
+        let nodes = if labels.is_empty() { 0 } else { 22 * size_of::<String>() };
+        let texts = labels.iter().flat_map(|(key, value)| [key.len(), value.len()]);
         let cached = size_of::<OperationEntry>()
             + INDEX_BYTES
             + (self.name.len() + self.uid.len() + self.record_uid.len() + BYTES_PER_TEXT)
@@ -339,7 +344,7 @@ impl Header {
         struct Shown {
             operation: Operation,
         }
-        let (kept, version) = (self.json.lock().as_deref().cloned(), self.resource_version);
+        let (kept, version) = (self.recent.lock().as_ref().map(|it| it.json.clone()), self.resource_version);
         let render = || match self.served {
             Served::Operations => {
                 operation_json(&mut self.state.read::<State<Shown>>()?.record.operation, version)
@@ -349,7 +354,13 @@ impl Header {
         kept.unwrap_or_else(|| render().expect("these bytes were read when the entry was made"))
     }
 
-    /// The memory that the record's JSON and its state take, before the cache drops the one and shrinks the other.
+    /// See [`State::previous`].
+    pub(super) fn previous(&self) -> Option<Selectable> {
+        let kept = self.recent.lock().as_ref().map(|it| it.previous.clone());
+        kept.unwrap_or_else(|| self.state.read::<State<IgnoredAny>>().ok()?.previous)
+    }
+
+    /// The size of the record's JSON and its state, which is about the memory that reading the record takes.
     pub fn cached_bytes(&self) -> usize {
         self.cached_bytes as usize
     }
@@ -359,7 +370,7 @@ impl Header {
     }
 
     pub(super) fn forget_json(&self) {
-        self.json.lock().take();
+        self.recent.lock().take();
     }
 }
 
@@ -424,8 +435,12 @@ mod tests {
     impl OperationEntry {
         /// The entry for a record of the namespace whose UID is `first`.
         pub fn for_test(record: Record, version: u64) -> Self {
-            let state =
-                State { record, blobs: [].into(), previous: None, namespace_uid: Some("first".into()) };
+            let state = State {
+                record,
+                blobs: [].into(),
+                previous: Some(Selectable::default()),
+                namespace_uid: Some("first".into()),
+            };
             let metadata = Metadata { resource_version: version.to_string(), ..Metadata::default() };
             let (stored, json) = (&codec::compress(&state).unwrap(), &serde_json::to_vec(&state).unwrap());
             Self::new(Raw { metadata, bytes: stored.len(), stored, json }, &mut Sharing::default()).unwrap()
@@ -451,7 +466,7 @@ mod tests {
         let entry = OperationEntry::for_test(record, 7);
         let json = entry.json();
         entry.forget_json();
-        assert_eq!(entry.json(), json);
+        assert_eq!((entry.json(), entry.previous()), (json, Some(Selectable::default())));
         assert_eq!(entry.operation().unwrap().metadata.resource_version.as_deref(), Some("7"));
     }
 

@@ -71,6 +71,11 @@ impl Placement {
     }
 }
 
+/// See [`Ledger::spare_blobs`].
+pub fn spare_blobs<'a>(ledger: &'a Ledger, blobs: &Placements) -> Vec<(u64, &'a str)> {
+    ledger.spare_blobs(|key| blobs.get(key).map_or(0, |placement| placement.json_bytes))
+}
+
 /// The keys of these blobs, and of their parts.
 pub fn blobs_with_parts<'a>(blobs: &'a Placements, keys: &BTreeSet<&'a str>) -> BTreeSet<&'a str> {
     let parts = keys.iter().filter_map(|key| blobs.get(*key)).flat_map(|placement| &placement.parts);

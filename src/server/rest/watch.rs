@@ -96,7 +96,7 @@ impl Stream {
     }
 
     async fn send_event(&mut self, event: &Event) -> Result<(), Disconnected> {
-        let was = event.before().is_some_and(|before| self.selection.matches_with(&event.entry, before));
+        let was = event.before().is_some_and(|before| self.selection.matches_with(&event.entry, &before));
         let is = !event.deleted && self.selection.matches(&event.entry);
         match (was, is) {
             (false, false) => Ok(()),
