@@ -845,7 +845,7 @@ spec:
           timeoutSeconds: 5
         resources:
           limits:
-            memory: 768Mi
+            memory: 1Gi
           requests:
             cpu: 50m
             memory: 64Mi

@@ -2,6 +2,8 @@
 //!
 //! While there is plenty, any tenant may take more. Once the resource is short, a tenant may hold no more than is
 //! still free. So each heavy tenant leaves as much as it has taken, and the heaviest tenant is refused first.
+//! Memory that is in use cannot be refused, so heavy tenants can still overrun a budget. Tenants that hold next to
+//! nothing therefore have an eighth of the budget's size to themselves, on top of it.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -80,12 +82,17 @@ impl Share {
     pub fn try_grow(&mut self, more: usize) -> bool {
         let (shares, size) = (self.shares.clone(), self.shares.size);
         let mut taken = shares.taken.lock();
-        let fits =
-            |own: Option<&usize>, plenty| is_fair(own.copied().unwrap_or(0), more, taken.total, plenty, size);
+        let fits = |holdings: &HashMap<_, usize>, key, plenty| {
+            let own = holdings.get(key).copied().unwrap_or(0);
+            let is_light = |held: &usize| *held <= size / 256;
+            is_fair(own, more, taken.total, plenty, size)
+                || is_light(&(own + more))
+                    && holdings.values().copied().filter(is_light).sum::<usize>() + more <= size / 8
+        };
         // One account may deploy for many teams, so a user is limited later than a namespace is.
         let is_fair = more == 0
-            || fits(taken.by_namespace.get(&self.tenant.namespace), size / 2)
-                && fits(taken.by_user.get(&self.tenant.user), size / 8 * 7);
+            || fits(&taken.by_namespace, &self.tenant.namespace, size / 2)
+                && fits(&taken.by_user, &self.tenant.user, size / 8 * 7);
         if is_fair {
             self.note(&mut taken, self.amount + more);
         }
@@ -134,6 +141,16 @@ impl Drop for Share {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn light_tenants_are_served_within_a_bound_when_a_heavy_one_has_overrun_the_budget() {
+        let shares = Shares::new(1024);
+        let share = |name: usize| shares.share(Tenant::new(&name.to_string(), &name.to_string()));
+        let mut all = Vec::from_iter((0..100).map(share));
+        all[0].set(2000);
+        assert!(!all[0].try_grow(1) && !all[1].try_grow(5));
+        assert_eq!(all.iter_mut().filter_map(|share| share.try_grow(4).then_some(())).count(), 32);
+    }
 
     #[test]
     fn heavy_tenants_leave_room_for_a_light_one() {

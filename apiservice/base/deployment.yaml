@@ -80,7 +80,7 @@ spec:
             cpu: 50m
             memory: 64Mi
           limits:
-            memory: 768Mi
+            memory: 1Gi
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// The limit in the shipped Deployment.
-pub const MEMORY_LIMIT_MIB: f64 = 768.0;
+pub const MEMORY_LIMIT_MIB: f64 = 1024.0;
 const USER: &str = "alice";
 /// On slow cores, the controllers need minutes for 10,000 new Deployments.
 const PATIENCE: Duration = Duration::from_secs(900);

@@ -51,7 +51,8 @@ impl Engine {
             blobs.iter().try_for_each(|blob| draft.attach(blob))
         })?;
         self.make_room(&draft.record, draft.record.demand(draft.blob_bytes()), proposal.dry_run).await?;
-        Ok(draft)
+        // A dry run stores nothing, so its blobs were made only to be measured.
+        Ok(if proposal.dry_run { Draft::new(draft.record, draft.namespace_uid) } else { draft })
     }
 
     /// Reserves memory for a record's changes and for `bytes` of bodies, if about as much again is left for its

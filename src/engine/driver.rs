@@ -37,6 +37,8 @@ pub struct Driver {
     has_expressions: bool,
     /// The memory that is reserved for this Operation out of the replica's budget.
     held: Option<Box<Share>>,
+    /// The size of the largest target that this driver has read, once it has read one.
+    largest_read: Option<u32>,
     /// The lists of other objects that this driver's present reads share, so that each list is made once.
     survey: Option<Arc<Survey>>,
 }
@@ -74,6 +76,7 @@ impl Driver {
             prompted: None,
             has_expressions,
             held: None,
+            largest_read: None,
             survey: None,
         })
     }

@@ -61,6 +61,10 @@ impl Call {
         Self::new(Method::GET, path)
     }
 
+    pub fn body_bytes(&self) -> usize {
+        if let Ok(Some((_, body))) = &self.body { body.len() } else { 0 }
+    }
+
     pub fn post(path: impl Into<String>, body: &impl Serialize) -> Self {
         Self::new(Method::POST, path).with_body(JSON, body)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
 use super::{
@@ -20,6 +20,9 @@ use crate::{
 
 /// The Secret with the key for digests of Secret data. The first replica to start creates it.
 const KEY_SECRET: &str = "operations-apiserver-digest-key";
+
+/// Each write in flight holds another copy of its chunk.
+const WRITES_AT_ONCE: usize = 4;
 
 pub struct Secrets {
     pub cluster: Cluster,
@@ -51,17 +54,19 @@ impl Secrets {
                 secrets.entry(name).or_default().push((key, chunk));
             }
         }
-        let owner = json!({"apiVersion": codec::API_VERSION, "kind": "Record",
+        let owner = &json!({"apiVersion": codec::API_VERSION, "kind": "Record",
             "name": draft.record.record_name(), "uid": version.record_uid});
-        let writes = secrets.into_iter().map(|(name, chunks)| {
+        let writes = secrets.into_iter().map(|(name, chunks)| async move {
             let data = BTreeMap::from_iter(chunks.into_iter().map(|(key, chunk)| (key, codec::to_base64(chunk))));
             let secret = json!({
                 "apiVersion": "v1", "kind": "Secret", "type": "store.kube-operations.dev/blob", "immutable": true,
                 "metadata": {"name": name, "ownerReferences": [owner]}, "data": data,
             });
-            self.create(Call::post(&self.path, &secret).metadata_only())
+            let call = Call::post(&self.path, &secret).metadata_only();
+            drop((secret, data));
+            self.create(call).await
         });
-        try_join_all(writes.collect::<Vec<_>>()).await.map(drop)
+        futures::stream::iter(writes.collect::<Vec<_>>()).buffer_unordered(WRITES_AT_ONCE).try_collect().await
     }
 
     /// A 409 counts as success, since it means that an earlier try has created the Secret.

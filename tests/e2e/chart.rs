@@ -121,7 +121,7 @@ fn the_chart_has_the_version_of_the_crate() {
 fn values_tune_the_pods_and_keep_the_rest() {
     let (tolerations, secrets) = (json!([{"operator": "Exists"}]), json!([{"name": "pull"}]));
     let objects = rendered(&json!({
-        "replicas": 3, "extraArgs": ["--log-level=debug"], "resources": {"limits": {"memory": "1Gi"}},
+        "replicas": 3, "extraArgs": ["--log-level=debug"], "resources": {"limits": {"memory": "2Gi"}},
         "nodeSelector": {"pool": "system"}, "tolerations": tolerations, "imagePullSecrets": secrets,
         "podAnnotations": {"team": "platform"},
     }));
@@ -133,7 +133,7 @@ fn values_tune_the_pods_and_keep_the_rest() {
     assert_eq!(pod["nodeSelector"], json!({"kubernetes.io/os": "linux", "pool": "system"}));
     assert_eq!([&pod["tolerations"], &pod["imagePullSecrets"]], [&tolerations, &secrets]);
     assert_eq!(server["args"], json!(["--secure-port=8443", "--atomic-config", "--log-level=debug"]));
-    assert_eq!(server["resources"]["limits"]["memory"], "1Gi");
+    assert_eq!(server["resources"]["limits"]["memory"], "2Gi");
     assert!(server["resources"]["requests"]["cpu"].is_string());
 }
 

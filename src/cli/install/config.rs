@@ -127,7 +127,10 @@ impl Config {
             ..Self::default()
         };
         config.tuning.replicas = deployment["spec"].get("replicas").cloned();
-        config.tuning.resources = server.get("resources").cloned();
+        // These are what earlier releases shipped. No one has chosen them, and the limit is too low for the budgets.
+        let outdated =
+            serde_json::json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "512Mi"}});
+        config.tuning.resources = server.get("resources").filter(|it| **it != outdated).cloned();
         let mut args = server["args"].items().iter().map(Value::text);
         while let Some(arg) = args.next() {
             let (flag, joined) = arg.split_once('=').map_or((arg, None), |(flag, value)| (flag, Some(value)));
@@ -309,6 +312,18 @@ mod tests {
         ] {
             assert_eq!(after(&[flags, ""]).unwrap(), after(&[flags]).unwrap(), "{flags}");
         }
+    }
+
+    #[test]
+    fn an_upgrade_raises_the_memory_limit_of_an_earlier_release_and_keeps_one_that_was_chosen() {
+        let is_kept = |limit: &str| {
+            let resources =
+                json!({"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": limit}});
+            let deployment =
+                json!({"spec": {"template": {"spec": {"containers": [{"resources": resources}]}}}});
+            Config::of(&deployment, true).tuning.resources == Some(resources)
+        };
+        assert_eq!(["512Mi", "400Mi", "2Gi"].map(is_kept), [false, true, true]);
     }
 
     #[test]

@@ -121,26 +121,39 @@ fn tenants_full_of_recent_work_are_refused_under_the_cap_and_no_one_else(
 fn the_memory_budgets_fit_the_shipped_limit(cluster: &Cluster, replica: &Replica) {
     let manifest = include_str!("../../../apiservice/base/deployment.yaml");
     let limit = manifest.split_once("limits:").unwrap().1.split_whitespace().nth(1).unwrap();
-    let limit = limit.strip_suffix("Mi").unwrap().parse::<usize>().unwrap() << 20;
+    let limit = limit.strip_suffix("Gi").unwrap().parse::<usize>().unwrap() << 30;
     let metrics = Door::replica(cluster, replica).metrics();
     let budgets = metrics.lines().filter_map(|line| line.strip_prefix("kube_operations_budget_limit_bytes"));
     let is_of_etcd = |line: &str| ["stored", "namespace", "observed"].iter().any(|name| line.contains(name));
     let sizes = budgets.filter(|line| !is_of_etcd(line)).map(|line| line.rsplit(' ').next().unwrap());
     let sum: usize = sizes.map(|size| size.parse::<usize>().unwrap()).sum();
     // The rest is for the program, its connections, and the copies that it makes while it works.
-    assert!((limit / 2..=limit / 5 * 4).contains(&sum), "{sum} of {limit}");
+    assert!((limit / 2..=limit / 3 * 2).contains(&sum), "{sum} of {limit}");
 }
 
 fn once_they_may_the_oldest_go_and_nothing_is_refused(ns: &Namespace, replica: &Replica) {
     let gate = reference(&config_map("absent", Value::Null)).with(json!({"expect": {"data": {"a": "b"}}}));
-    let running = ns.submit_change(json!({"track": gate}));
+    let [running, owed] = [(); 2].map(|()| ns.submit_change(json!({"track": gate})));
+    let (door, closed) = (Door::replica(&ns.cluster, replica), sandbox::Port::reserve().unwrap());
+    let url = format!("http://127.0.0.1:{}/", closed.number);
+    ns.within("kube-operations").create(&secret("sink", json!({"url": url})));
+    let sink = json!({
+        "apiVersion": "rules.kube-operations.dev/v1", "kind": "NotificationSink",
+        "metadata": {"name": "closed"}, "spec": {"secretName": "sink", "phases": ["Failed"]},
+    });
+    let sinks = "/apis/rules.kube-operations.dev/v1/notificationsinks";
+    ns.call("POST", sinks, &sink).ok();
+    eventually("the sink is in force", || {
+        ns.call("GET", sinks, &Value::Null).ok()["items"][0]["status"]["since"].is_string()
+    });
+    ns.call("POST", &format!("{}/cancel", ns.path_of(&owed)), &Value::Null).ok();
+    eventually("its notification is pending", || door.metrics().contains(r#"result="failed""#));
     (0..3).for_each(|_| drop(rotate(ns).expect(201)));
     let spec = json!({"changes": [{"apply": config_map("a", json!({}))}]});
     let wordy = || operation("op-", spec.clone()).annotation("a", &noise(8000));
     let done = Vec::from_iter((0..25).map(|_| ns.call("POST", &ns.operations(), &wordy()).expect(201)));
     let is_there = |op: &Value| ns.call("GET", &ns.path_of(op), &Value::Null).code == 200;
-    assert_eq!([&running, &done[0], &done[24]].map(is_there), [true, false, true]);
-    let door = Door::replica(&ns.cluster, replica);
+    assert_eq!([&running, &owed, &done[0], &done[24]].map(is_there), [true, true, false, true]);
     eventually("a quarter of each shared budget is free", || {
         let used = |budget: &str| door.metric(&format!("budget_used_bytes{{budget=\"{budget}\"}}"));
         used("cached") <= 112_500.0 && used("stored") <= STORED as f64 * 0.75
