@@ -26,7 +26,7 @@ pub struct ProgressTimer {
     progressed_at: Duration,
     held: bool,
     own_deadline: Option<Duration>,
-    /// The target's blockers, each with the time at which this replica first saw it.
+    /// The target's blockers, each with the time at which this replica first saw it, or else at which its grace ends.
     blockers: Box<[(Blocker, Duration)]>,
 }
 
@@ -55,11 +55,12 @@ impl ProgressTimer {
 
     /// Replaces the blockers. A blocker whose reason was there before keeps the time at which it began.
     pub fn block(&mut self, now: &Now, target_index: usize, blockers: Vec<verdict::Blocker>) {
-        let blocker = |verdict::Blocker { reason, object, message, .. }| {
+        let blocker = |verdict::Blocker { reason, object, message, grace, .. }| {
             let known = self.blockers.iter().find(|(known, _)| known.reason == reason);
             let known = known.map(|(known, seen)| (known.since.clone(), *seen));
             let (since, first_seen) = known.unwrap_or((Some(to_the_second(now.wall)), now.steady));
-            (Blocker { target_index, reason, object, message: clip(&message), since }, first_seen)
+            let counts_from = if grace.is_zero() { first_seen.min(now.steady) } else { now.steady + grace };
+            (Blocker { target_index, reason, object, message: clip(&message), since }, counts_from)
         };
         self.blockers = blockers.into_iter().take(10).map(blocker).collect();
     }
@@ -170,12 +171,7 @@ mod tests {
         let since = Some(Time(Timestamp::UNIX_EPOCH));
         let stored = Blocker { reason: "Unschedulable".into(), since: since.clone(), ..Blocker::default() };
         let mut timer = ProgressTimer::start(at(0), [stored].into_iter());
-        let blocker = verdict::Blocker {
-            reason: "Unschedulable".into(),
-            object: None,
-            message: "no node".into(),
-            source: None,
-        };
+        let blocker = verdict::Blocker::new("Unschedulable", "no node");
         timer.block(&Now { wall: Timestamp::MAX, ..crate::lifecycle::fixtures::now(1) }, 0, vec![blocker]);
         assert_eq!(
             (deadline(&timer), &timer.blockers().next().unwrap().since),

@@ -1,6 +1,6 @@
 //! What a rule answers.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::related::Related;
 use crate::{
@@ -33,6 +33,8 @@ pub struct Blocker {
     /// The related kind from which the message was read, or `None` for the target itself. The message is shown only
     /// if the requester may read that kind.
     pub source: Option<Related>,
+    /// For this much longer the blocker does not count toward `failAfterBlockedSeconds`.
+    pub grace: Duration,
 }
 
 /// What one state of a target means for its change.
@@ -81,14 +83,30 @@ pub struct Reaction {
     pub needs_quiet: bool,
     /// Whether some workloads that the object may control cannot be looked at.
     pub is_blind: bool,
-    /// A digest of which workloads the object controls, and of their generations.
+    /// Whether the object's own status says ready, so that only its workloads can hold it back.
+    pub says_ready: bool,
+    /// A digest of which workloads the object controls, and of their specs. Scaling by an autoscaler does not show in it.
     pub workloads: String,
+    /// A digest of the generations of those workloads, in which any scaling shows.
+    pub generations: String,
+    /// For each kind of workload, how many the object controls.
+    pub counts: BTreeMap<Related, WorkloadCount>,
+    /// Whether one of its workloads has been made or changed since the write.
+    pub has_changed_workload: bool,
     /// A digest of the object's status and its Events.
     pub signs: String,
-    /// A Warning Event about the object that began after the write and keeps coming.
+    /// A digest of the Warning Events about the object that began after the write. It is empty if there are none.
+    pub warnings: String,
+    /// The latest of those Warnings that has come repeatedly.
     pub complaint: Option<Blocker>,
     /// How many members the status counts as updated.
     pub updated: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct WorkloadCount {
+    pub all: usize,
+    pub from_before_write: usize,
 }
 
 /// The facts about a target's health that `Probation` compares from one assessment to the next.
@@ -121,7 +139,13 @@ pub struct Container {
 
 impl Blocker {
     pub fn new(reason: &str, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), object: None, message: message.into(), source: None }
+        Self {
+            reason: reason.into(),
+            object: None,
+            message: message.into(),
+            source: None,
+            grace: Duration::ZERO,
+        }
     }
 
     /// Marks the blocker as read from this related object.
@@ -250,6 +274,9 @@ impl Assessment {
 fn merge_alike(blockers: Vec<Blocker>) -> Vec<Blocker> {
     let mut merged: Vec<(Blocker, usize)> = Vec::new();
     for blocker in blockers {
+        for (first, _) in merged.iter_mut().filter(|(first, _)| first.reason == blocker.reason) {
+            first.grace = first.grace.min(blocker.grace);
+        }
         match merged.iter_mut().find(|(first, _)| first.reason == blocker.reason) {
             Some((first, others)) if first.object != blocker.object => *others += 1,
             Some((first, _))

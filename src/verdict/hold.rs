@@ -1,12 +1,13 @@
 //! Holds back the success of a custom object until its operator has had time to show that the success was early.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use super::{
     assessment::{Assessment, Outcome, Reaction},
     blockers,
     case::QUIET_TIME,
     probation::WAIT_AFTER_CRASH,
+    related::Related,
 };
 use crate::api::Evidence;
 
@@ -15,6 +16,10 @@ const HOLD_TIME: Duration = Duration::from_secs(5);
 /// Once a success has lasted this long, reactions no longer prolong the wait. Some operators record an Event or touch
 /// a workload at every resync, and would otherwise never succeed.
 const ROUTINE_AFTER: Duration = Duration::from_secs(120);
+/// The message is the same whatever the wait is for, because the requester may lack the right to read Events.
+const MAKING_SURE: &str = "making sure that its operator has nothing left to do";
+/// Warnings that all come within this time are a burst, as from a few conflicts in a row.
+const BURST: Duration = Duration::from_secs(3);
 
 /// What has to be remembered of an operator from one assessment to the next.
 #[derive(Debug, Default)]
@@ -31,6 +36,12 @@ pub struct Hold {
     fewest_updated: Option<i64>,
     workloads: Trace,
     signs: Trace,
+    warnings: Trace,
+    first_warned_at: Option<Duration>,
+    /// The digests of the workloads and of their generations at the latest success, unless real work has followed.
+    rolled_out: Option<(String, String)>,
+    /// For each kind, how many workloads the object has when none is missing.
+    expected: BTreeMap<Related, usize>,
     /// When the operator or its workloads were last seen at work.
     worked_at: Duration,
     was_at_work: bool,
@@ -68,15 +79,20 @@ impl Hold {
 
     /// Turns a success into Running until it has held. `now` may come from any monotonic clock.
     pub fn review(&mut self, now: Duration, mut assessment: Assessment) -> Assessment {
-        let Some(reaction) = assessment.reaction.take() else { return assessment };
+        let Some(mut reaction) = assessment.reaction.take() else { return assessment };
+        let is_scaling = self.is_only_scaling(&reaction, &assessment);
+        reaction.is_at_work &= !is_scaling;
         self.note(now, &reaction, &assessment);
         let fewest = self.fewest_updated.map_or(reaction.updated, |it| it.min(reaction.updated));
         self.fewest_updated = Some(fewest);
         assessment.owned_progress += (reaction.updated - fewest) as f32;
         if !assessment.has_succeeded() {
-            (self.succeeding_since, self.has_passed) = (None, false);
+            if !is_scaling {
+                (self.succeeding_since, self.has_passed, self.rolled_out) = (None, false, None);
+            }
             return assessment;
         }
+        self.rolled_out = Some((reaction.workloads.clone(), reaction.generations.clone()));
         if self.is_at_rest || self.has_passed || assessment.outcome == Outcome::Succeeded(Evidence::Write) {
             return assessment;
         }
@@ -92,9 +108,20 @@ impl Hold {
             return running(assessment, "waiting for a workload that is being deleted to go");
         }
         let is_unconfirmed = assessment.outcome == Outcome::Succeeded(Evidence::Unconfirmed);
-        if let Some(complaint) = reaction.complaint.filter(|_| is_unconfirmed && reaction.needs_quiet) {
+        if let Some(complaint) = reaction.complaint.take_if(|_| is_unconfirmed && reaction.needs_quiet) {
             self.interrupt();
-            return running(assessment, "but its operator keeps warning").with([complaint]).normalize();
+            return running(assessment, MAKING_SURE).with([complaint]).normalize();
+        }
+        // An operator that warns and has changed no workload may have had its write refused.
+        if let Some(first) = self.first_warned_at.filter(|_| !is_trusted && !reaction.has_changed_workload) {
+            // Retries back off, so the next Warning can take as long as all the earlier ones together.
+            let span = self.warnings.changed_at.saturating_sub(first);
+            let left = (self.warnings.changed_at + QUIET_TIME.max(2 * span)).saturating_sub(now);
+            if !left.is_zero() {
+                let waiting = Assessment { recheck_after: Some(left), ..running(assessment, MAKING_SURE) };
+                let complaint = reaction.complaint.filter(|_| span >= BURST);
+                return Assessment { deadline_held: span < BURST, ..waiting }.with(complaint).normalize();
+            }
         }
         self.succeeding_since.take_if(|(_, outcome)| *outcome != assessment.outcome);
         let since = self.succeeding_since.get_or_insert_with(|| (now, assessment.outcome.clone())).0;
@@ -102,22 +129,44 @@ impl Hold {
         let hold = if self.has_crashed { WAIT_AFTER_CRASH } else { HOLD_TIME };
         let hold_ends = (!is_trusted).then(|| since.max(unless_routine(self.workloads.changed_at)) + hold);
         let reacted_at = self.worked_at.max(self.workloads.changed_at).max(self.signs.changed_at);
-        let needs_quiet = reaction.needs_quiet || reaction.is_blind && !is_trusted;
+        let needs_quiet =
+            reaction.needs_quiet || (reaction.is_blind || self.lacks_workload(&reaction)) && !is_trusted;
         let quiet_ends = needs_quiet.then(|| unless_routine(reacted_at) + QUIET_TIME);
         let left = hold_ends.max(quiet_ends).unwrap_or_default().saturating_sub(now);
         if left.is_zero() {
             self.has_passed = true;
             return assessment;
         }
-        Assessment {
-            deadline_held: true,
-            recheck_after: Some(left),
-            ..running(assessment, "making sure that its operator has nothing left to do")
-        }
-        .normalize()
+        Assessment { deadline_held: true, recheck_after: Some(left), ..running(assessment, MAKING_SURE) }
+            .normalize()
+    }
+
+    /// Whether workloads that were rolled out have only been scaled since, which is no reaction of the operator.
+    fn is_only_scaling(&self, reaction: &Reaction, assessment: &Assessment) -> bool {
+        let is_scaled = |(workloads, generations): &(String, String)| {
+            *workloads == reaction.workloads && *generations != reaction.generations
+        };
+        reaction.says_ready
+            && self.rolled_out.as_ref().is_some_and(is_scaled)
+            && !assessment.blockers.iter().any(blockers::is_crash)
+    }
+
+    /// Whether a workload has gone with no successor, which the operator may be about to make.
+    fn lacks_workload(&self, reaction: &Reaction) -> bool {
+        self.expected
+            .iter()
+            .any(|(kind, expected)| reaction.counts.get(kind).map_or(0, |it| it.all) < *expected)
     }
 
     fn note(&mut self, now: Duration, reaction: &Reaction, assessment: &Assessment) {
+        for (kind, count) in &reaction.counts {
+            let expected = self.expected.entry(*kind).or_insert(1);
+            *expected = count.from_before_write.max(*expected);
+        }
+        if !reaction.warnings.is_empty() {
+            self.warnings.note(now, &reaction.warnings);
+            self.first_warned_at.get_or_insert(now);
+        }
         self.workloads.note(now, &reaction.workloads);
         self.signs.note(now, &reaction.signs);
         if std::mem::replace(&mut self.was_at_work, reaction.is_at_work) || reaction.is_at_work {

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     assessment::{Assessment, Outcome, Reaction},
-    baseline::{Baseline, overall_generation},
+    baseline::Baseline,
     case::{Case, QUIET_TIME},
     expression::Rule,
     generic,
@@ -50,10 +50,7 @@ pub(super) fn owned<'a>(case: &Case<'a>, rules: &Rules) -> Option<Owned<'a>> {
 }
 
 pub(super) fn needs(case: &Case, rules: &Rules) -> Vec<(Related, Key)> {
-    // Events matter only to a status that proves nothing.
-    let is_doubtful =
-        || overall_generation(&case.object["status"]).is_none() || cannot_prove_update(case, rules);
-    let events = (is_operated(case, rules) && is_doubtful()).then(|| (Related::Event, Key::uid(case.object)));
+    let events = is_operated(case, rules).then(|| (Related::Event, Key::uid(case.object)));
     let mut needs = Vec::from_iter(events);
     if let Some(owned) = owned(case, rules) {
         needs.extend(rollout::needs(case, &owned));
@@ -81,6 +78,7 @@ pub(super) fn assess(case: &Case, rules: &Rules, by_status: impl Fn(&Case) -> As
         is_at_work: !own.has_succeeded() && own.recheck_after.is_none() || rollout.unfinished.is_some(),
         is_trusted_at_once: rules.setting(kind, |it| it.habits.trust_at_once) == Some(true),
         is_replacing: rollout.is_replacing,
+        says_ready: own.has_succeeded(),
         ..reaction::of(case, &owned)
     };
     if let Outcome::Succeeded(_) = own.outcome {

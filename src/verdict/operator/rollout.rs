@@ -1,14 +1,16 @@
 //! How far the workloads that a custom object controls have rolled out.
 
+use std::time::Duration;
+
 use crate::{
     k8s::ObjectExt,
     verdict::{
         assessment::{Assessment, Blocker},
         baseline::Baseline,
-        case::Case,
+        case::{Case, QUIET_TIME},
         kinds,
         ownership::{Owned, Workload, is_cluster_scoped},
-        related::{Key, Related, spec_changed_at},
+        related::{Key, Related, custom_controller, spec_changed_at},
     },
 };
 
@@ -39,11 +41,12 @@ impl Rollout {
             if has_changed(case, workload) {
                 rollout.progress += assessment.fraction;
                 rollout.has_reacted |= case.baseline.raised_generation();
+                rollout.warnings.extend(assessment.warnings.iter().map(|it| format!("{name}: {it}")));
             }
             if assessment.has_succeeded() {
                 continue;
             }
-            if is_left_behind(case, owned, workload) {
+            if is_left_behind(case, owned, workload) || is_old_revision(case, owned, workload) {
                 rollout.warnings.push(format!("{name} is not ready, but is from before this change"));
                 continue;
             }
@@ -53,7 +56,11 @@ impl Rollout {
             });
             // With OnDelete it is the operator that replaces the pods, so the user must not be told to delete them.
             let causes = assessment.blockers.into_iter().filter(|it| it.reason != "OnDelete");
-            rollout.blockers.extend(causes.map(|cause| attribute(cause, workload)));
+            // The write may be the very fix for a workload that the operator has yet to touch.
+            let may_be_fixed = case.baseline.changed_anything() && !has_changed(case, workload);
+            let grace =
+                if may_be_fixed { QUIET_TIME.saturating_sub(case.watched_for) } else { Duration::ZERO };
+            rollout.blockers.extend(causes.map(|cause| Blocker { grace, ..attribute(cause, workload) }));
         }
         rollout
     }
@@ -78,14 +85,30 @@ pub fn needs(case: &Case, owned: &Owned) -> Vec<(Related, Key)> {
     counted(case, owned).flat_map(of_workload).collect()
 }
 
-/// The workloads that must be rolled out. One that is controlled through another custom object counts only if it has
-/// changed since the write, because such objects often stand for old revisions, which may be broken for good.
+/// The workloads to judge. One that is controlled through another custom object is passed over while it is untouched
+/// and rolled out, because there may be hundreds of those, and each would take lookups.
 fn counted<'a, 'b>(case: &'a Case, owned: &'a Owned<'b>) -> impl Iterator<Item = &'a Workload<'b>> {
-    owned.workloads.iter().filter(|it| !it.object.is_terminating() && (it.is_direct || has_changed(case, it)))
+    let is_of_interest = |it: &Workload| {
+        it.is_direct || has_changed(case, it) || !on_workload(case, it, kinds::assess).has_succeeded()
+    };
+    owned.workloads.iter().filter(move |it| !it.object.is_terminating() && is_of_interest(it))
 }
 
-fn has_changed(case: &Case, workload: &Workload) -> bool {
+pub fn has_changed(case: &Case, workload: &Workload) -> bool {
     case.baseline.precedes(spec_changed_at(workload.object), workload.object)
+}
+
+/// Whether the workload's controller stands for an old revision, which may be broken for good. The sign is a like
+/// workload, made after this one last changed, that another object of the controller's kind controls.
+fn is_old_revision(case: &Case, owned: &Owned, workload: &Workload) -> bool {
+    let is_newer_sibling = |other: &Workload| {
+        let controllers = custom_controller(workload.object).zip(custom_controller(other.object));
+        other.kind == workload.kind
+            && !other.object.is_terminating()
+            && other.object.created() > spec_changed_at(workload.object)
+            && controllers.is_some_and(|(ours, its)| ours["kind"] == its["kind"] && ours["uid"] != its["uid"])
+    };
+    !workload.is_direct && !has_changed(case, workload) && owned.workloads.iter().any(is_newer_sibling)
 }
 
 /// Whether the operator has answered the write with a new workload of this kind, and has left this one untouched. That

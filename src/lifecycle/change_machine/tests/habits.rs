@@ -115,7 +115,7 @@ fn whatever_the_habits_a_bad_update_fails_with_its_cause_and_a_good_one_succeeds
         let [good, bad] = [true, false].map(|is_good| update(&habits, is_good));
         let [ours_good, ours_bad] = [&good, &bad].map(|it| it.play(&Setting::default()));
         assert_eq!(ours_good.phase, Phase::Succeeded, "{habits:?}: {ours_good:?}");
-        let shows_trouble = has(KeepsBrokenRevision) && !has(OwnsThroughAnother);
+        let shows_trouble = has(KeepsBrokenRevision);
         if has(IsDown) && has(NamesNoGeneration) && !shows_trouble {
             // Nothing at all shows that this operator has work to do.
             for played in [&ours_good, &ours_bad] {

@@ -154,7 +154,11 @@ fn a_routine_event_delays_a_success_and_a_warning_that_keeps_coming_prevents_it(
 fn a_workload_that_was_broken_before_counts_unless_it_is_an_old_revision() {
     let beside = |owns, step| update(NAMED, owns, &[STAMP, step]).plainly();
     let new_revision = "{at: 2, owns: {Deployment/new: ready}}";
-    beside("Revision/old/Deployment/old: CrashLoopBackOff", "{at: 2}").succeeds(Evidence::Generation, 6.0);
+    let nested = "Part/old/Deployment/old: CrashLoopBackOff";
+    beside(nested, "{at: 2}").runs_with("CrashLoopBackOff");
+    writing(json!({}), update(NAMED, nested, &[])).plainly().runs_with("CrashLoopBackOff");
+    beside(nested, "{at: 2, owns: {Part/new/StatefulSet/db: ready}}").runs_with("CrashLoopBackOff");
+    beside(nested, "{at: 2, owns: {Part/new/Deployment/new: ready}}").succeeds(Evidence::Generation, 7.0);
     beside("Deployment/old: ImagePullBackOff", new_revision)
         .succeeds(Evidence::Generation, 7.0)
         .says("old is not ready");
@@ -326,4 +330,82 @@ fn a_workload_that_breaks_makes_its_owner_unstable_and_one_that_only_rolls_does_
     crashed.says("CrashLoopBackOff");
     play(&[STAMP, "{at: 20, owns: {Pod/a: rolling}}", "{at: 25, owns: {Pod/a: ready}}"])
         .succeeds(Evidence::Generation, 60.0);
+}
+
+#[test]
+fn a_workload_that_has_gone_with_no_successor_brings_the_quiet_time() {
+    let play = |steps: &[&str]| update(NAMED, "Deployment/web: ready", steps).plainly();
+    let gone = "{at: 2, owns: {Deployment/web: gone}}";
+    play(&[STAMP, gone, "{at: 17, owns: {Deployment/web: ImagePullBackOff}}"]).runs_with("ImagePullBackOff");
+    play(&[STAMP, gone]).succeeds(Evidence::Generation, 22.0);
+    play(&[STAMP, "{at: 2, owns: {Deployment/new: ready}}", "{at: 3, owns: {Deployment/web: gone}}"])
+        .succeeds(Evidence::Generation, 8.0);
+    play(&[
+        "{at: 1, status: {observedGeneration: 2, phase: Updating}}",
+        gone,
+        "{at: 3, status: {phase: Ready}}",
+    ])
+    .succeeds(Evidence::Generation, 3.0);
+}
+
+/// An update that is stamped at once, and after which the operator warns at these times.
+fn warned(status: &str, field: &str, times: impl IntoIterator<Item = u32>, first: &str) -> Sequence {
+    let warnings = Vec::from_iter(times.into_iter().map(|at| format!("{{at: {at}, {field}: Refused}}")));
+    let steps = Vec::from_iter([first].into_iter().chain(warnings.iter().map(String::as_str)));
+    update(status, "Deployment/web: ready", &steps)
+}
+
+#[test]
+fn warnings_that_keep_coming_prevent_a_success_until_a_workload_changes() {
+    for field in ["warning", "separateWarning"] {
+        for (status, first) in [(NAMED, STAMP), (UNNAMED, "{at: 1}")] {
+            warned(status, field, (1..40).map(|it| it * 2), first).plainly().runs_with("Refused");
+            warned(status, field, (1..8).map(|it| 1 << it), first).plainly().runs_with("Refused");
+        }
+        let changed = "{at: 1, status: {observedGeneration: 2}, owns: {Deployment/new: ready}}";
+        warned(NAMED, field, 2..40, changed).plainly().succeeds(Evidence::Generation, 6.0);
+        let impatient = Setting { fail_after_blocked_seconds: Some(6), ..Setting::default() };
+        warned(NAMED, field, [2, 2, 3], STAMP).play(&impatient).succeeds(Evidence::Generation, 23.0);
+    }
+}
+
+#[test]
+fn a_requester_who_may_not_list_events_is_not_told_of_warnings() {
+    let setting = Setting { denied: vec![Related::Event], ..Setting::default() };
+    let played = warned(UNNAMED, "warning", 2..40, "{at: 1}").play(&setting);
+    played.runs_with("may not list");
+    assert!(!played.text.contains("warn") && !played.text.contains("Refused"), "{played:?}");
+}
+
+#[test]
+fn a_blocker_from_before_the_write_fails_nothing_while_the_operator_may_still_fix_it() {
+    let setting = Setting { fail_after_blocked_seconds: Some(6), ..Setting::default() };
+    let play = |steps: &[&str]| update(NAMED, "Deployment/web: ImagePullBackOff", steps).play(&setting);
+    let rolling = "{at: 8, owns: {Deployment/web: rolling}}";
+    play(&[STAMP, rolling, "{at: 9, owns: {Deployment/web: ready}}"]).succeeds(Evidence::Generation, 14.0);
+    let still_bad = play(&[STAMP, rolling, "{at: 9, owns: {Deployment/web: ImagePullBackOff}}"]);
+    for (played, seconds) in [(still_bad, 15.0), (play(&[STAMP]), 26.0)] {
+        assert_eq!((played.phase, played.seconds), (Phase::Failed, seconds), "{played:?}");
+    }
+}
+
+#[test]
+fn an_autoscaler_does_not_restart_the_hold() {
+    let scale = |at: u32| {
+        let spec = json!({"metadata": {"generation": at}, "spec": {"replicas": 1 + at / 2 % 2}, "status": {"observedGeneration": at}});
+        json!({"at": at, "patchOwned": {"Deployment/web": spec}}).to_string()
+    };
+    let steps = Vec::from_iter((1..30).map(|it| scale(it * 2)));
+    let steps = Vec::from_iter([STAMP].into_iter().chain(steps.iter().map(String::as_str)));
+    update(NAMED, "Deployment/web: ready", &steps).plainly().succeeds(Evidence::Generation, 8.0);
+}
+
+#[test]
+fn the_warnings_of_a_changed_workload_are_passed_on() {
+    let counts = json!({"desiredNumberScheduled": 0, "currentNumberScheduled": 0, "updatedNumberScheduled": 0, "numberReady": 0, "numberAvailable": 0});
+    let step = json!({"at": 2, "owns": {"DaemonSet/agent": "ready"}, "patchOwned": {"DaemonSet/agent": {"status": counts}}});
+    update(NAMED, "", &[STAMP, &step.to_string()])
+        .plainly()
+        .succeeds(Evidence::Generation, 7.0)
+        .says("DaemonSet agent: no node matches");
 }

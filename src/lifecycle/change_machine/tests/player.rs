@@ -25,6 +25,7 @@ pub struct Setting {
     pub rules: Arc<Rules>,
     /// Further fields of the change, such as `until`.
     pub change: Option<Value>,
+    pub fail_after_blocked_seconds: Option<u32>,
     /// The kinds that the requester may not list.
     pub denied: Vec<Related>,
     /// The kinds whose watches never catch up.
@@ -105,6 +106,7 @@ impl<'a> Player<'a> {
         change["apply"] = manifest;
         let mut subject = Subject::new(change);
         (subject.now.rules, subject.now.wall) = (setting.rules.clone(), wall_time(Duration::ZERO));
+        subject.record.operation.spec.fail_after_blocked_seconds = setting.fail_after_blocked_seconds;
         subject.take(Input::Read);
         let Ok(Found::Served(mut target)) = fixtures::found(&subject.record, 0, before) else {
             unreachable!()

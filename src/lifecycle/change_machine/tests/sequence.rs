@@ -37,8 +37,14 @@ pub struct Step {
     /// Merge patches for the custom objects in between, by `Kind/name`.
     #[serde(default)]
     pub between: BTreeMap<String, Value>,
+    /// Merge patches for workloads, by `Kind/name`. They count as no change of the spec by the operator.
+    #[serde(default, rename = "patchOwned")]
+    pub patch_owned: BTreeMap<String, Value>,
     pub event: Option<String>,
     pub warning: Option<String>,
+    /// The reason of a Warning that is sent as an Event of its own, and not counted in an earlier one.
+    #[serde(rename = "separateWarning")]
+    pub separate_warning: Option<String>,
 }
 
 /// The time of day, some time after the write.
@@ -135,14 +141,17 @@ impl Cluster {
             }
             json_patch::merge(patched, &json!({"metadata": metadata}));
         }
-        step.event.iter().for_each(|reason| self.record_event("Normal", reason));
-        step.warning.iter().for_each(|reason| self.record_event("Warning", reason));
+        self.between.extend(step.patch_owned.clone());
+        step.event.iter().for_each(|reason| self.record_event("Normal", reason, reason));
+        step.warning.iter().for_each(|reason| self.record_event("Warning", reason, reason));
+        let name = self.now.version.to_string();
+        step.separate_warning.iter().for_each(|reason| self.record_event("Warning", reason, &name));
     }
 
-    fn record_event(&mut self, level: &str, reason: &str) {
-        let event = self.events.entry(reason.into()).or_insert(json!({
+    fn record_event(&mut self, level: &str, reason: &str, name: &str) {
+        let event = self.events.entry(name.into()).or_insert(json!({
             "apiVersion": "v1", "kind": "Event", "type": level, "reason": reason, "message": "as the operator says",
-            "metadata": {"name": reason, "uid": reason, "creationTimestamp": self.now.time},
+            "metadata": {"name": name, "uid": name, "creationTimestamp": self.now.time},
             "involvedObject": {"apiVersion": self.target["apiVersion"], "uid": self.target.uid()},
         }));
         (event["count"], event["lastTimestamp"]) =
