@@ -23,6 +23,7 @@ mod named_target;
 mod namespace;
 mod options;
 mod output;
+mod owned;
 mod printer;
 mod release_namespace;
 mod releases;

@@ -60,8 +60,13 @@ use self::{
     goal::Criterion,
     kind::Kind,
 };
+#[cfg(any(feature = "server", feature = "cli"))]
+pub use self::{ownership::PENDING_PODS, related::note_spec_change};
 #[cfg(feature = "server")]
-pub use self::{ownership::withhold, related::note_spec_change};
+pub use self::{
+    ownership::withhold,
+    suspension::{SUSPENDED, is_suspended},
+};
 use crate::{
     api::{Evidence, Milestone},
     k8s::{GroupKind, ObjectExt, is_empty},

@@ -164,7 +164,9 @@ impl<'a> RelatedIndex<'a> {
             };
             // The workloads of a cluster-scoped object may be in any namespace.
             let fits = |(kind, namespace): &(Related, Option<&str>)| {
-                *kind == related && (*namespace == scope || scope.is_none() && related.is_kept_whole())
+                *kind == related
+                    && (*namespace == scope
+                        || scope.is_none() && (related.is_kept_whole() || related == Related::Pod))
             };
             let mut indexes = self.0.iter().filter(|(it, _)| fits(it)).map(|(_, index)| index).peekable();
             let is_known = indexes.peek().is_some() || related == Related::Owner;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::kinds::{self, Kind, Kinds};
-use super::text;
+use super::{owned, text};
 use crate::api::{GROUP, Operation, TargetStatus, Until};
 use crate::client::{Call, Client};
 use crate::k8s::{GroupKind, ObjectExt, is_built_in, spec_digest};
@@ -107,7 +107,7 @@ impl NamedTarget {
         // A condition or an expression defines what ready means, so it is reused. A milestone is not, because
         // it may be reached long before the object is ready.
         let until = change.and_then(|it| it.until.as_ref()).filter(|until| until.milestone.is_none());
-        let assessment = assess(&object, until, &rules_for(&object, client).await)?;
+        let assessment = assess(&object, until, client).await?;
         let state = match assessment.outcome {
             _ if object.is_terminating() || self.uid_in(operation) != Some(object.uid()) => {
                 "it has been deleted"
@@ -180,8 +180,13 @@ async fn rules_for(object: &Value, client: &Client) -> Rules {
     Rules::new(list["items"].items().iter().filter_map(read))
 }
 
-fn assess(object: &Value, until: Option<&Until>, rules: &Rules) -> Result<Assessment> {
-    let (baseline, related) = (&Baseline::of_saved(object), &RelatedObjects::new());
+async fn assess(object: &Value, until: Option<&Until>, client: &Client) -> Result<Assessment> {
+    let (goal, rules) = (Goal::compile(until, GroupKind::of(object))?, rules_for(object, client).await);
+    let (baseline, related) = (&Baseline::of_live(object), &RelatedObjects::new());
     let case = Case { object, baseline, related, watched_for: Duration::ZERO };
-    Ok(verdict::assess(&case, &Goal::compile(until, GroupKind::of(object))?, rules))
+    if is_built_in(GroupKind::of(object).group) {
+        return Ok(verdict::assess(&case, &goal, &rules));
+    }
+    let related = &owned::read(&case, &goal, &rules, client).await?;
+    Ok(verdict::assess(&Case { related, ..case }, &goal, &rules))
 }

@@ -10,6 +10,7 @@ mod excuse;
 mod intent;
 mod judge;
 mod successor;
+mod suspension;
 #[cfg(test)]
 pub mod tests;
 mod watching;

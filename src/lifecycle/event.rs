@@ -194,6 +194,8 @@ pub struct Look {
     pub reviews: Vec<(Related, Attributes)>,
     /// Whether to read the target too, in case its watch lags.
     pub reads: bool,
+    /// Whether to find the other Operations on the target too.
+    pub finds_others: bool,
 }
 
 /// Answers a [`Look`].
@@ -208,6 +210,8 @@ pub struct View {
     /// Why the target cannot be watched, if waiting will not cure that.
     pub trouble: Option<String>,
     pub read: Read,
+    /// The other Operations on the target, if they were asked for.
+    pub others: Option<Vec<Record>>,
 }
 
 /// What came of reading a target from the API server. A target that was found is the last of the view's states.

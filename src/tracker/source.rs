@@ -56,7 +56,8 @@ impl Source {
     pub fn of_related(related: Related, namespace: &str) -> Self {
         let (api_version, kind, plural, namespaced) = related.resource();
         // Kubernetes keeps the Events about cluster-scoped objects in the namespace `default`.
-        let namespace = if namespace.is_empty() && !related.is_kept_whole() { "default" } else { namespace };
+        let is_workload = related.is_kept_whole() || related == Related::Pod;
+        let namespace = if namespace.is_empty() && !is_workload { "default" } else { namespace };
         let whole = Self::of_kind(kind, &Resource::new(api_version, plural, namespaced), namespace);
         Self { related: Some(related).filter(|it| !it.is_kept_whole()), ..whole }
     }
@@ -100,6 +101,10 @@ impl Source {
                 ListWatch::new(cluster, Call::get(&self.collection).param("fieldSelector", EVENT_SELECTOR))
                     .renewed_after(EVENT_WATCH_LIFETIME)
             }
+            (_, Some(Related::Pod)) if self.spans_namespaces => ListWatch::new(
+                cluster,
+                Call::get(&self.collection).param("fieldSelector", verdict::PENDING_PODS),
+            ),
             _ => ListWatch::new(cluster, Call::get(&self.collection)),
         };
         let (this, mut packer) = (self.clone(), Packer::default());

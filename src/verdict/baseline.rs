@@ -45,9 +45,9 @@ pub struct Baseline {
     /// function of each kind says which things.
     #[serde(rename = "leftovers", skip_serializing_if = "Vec::is_empty")]
     pub(super) preexisting: Vec<String>,
-    /// Whether the write only suspended a custom object.
+    /// Whether the write only suspended a custom object, or repeats one that did.
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) only_suspends: bool,
+    pub only_suspends: bool,
     /// When the spec of a custom object was written, in seconds since 1970 by the API server's clock.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) written_at: Option<i64>,

@@ -58,6 +58,13 @@ impl Baseline {
         Self { written_at: self.written_at.or(is_custom.then(|| now.as_second() - MARGIN_SECONDS)), ..self }
     }
 
+    /// The baseline for an object that is read once, and whose managedFields tell when its spec was written.
+    #[cfg(feature = "cli")]
+    pub fn of_live(object: &Value) -> Self {
+        let origin = Origin { before: Some(object), after: object, has_status_subresource: true };
+        Self { written_at: Self::capture(&origin).written_at, ..Self::of_saved(object) }
+    }
+
     /// Takes the baseline for an object that another tool has written. `previous` is the object before that write, if
     /// known. The object is read some time after the write, so a controller may have seen the write already.
     pub fn of_arrival(previous: Option<&Value>, object: &Value, has_status_subresource: bool) -> Self {

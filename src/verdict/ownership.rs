@@ -14,11 +14,16 @@ use super::{
 };
 use crate::k8s::ObjectExt;
 
-/// The kinds of workload that count. Pods come last, because a cluster-scoped target leaves them out.
+/// The kinds of workload that count.
 const WORKLOADS: [Related; 4] = [Related::Deployment, Related::StatefulSet, Related::DaemonSet, Related::Pod];
 /// Each custom kind takes a watch, and each intermediate owner takes a subscription for every kind. So both are bounded.
 const MAX_KINDS: usize = 32;
 const MAX_OWNERS: usize = 256;
+
+/// Selects the pods that are looked at for a cluster-scoped target, since watching every pod of the cluster would cost
+/// too much. A pod is Pending until all its containers have started.
+#[cfg(any(feature = "server", feature = "cli"))]
+pub const PENDING_PODS: &str = "status.phase=Pending";
 
 /// Marks a workload that the requester may not read.
 const WITHHELD: &str = "withheld";
@@ -48,8 +53,7 @@ pub(super) struct Owned<'a> {
 
 impl<'a> Owned<'a> {
     pub fn of(case: &Case<'a>) -> Self {
-        // Watching every pod of the cluster would cost too much.
-        let kinds = if is_cluster_scoped(case.object) { &WORKLOADS[..3] } else { &WORKLOADS[..] };
+        let kinds = &WORKLOADS;
         let all = |related| case.related.get(&related).into_iter().flatten();
         let mut owned = Self {
             is_known: kinds.iter().all(|kind| case.related.contains_key(kind)),

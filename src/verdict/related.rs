@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-#[cfg(feature = "server")]
+#[cfg(any(feature = "server", feature = "cli"))]
 use super::baseline::spec_written_at;
 use super::{
     digest::digest,
@@ -227,7 +227,7 @@ pub(super) fn kind_name(object: &Value) -> Arc<str> {
 }
 
 /// Autoscalers go on scaling old revisions, which must not count as changed for that.
-#[cfg(feature = "server")]
+#[cfg(any(feature = "server", feature = "cli"))]
 fn is_more_than_scaling(spec_fields: &Value) -> bool {
     spec_fields.as_object().is_some_and(|fields| fields.keys().any(|name| name != "f:replicas"))
 }
@@ -236,7 +236,7 @@ const SPEC_CHANGED_AT: &str = "specChangedAt";
 
 /// Notes in what an operator controls when its spec last changed, because the cache keeps no managedFields. `whole` gives
 /// the object with those.
-#[cfg(feature = "server")]
+#[cfg(any(feature = "server", feature = "cli"))]
 pub fn note_spec_change(object: &mut Value, whole: impl FnOnce() -> Option<Value>) {
     let group = GroupKind::of(object).group;
     if (group == "apps" && object["kind"] != "ReplicaSet" || !is_built_in(group))

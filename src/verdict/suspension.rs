@@ -16,6 +16,16 @@ use crate::{
     k8s::{GroupKind, ObjectExt},
 };
 
+/// The message of a change that has succeeded by suspending its target.
+pub const SUSPENDED: &str = "suspended";
+
+/// Whether this is a custom object that its spec suspends.
+#[cfg(feature = "server")]
+pub fn is_suspended(object: &Value) -> bool {
+    Kind::of(GroupKind::of(object)) == Kind::Custom
+        && SUSPENDING_FIELDS.iter().any(|it| object["spec"][it] == true)
+}
+
 /// Whether a write suspended a custom object, and changed nothing else apart from its metadata.
 pub(super) fn is_whole_change(Origin { before, after, .. }: &Origin) -> bool {
     let Some(before) = before.filter(|_| Kind::of(GroupKind::of(after)) == Kind::Custom) else {
@@ -48,5 +58,5 @@ pub(super) fn assess(case: &Case, rules: &Rules) -> Assessment {
         (Some(true), _) => Evidence::Status,
         (None, _) => Evidence::Write,
     };
-    Assessment::succeeded(evidence, "suspended")
+    Assessment::succeeded(evidence, SUSPENDED)
 }

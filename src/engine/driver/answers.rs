@@ -113,7 +113,12 @@ impl Driver {
         result
     }
 
-    async fn other_writers(&mut self, record: &Record, index: usize, is_first: bool) -> OtherWriters {
+    pub(super) async fn other_writers(
+        &mut self,
+        record: &Record,
+        index: usize,
+        is_first: bool,
+    ) -> OtherWriters {
         let (engine, target, mut object) = (&self.engine, &record.targets()[index], None);
         if let Some(link) = target.link.as_ref().filter(|_| is_first) {
             // The target is read first, while its field manager is most likely still the writer that is looked for.

@@ -81,6 +81,9 @@ impl Driver {
         if resolves {
             Box::pin(self.resolve_owners(record, index)).await;
         }
+        if look.finds_others {
+            view.others = Some(Box::pin(self.other_writers(record, index, true)).await.records);
+        }
         for (related, wanted) in look.reviews {
             let allowed = match record.may_list_unasked(&wanted) {
                 None => self.engine.access.allows(&record.requester, &wanted).await.ok(),

@@ -15,6 +15,7 @@ use super::{
     eviction::Evictions,
     judge::{Context, Judged},
     successor::SuccessorSearch,
+    suspension::asks_nothing_new,
 };
 use crate::{
     api::Reason,
@@ -68,6 +69,8 @@ pub struct Watching {
     /// The last assessment only waited for time to pass. A success must then rest on a fresh read, since a watch
     /// that lags looks the same as a target that is stable.
     awaits_time: bool,
+    /// The change may only repeat a suspension, and the other Operations on its target have yet to tell.
+    may_repeat_suspension: bool,
     /// This is set when a later write has superseded the change, and moves the machine to its next state.
     successor_search: Option<Box<SuccessorSearch>>,
 }
@@ -108,10 +111,13 @@ impl Watching {
             since: change.now.steady,
             has_seen_write: read.is_some(),
             awaits_time: false,
+            may_repeat_suspension: false,
             successor_search: None,
         });
         // Most changes that need no wait end here, without ever opening a watch.
         if let Some(object) = read {
+            watching.may_repeat_suspension =
+                object.as_ref().is_some_and(verdict::is_suspended) && asks_nothing_new(change.status());
             if let Some(assessment) = watching.judge(change, object.as_ref(), false, &RelatedObjects::new())
                 && !matches!(assessment.outcome, Outcome::Failed(_))
             {
@@ -203,6 +209,7 @@ impl Watching {
             related,
             reviews: self.sources.iter().map(review).collect(),
             reads,
+            finds_others: self.may_repeat_suspension,
         };
         change.report.effects.push(Effect::Ask(Question::Look(change.index, look)));
     }
@@ -217,6 +224,10 @@ impl Watching {
     }
 
     fn judge_view(&mut self, change: &mut Change, view: &View) -> Result<(), Lack> {
+        if let Some(others) = &view.others {
+            self.may_repeat_suspension = false;
+            change.note_repeated_suspension(others);
+        }
         for seen in &view.states {
             if self.queue.back() != Some(seen) {
                 self.queue.push_back(seen.clone());

@@ -199,7 +199,38 @@ fn a_cluster_scoped_object_is_judged_by_its_workloads_in_any_namespace() {
     ns.blocker(&op, "ImagePullBackOff");
     ns.patch_strategic("Deployment", "agent", deployment("agent").image(IMAGE_1));
     ns.succeeds(&op);
+    let op = ns
+        .submit_change(json!({"apply": custom("Platform", &ns.name).with(json!({"spec": {"bare": true}}))}));
+    ns.apply(&controlled_by(pod("bare").image(MISSING_IMAGE), &ns.get("Platform", &ns.name)));
+    ns.set_status("Platform", &ns.name, json!({"observedGeneration": 2, "phase": "Ready"}));
+    assert_eq!(ns.blocker(&op, "ImagePullBackOff")["object"]["name"], "bare");
     ns.delete("Platform", &ns.name);
+}
+
+#[test]
+fn waiting_for_an_object_fails_once_a_workload_that_it_controls_has_broken() {
+    let ns = namespace();
+    let operator = Operator::start(&ns, "shop", &[OwnsThroughAnother]);
+    ns.succeeds(&operator.update(&ns, IMAGE_2).0);
+    let wait = || ns.kubectl_op(&["wait", &format!("--for=app.{GROUP}/shop")]);
+    wait().ok();
+    ns.patch_strategic("Deployment", "shop-a", deployment("shop-a").image(MISSING_IMAGE));
+    assert!(wait().exits(2).stderr.contains("waiting for Deployment shop-a"));
+}
+
+#[test]
+fn a_suspension_that_is_applied_again_is_unchanged_and_a_change_that_it_holds_back_keeps_waiting() {
+    let ns = namespace();
+    let app = |spec: Value| custom("App", "shop").with(json!({"spec": spec}));
+    let submit =
+        |image: &str| ns.submit_change(json!({"apply": app(json!({"image": image, "suspend": true}))}));
+    let created = ns.submit_change(json!({"apply": app(json!({"image": "a"}))}));
+    ns.set_status("App", "shop", json!({"observedGeneration": 1, "phase": "Ready"}));
+    ns.succeeds(&created);
+    ns.succeeds(&submit("a"));
+    assert_eq!(ns.succeeds(&submit("a"))["status"]["targets"][0]["message"], "unchanged; suspended");
+    ns.blocker(&submit("b"), "Paused");
+    ns.blocker(&submit("b"), "Paused");
 }
 
 #[test]

@@ -158,7 +158,7 @@ fn a_workload_that_was_broken_before_counts_unless_it_is_an_old_revision() {
     beside(nested, "{at: 2}").runs_with("CrashLoopBackOff");
     writing(json!({}), update(NAMED, nested, &[])).plainly().runs_with("CrashLoopBackOff");
     beside(nested, "{at: 2, owns: {Part/new/StatefulSet/db: ready}}").runs_with("CrashLoopBackOff");
-    beside(nested, "{at: 2, owns: {Part/new/Deployment/new: ready}}").succeeds(Evidence::Generation, 7.0);
+    beside(nested, "{at: 2, owns: {Part/new/Deployment/new: ready}}").succeeds(Evidence::Generation, 22.0);
     beside("Deployment/old: ImagePullBackOff", new_revision)
         .succeeds(Evidence::Generation, 7.0)
         .says("old is not ready");

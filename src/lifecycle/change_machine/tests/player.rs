@@ -156,6 +156,7 @@ impl<'a> Player<'a> {
                             .collect(),
                         read: if look.reads { Read::Present } else { Read::NotAsked },
                         trouble: None,
+                        others: None,
                     };
                     self.subject.step(ChangeEvent::Seen(&view));
                 }
