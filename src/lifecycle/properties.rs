@@ -145,7 +145,7 @@ fn a_status_for_a_generation_that_was_never_seen_is_no_evidence() {
             json!({"observedGeneration": observed, "conditions": [{"type": "Ready", "status": "True"}]});
         json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"uid": "ours", "generation": generation}, "spec": {"size": 1}, "status": status})
     };
-    let owned = [Related::Deployment, Related::StatefulSet, Related::DaemonSet];
+    let owned = [Related::Deployment, Related::StatefulSet, Related::DaemonSet, Related::Pod];
     let (goal, related) = (&Goal::default(), &RelatedObjects::from(owned.map(|it| (it, Vec::new()))));
     // Someone else's spec was generation 1 after ours, and ours came back as the next.
     for (observed, seen_since, succeeds) in [(1, 2, false), (2, 2, true), (1, 0, true), (0, 2, true)] {
