@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::kinds::Kinds;
 use crate::{
     client::{Call, Client},
-    k8s::{ObjectExt, Resource},
+    k8s::ObjectExt,
     verdict::{self, Case, Goal, Key, PENDING_PODS, Related, RelatedObjects, Rules},
 };
 
@@ -64,10 +64,10 @@ async fn list(
     kinds: &Kinds<'_>,
     client: &Client,
 ) -> Result<Option<Vec<Value>>> {
-    let Some(served) = kinds.of(api_version, kind).await? else { return Ok(None) };
-    let resource =
-        Resource::new(&served.api_version, &served.plural, served.namespaced && !namespace.is_empty());
-    let mut call = Call::get(resource.collection(namespace)).query("limit", "500");
+    let Some(mut served) = kinds.of(api_version, kind).await? else { return Ok(None) };
+    served.namespaced &= !namespace.is_empty();
+    let path = served.path(&served.api_version, namespace, "")?;
+    let mut call = Call::get(path.trim_end_matches('/').to_owned()).query("limit", "500");
     if related == Related::Pod && namespace.is_empty() {
         call = call.query("fieldSelector", PENDING_PODS);
     }
