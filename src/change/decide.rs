@@ -106,7 +106,7 @@ pub fn decide(
         }
         (Action::Delete { prune: Some(_), .. }, None) => Request::Nothing,
         (Action::Delete { prune: Some(prune), .. }, Some(current)) => prune
-            .reason_to_let_go(current)
+            .reason_to_let_go(current, target.surroundings.later_release.as_deref())
             .map_or_else(|| delete_in_passing(current, &prune.manager), Request::Keep),
         (Action::Delete { is_cleanup: true, .. }, Some(current)) => {
             delete_in_passing(current, &writer.field_manager)

@@ -91,11 +91,13 @@ impl Membership {
 
 impl Prune {
     /// The reason why the live object is no longer the release's to delete, or `None` if it still is.
-    pub(super) fn reason_to_let_go(&self, live: &Value) -> Option<Kept> {
+    pub(super) fn reason_to_let_go(&self, live: &Value, adopter: Option<&str>) -> Option<Kept> {
         let why = if live.uid() != self.uid {
-            "someone else has made it anew"
+            "someone else has made it anew".into()
+        } else if let Some(release) = adopter {
+            format!("the release {release} holds it")
         } else if self.has_passed_to_helm(live) && !live.is_terminating() {
-            "a Helm release has taken it over"
+            "a Helm release has taken it over".into()
         } else {
             return None;
         };

@@ -11,7 +11,7 @@ pub struct Surroundings {
     pub required_by: Vec<Requirer>,
     /// The reason why `owned_data` and `required_by` may be incomplete.
     pub failed_lookup: Option<String>,
-    /// For the undoing of a create: the release that has applied the object since.
+    /// For a prune, or the undoing of a create: another release that has applied the object since.
     pub later_release: Option<String>,
     /// The [`target_key`](super::target_key) of each autoscaler that scales the target.
     pub autoscalers: Vec<String>,

@@ -22,7 +22,7 @@ impl Engine {
         survey: &Survey,
         requester: &Identity,
     ) -> Result<Found> {
-        let Search { target, action, may_delete, undone_rank, .. } = search;
+        let Search { target, action, may_delete, undone_rank, pruned_by, .. } = search;
         let mut found = match action.prunes() {
             true => Box::pin(self.find_in_any_version(target, requester, survey.since)).await?,
             false => self.find(target, requester, survey.since).await?,
@@ -33,7 +33,10 @@ impl Engine {
             target.living_owners = self.living_owners(status, action.former_owners(), requester).await?;
             let surroundings = self.surroundings(survey, target, &action, may_delete, requester);
             target.surroundings = Box::pin(surroundings).await?;
-            target.surroundings.later_release = undone_rank.and_then(|it| self.later_release(status, it));
+            target.surroundings.later_release = match &pruned_by {
+                Some((namespace, name)) => self.adopter(status, namespace, name),
+                None => undone_rank.and_then(|it| self.later_release(status, it)),
+            };
             if !action.writes() && target.object.is_none() {
                 target.absent_at = Box::pin(self.date_absence(target)).await?;
             }

@@ -163,6 +163,21 @@ impl Engine {
         ledgers.map(|draft| draft.record).find(|it| it.has_applied_since(&key, rank)).map(|it| it.name)
     }
 
+    /// The release that holds an object in place of the named one, as far as this replica knows. The Operation that
+    /// adopted it may have been deleted, so that only the ledgers tell.
+    pub(super) fn adopter(&self, target: &TargetStatus, namespace: &str, name: &str) -> Option<String> {
+        let is_own = |release: &ReleaseEntry| release.namespace == namespace && release.name == name;
+        let holders = self.store.releases().on_target(&target_key(target));
+        holders.iter().find(|it| !is_own(it))?;
+        let rank =
+            |it: &Arc<ReleaseEntry>| Some(Draft::open_ledger(it).ok()?.record.inventory.find(target)?.rank);
+        holders
+            .into_iter()
+            .max_by_key(|it| (rank(it), is_own(it)))
+            .filter(|it| !is_own(it))
+            .map(|it| it.name.clone())
+    }
+
     /// The revisions of a release that this replica has and that are not done, oldest first.
     fn running_revisions(&self, namespace: &str, name: &str) -> Vec<Arc<OperationEntry>> {
         let mut entries = self.store.operations().on_target(&release::key(namespace, name));

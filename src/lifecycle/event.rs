@@ -119,6 +119,8 @@ pub struct Search {
     /// For a delete in a rollback: the rank of the undone Operation. A release that has applied the target since
     /// that Operation has to be looked for.
     pub undone_rank: Option<u64>,
+    /// For a prune: the namespace and the name of its release. Another may have adopted the target since the plan.
+    pub pruned_by: Option<(String, String)>,
 }
 
 /// An effect that the machine waits for: its answer is the next event.

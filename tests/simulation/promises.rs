@@ -93,8 +93,8 @@ pub struct Promises {
     /// The same for each change's starting point, its latest intent, and its being stored as written and as Succeeded.
     started_at: BTreeMap<(String, usize), u64>,
     intended_at: BTreeMap<(String, usize), u64>,
-    /// The same for each change's first intent. A recreate has a second, for the new object.
-    first_intended_at: BTreeMap<(String, usize), u64>,
+    /// Each user with the UID of an object that they have stored the intent to delete.
+    intended_deletes: BTreeSet<(String, String)>,
     written_at: BTreeMap<(String, usize), [u64; 2]>,
     /// When each process has read each version of a target from a watch.
     heard: BTreeMap<(Process, Key), Vec<(Duration, u64)>>,

@@ -30,19 +30,26 @@ pub fn own_part(action: &Action, before: Option<&Value>, found: &Value, writer: 
     let mut theirs = if restores { Vec::new() } else { additions(before, found, &sent, manager) };
     if let Some(before) = before {
         let merged = merged(action, before);
+        let is_apply = matches!(action, Action::Apply { .. });
+        let was_ours = |path: &Path| {
+            holders(before, path).any(|(entry, _)| {
+                managers::is_ours(entry, before, manager) || writer.succeeds(entry["manager"].text(), before)
+            })
+        };
         let is_ours = |change: &FieldChange| match (&change.before, &change.after) {
             _ if sent.iter().any(|path| path.overlaps(&change.path)) => true,
-            (Some(old), Some(new)) => differs_only_in_copies(old, new),
+            (Some(old), Some(new)) if differs_only_in_copies(old, new) => true,
+            // A field that an apply has dropped falls back to its default, which no one owns. A scale to zero leaves
+            // no owner either, but zero is no default.
+            (Some(_), Some(new)) => {
+                is_apply
+                    && was_ours(&change.path)
+                    && holders(found, &change.path).next().is_none()
+                    && *new != 0
+            }
             (None, _) => false,
             // An apply removes what it has owned, and the defaults that came with that.
-            (_, None) if matches!(action, Action::Apply { .. }) => {
-                let mut holders = holders(before, &change.path).peekable();
-                holders.peek().is_none()
-                    || holders.any(|(entry, _)| {
-                        managers::is_ours(entry, before, manager)
-                            || writer.succeeds(entry["manager"].text(), before)
-                    })
-            }
+            (_, None) if is_apply => holders(before, &change.path).next().is_none() || was_ours(&change.path),
             (_, None) => merged.as_ref().is_none_or(|merged| change.path.find(merged).is_none()),
         };
         theirs.extend(content::diff(before, found).into_iter().filter(|change| !is_ours(change)));
@@ -122,6 +129,18 @@ mod tests {
         let ours =
             own_part(&apply(json!({"items": [{"name": "web", "image": "1"}]})), None, &found, &writer());
         assert_eq!(ours["spec"], json!({"items": [{"name": "web", "image": "1", "pull": "default"}]}));
+    }
+
+    #[test]
+    fn the_default_of_a_dropped_field_is_part_of_an_apply() {
+        let before = owned(json!({"a": 1, "replicas": 3}), &[("ci", json!({"f:a": {}, "f:replicas": {}}))]);
+        for (count, scaler, ours) in [(1, None, 1), (0, None, 3), (1, Some("kubectl"), 3)] {
+            let scaled = scaler.map(|manager| (manager, json!({"f:replicas": {}})));
+            let owners = Vec::from_iter([("ci", json!({"f:a": {}}))].into_iter().chain(scaled));
+            let found = owned(json!({"a": 2, "replicas": count}), &owners);
+            let written = own_part(&apply(json!({"a": 2})), Some(&before), &found, &writer());
+            assert_eq!(written["spec"]["replicas"], ours, "{found}");
+        }
     }
 
     #[test]

@@ -184,8 +184,10 @@ impl<'a> Change<'a> {
     pub fn search(&self, action: &Action, since: Duration, checks_deletion: bool) -> Box<Search> {
         let may_delete = checks_deletion && action.deletes_in_passing() && !self.record.may_delete_data();
         let undone_rank = self.record.rollback_of.as_ref().filter(|_| action.deletes()).map(|it| it.accepted);
+        let release = self.record.release().filter(|_| action.prunes());
+        let pruned_by = release.map(|it| (self.record.operation.namespace().into(), it.name.clone()));
         let (target, action) = (self.status().clone(), action.clone());
-        Box::new(Search { target, action, may_delete, since, undone_rank })
+        Box::new(Search { target, action, may_delete, since, undone_rank, pruned_by })
     }
 
     /// The fields that `action` would send to `object`, which is the target as it was read.

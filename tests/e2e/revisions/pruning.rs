@@ -157,3 +157,16 @@ fn deleting_a_running_operation_loses_no_inventory() {
     ns.call("DELETE", &ns.path_of(&op), &Value::Null).ok();
     assert_eq!((held(&ns), &status(&ns)["phase"]), (vec!["a".into(), "web".into()], &json!("Failed")));
 }
+
+#[test]
+fn an_object_that_was_adopted_meanwhile_is_not_pruned_though_the_adopting_operation_has_gone() {
+    let ns = Namespace::fresh();
+    ship(&ns, &[settings("a", "1"), settings("moved", "1")]);
+    let slow = revise(&ns, "", &[settings("a", "2"), deployment("web").gated()]).ok();
+    let adoption = ns.post_manifests("release=other&adopt=true", &[settings("moved", "2")]).ok();
+    ns.succeeds(&adoption);
+    ns.delete("Operation", &name_of(&adoption));
+    ns.open_gates("app=web", 1);
+    assert_warns(&ns.succeeds(&slow), "the release other holds it");
+    assert_eq!(value_of(&ns, "moved"), "2");
+}

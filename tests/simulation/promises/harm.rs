@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::{Promises, State, story_of};
 use crate::{
-    api::Phase,
+    api::{Phase, Recreate},
     k8s::ObjectExt,
-    lifecycle::Record,
+    lifecycle::{Intent, Record},
     simulation::{
         objects::{self, FIELDS},
         stories::{ASKER, Step, Verb},
@@ -119,7 +119,13 @@ impl Promises {
         for (index, (step, target)) in record.steps.iter().zip(record.targets()).enumerate() {
             if step.intent.is_some() && before.is_none_or(|it| it.steps[index].intent != step.intent) {
                 self.intended_at.insert((name.into(), index), version);
-                self.first_intended_at.entry((name.into(), index)).or_insert(version);
+                let change = &record.operation.spec.changes[index];
+                if let Some(Intent::Change { precondition, .. }) = &step.intent
+                    && (change.delete.is_some() || change.recreate != Recreate::Never)
+                {
+                    self.intended_deletes
+                        .insert((record.requester.username.clone(), precondition.uid.clone()));
+                }
             }
             if step.start.is_some() {
                 self.started_at.entry((name.into(), index)).or_insert(version);

@@ -29,6 +29,7 @@ impl Promises {
                 [None, _] => {
                     self.life_of(key).iter().any(|it| it.by.user == *name && !it.is_deletion())
                         && last.is_deletion()
+                        && !self.may_have_deleted(&[name], key)
                 }
                 _ => true,
             })
@@ -128,19 +129,11 @@ impl Promises {
             .then(|| format!("has {now:?} in {field} after its rollback, and had {old:?} before {run:?}"))
     }
 
-    /// Whether someone else has deleted the object while the run meant to. After a crash, no one can tell who did it.
+    /// Whether someone else has deleted the object while the run meant to. After a lost answer, no one can tell who did it.
     fn may_have_deleted(&self, run: &[&str], key: &Key) -> bool {
-        let Some(deletion) = self.states(key).iter().rfind(|it| it.is_deletion() && !it.by.is_undoing) else {
-            return false;
-        };
-        self.first_intended_at.iter().any(|((name, index), version)| {
-            run.contains(&&**name) && *version < deletion.change.version && {
-                let (record, target) = (&self.records[name], &self.records[name].targets()[*index]);
-                let change = &record.operation.spec.changes[*index];
-                (change.delete.is_some() || change.recreate != crate::api::Recreate::Never)
-                    && target.kind == key.0
-                    && target.name == key.2
-            }
+        let deletion = self.states(key).iter().rfind(|it| it.is_deletion() && !it.by.is_undoing);
+        deletion.and_then(|it| it.around()[0]).is_some_and(|object| {
+            run.iter().any(|user| self.intended_deletes.contains(&(user.to_string(), object.uid().into())))
         })
     }
 
