@@ -324,6 +324,287 @@ spec:
     subresources:
       status: {}
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: metricchecks.rules.kube-operations.dev
+spec:
+  group: rules.kube-operations.dev
+  names:
+    kind: MetricCheck
+    listKind: MetricCheckList
+    plural: metricchecks
+    singular: metriccheck
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.min
+      name: Min
+      type: string
+    - jsonPath: .spec.max
+      name: Max
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A Prometheus query whose value must stay in bounds for a workload to succeed.
+        properties:
+          spec:
+            description: The source, the query and its bounds.
+            properties:
+              delaySeconds:
+                default: 0
+                description: How long after the rollout the first sample is taken.
+                maximum: 86400
+                minimum: 0
+                type: integer
+              forSeconds:
+                default: 60
+                description: How long the value must stay in bounds after the rollout.
+                maximum: 86400
+                minimum: 0
+                type: integer
+              intervalSeconds:
+                default: 10
+                description: The time between two samples.
+                maximum: 86400
+                minimum: 1
+                type: integer
+              max:
+                description: The highest value that is in bounds, as a string.
+                type: string
+              min:
+                description: The lowest value that is in bounds, as a string.
+                type: string
+              query:
+                description: >-
+                  PromQL that gives one number. It may use $namespace, $workload and $pods, which
+                  is a regular expression.
+                maxLength: 4096
+                minLength: 1
+                type: string
+              secretName:
+                description: >-
+                  A Secret in the server's namespace, with the key url, and optionally
+                  authorization and ca.crt.
+                maxLength: 253
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                type: string
+            required:
+            - secretName
+            - query
+            type: object
+          status:
+            description: Whether it can be used.
+            properties:
+              conditions:
+                description: Ready is False if the spec is invalid, or a trial of the query fails.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: operationpolicies.rules.kube-operations.dev
+spec:
+  group: rules.kube-operations.dev
+  names:
+    kind: OperationPolicy
+    listKind: OperationPolicyList
+    plural: operationpolicies
+    singular: operationpolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.requireApproval
+      name: Approval
+      type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Gives defaults to the Operations on some namespaces, and can make them wait for
+          approval.
+        properties:
+          spec:
+            description: The namespaces, and what is asked of Operations whose targets are in them.
+            properties:
+              defaults:
+                description: Values for the fields of the spec that a request leaves out.
+                properties:
+                  failAfterBlockedSeconds:
+                    description: How long one blocker may last.
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
+                  onFailure:
+                    description: What to do with written changes on failure.
+                    enum:
+                    - Keep
+                    - Rollback
+                    type: string
+                  progressDeadlineSeconds:
+                    description: How long a target may go without progress.
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                  stableSeconds:
+                    description: How long each target must stay ready.
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
+                  timeoutSeconds:
+                    description: How long the whole Operation may run.
+                    maximum: 86400
+                    minimum: 1
+                    type: integer
+                  verify:
+                    description: Checks for each workload, each with one of http and metric.
+                    items:
+                      properties:
+                        http:
+                          properties:
+                            path:
+                              type: string
+                            port:
+                              maximum: 65535
+                              minimum: 1
+                              type: integer
+                          required:
+                          - port
+                          type: object
+                        metric:
+                          type: string
+                      type: object
+                    maxItems: 10
+                    type: array
+                type: object
+              namespaceSelector:
+                description: Selects further namespaces by their labels.
+                properties:
+                  matchExpressions:
+                    items:
+                      properties:
+                        key:
+                          type: string
+                        operator:
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
+              namespaces:
+                description: The names of the namespaces.
+                items:
+                  type: string
+                minItems: 1
+                type: array
+              requireApproval:
+                description: Whether every write waits until someone other than its requester approves it.
+                type: boolean
+            type: object
+            x-kubernetes-validations:
+            - message: give namespaces or namespaceSelector; an empty selector selects every namespace
+              rule: has(self.namespaces) || has(self.namespaceSelector)
+          status:
+            description: Whether it can be used.
+            properties:
+              conditions:
+                description: >-
+                  Ready is False if the spec is invalid, or names a MetricCheck that is missing
+                  or invalid.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - type
+                  - status
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -429,6 +710,8 @@ rules:
   resources:
   - readinessrules
   - notificationsinks
+  - metricchecks
+  - operationpolicies
   verbs:
   - get
   - list
@@ -437,6 +720,8 @@ rules:
   - rules.kube-operations.dev
   resources:
   - notificationsinks/status
+  - metricchecks/status
+  - operationpolicies/status
   verbs:
   - patch
 - apiGroups:
@@ -656,6 +941,35 @@ rules:
   verbs:
   - get
   - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-operations
+  name: kube-operations:approve
+rules:
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - operations
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - operations/wait
+  verbs:
+  - get
+- apiGroups:
+  - kube-operations.dev
+  resources:
+  - operations/approve
+  - operations/cancel
+  verbs:
+  - create
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -14,7 +14,9 @@ macro_rules! display_by_name {
     };
 }
 
+mod approval;
 mod change;
+mod check;
 mod history;
 mod operation;
 #[cfg_attr(
@@ -27,7 +29,9 @@ mod release;
 mod rule;
 mod status;
 
+pub use approval::{Approval, ApprovalState, ApprovalStatus, ApproveOptions};
 pub use change::{Change, Delete, Milestone, Patch, PatchType, PropagationPolicy, Recreate, Track, Until};
+pub use check::{Check, CheckState, CheckStatus, HttpCheck};
 pub use history::{ImageChange, Origin, TimelineEntry};
 pub use operation::{OnFailure, Operation, OperationList, OperationSpec, PostHooks, RollbackOptions};
 pub use preview::Preview;

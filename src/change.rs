@@ -12,6 +12,7 @@
 
 mod action;
 mod attempt;
+mod checked;
 mod collected;
 mod content;
 mod decide;
@@ -55,6 +56,7 @@ mod writer;
 pub use self::{
     action::Action,
     attempt::{Attempt, Context, Done, Next, Purpose},
+    checked::{can_be_checked, declared_ports},
     collected::{reason_to_be_collected, required_owners},
     content::{content, diff},
     deletion::{
@@ -72,7 +74,7 @@ pub use self::{
         target_key,
     },
     managers::{FLUX_MANAGER, HELM_MANAGER, is_ours},
-    manifests::{Layout, Manifests, stored_hook, target_of},
+    manifests::{Layout, Manifests, STABLE_FOR, VERIFY, parse_stable_for, stored_hook, target_of},
     membership::{IfHeld, Membership, Prune, held_by, helm_release},
     order::{
         batch, batches_needed_for, earlier_on_same_target, follows_all_writes, has_redefined,

@@ -1,6 +1,7 @@
 //! The plugin, `kubectl op`: its commands, and the dispatch to the module of each.
 
 mod apply;
+mod approval;
 mod changes;
 mod chart;
 mod check;
@@ -95,6 +96,8 @@ enum Command {
     /// Show an Operation's targets, blockers and verdict
     #[command(after_help = handles::DESCRIBE_EXAMPLES)]
     Describe(handles::DescribeArgs),
+    /// Let an Operation go on that waits for approval
+    Approve(approval::Args),
     /// End a Running Operation; what it wrote stays
     #[command(after_help = handles::CANCEL_EXAMPLES)]
     Cancel(handles::ShowArgs),
@@ -153,6 +156,7 @@ fn run(command: Command, connection: &Connection) -> Result<ExitCode> {
         Command::Wait(args) => block_on(handles::wait(args, connection)),
         Command::List(args) => block_on(list::run(args, connection)),
         Command::Describe(args) => block_on(handles::describe(args, connection)),
+        Command::Approve(args) => block_on(approval::run(args, connection)),
         Command::Cancel(args) => block_on(handles::cancel(args, connection)),
         Command::Rollback(args) => block_on(handles::rollback(args, connection)),
         Command::Ui(args) => block_on(ui::run(args, connection)),

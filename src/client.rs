@@ -42,7 +42,7 @@ pub(crate) mod watch;
 
 use http::{Method, StatusCode};
 
-use crate::api::{Operation, RollbackOptions};
+use crate::api::{ApproveOptions, Operation, RollbackOptions};
 
 pub use self::{error::Error, request::Client};
 pub(crate) use self::{names::*, request::Call};
@@ -71,7 +71,7 @@ impl Client {
             operation.metadata.name = Some(generate_name(prefix.as_deref().unwrap_or("op-")));
         }
         let path = self.in_namespace_of(&operation).collection()?;
-        let call = Call::post(path, &operation)?.query("fieldValidation", "Strict");
+        let call = Call::post(path, &operation.to_request())?.query("fieldValidation", "Strict");
         let submitted = self.create(operation.name(), &call).await?;
         Ok(Submitted { created: fresh || submitted.created, ..submitted })
     }
@@ -91,6 +91,13 @@ impl Client {
     pub async fn cancel(&self, name: &str) -> Result<Operation, Error> {
         let call = Call { method: Method::POST, ..Call::get(self.path(name)? + "/cancel") };
         Ok(self.write(name, &call).await?.1)
+    }
+
+    /// Approves an Operation as it was read. If another Operation has taken its name since, that one is not approved.
+    pub async fn approve(&self, operation: &Operation) -> Result<Operation, Error> {
+        let (name, options) = (operation.name(), ApproveOptions { uid: operation.metadata.uid.clone() });
+        let path = self.in_namespace_of(operation).path(name)? + "/approve";
+        Ok(self.write(name, &Call::post(path, &options)?).await?.1)
     }
 
     /// Starts a new Operation that undoes the Operation `name`, and returns the new one without waiting.

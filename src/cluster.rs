@@ -23,7 +23,7 @@ mod watch;
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use http_body_util::BodyExt;
+use http_body_util::{BodyExt, Limited};
 use kube::config::{Config, KubeConfigOptions, Kubeconfig};
 use serde::de::DeserializeOwned;
 
@@ -45,6 +45,8 @@ use crate::{
 
 /// The API server gives a write 34 s. This limit is longer, so that the API server's own answer comes first.
 const CALL_TIMEOUT: Duration = Duration::from_secs(40);
+/// A larger body cannot be one of the API server's own errors.
+const LARGEST_STATUS: usize = 16 << 10;
 /// The most warnings that are read from one reply. An Operation would keep no more than this anyway.
 const MAX_WARNINGS: usize = 50;
 
@@ -114,14 +116,39 @@ impl Cluster {
         }
     }
 
-    /// Sends a call and returns the response before its body is read, so that a list or a watch can stream the body.
-    async fn open(&self, call: Call) -> Result<Response, Refusal> {
+    /// Sends a call to a pod's proxy, and returns the status code of the pod's answer. The proxy's own errors, which it
+    /// sends as a `Status`, are refusals. Nothing of the pod's body is kept.
+    pub async fn ask_pod(&self, call: Call) -> Result<u16, Refusal> {
+        let response = self.transport.send(self.request_for(call)?).await?;
+        let code = response.status().as_u16();
+        if code < 400 {
+            return Ok(code);
+        }
+        let body = match Limited::new(response.into_body(), LARGEST_STATUS).collect().await {
+            Ok(body) => body.to_bytes(),
+            Err(_) => return Ok(code),
+        };
+        let status: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+        let is_the_proxys = status["kind"] == "Status" && status["apiVersion"] == "v1";
+        if is_the_proxys {
+            Err(reclassify_denial(Refusal::from_reply(code, &body), Actor::Caller))
+        } else {
+            Ok(code)
+        }
+    }
+
+    fn request_for(&self, call: Call) -> Result<http::Request<bytes::Bytes>, Refusal> {
         let caller = call.caller().filter(|_| self.install_scope.is_scoped());
         let call = match caller.map(|caller| self.install_scope.narrow(caller)) {
             Some(narrowed) => call.acting_as(&narrowed?),
             None => call,
         };
-        let request = call.into_request()?;
+        call.into_request()
+    }
+
+    /// Sends a call and returns the response before its body is read, so that a list or a watch can stream the body.
+    async fn open(&self, call: Call) -> Result<Response, Refusal> {
+        let request = self.request_for(call)?;
         let is_our_own = !request.headers().contains_key("impersonate-user");
         let (method, uri, began) = (request.method().clone(), request.uri().clone(), Instant::now());
         let response = self.transport.send(request).await?;

@@ -12,11 +12,13 @@
 //! adopts what has no driver, by what `replicas` knows of the others. `retention` removes what has expired,
 //! and `eviction` what a budget has no room for, apart from what `needs` finds to be in use.
 //! `releases` plans revisions and keeps the ledgers, `observed` stores the Operations for other tools' writes,
-//! and `announce` tells the log and the cluster's Events.
+//! and `announce` tells the log and the cluster's Events. `policies` follows the administrator's policies and metric
+//! checks, `probes` asks the questions of checks, and `approve` takes an approval.
 
 mod admission;
 mod amend;
 mod announce;
+mod approve;
 mod budgets;
 mod driver;
 mod eviction;
@@ -25,6 +27,8 @@ mod metrics;
 mod needs;
 mod observed;
 mod owners;
+mod policies;
+mod probes;
 mod releases;
 mod replaced;
 mod replicas;
@@ -64,6 +68,7 @@ use crate::{
     digest::Key,
     k8s::{Identity, Refusal},
     lifecycle::Now,
+    policy::Policies,
     runtime::{self, spawn_vital},
     shares::Shares,
     store::{OperationEntry, Store},
@@ -88,6 +93,8 @@ pub struct Engine {
     tracker: Arc<Tracker>,
     replicas: Arc<replicas::Replicas>,
     rules: RwLock<Arc<Rules>>,
+    policies: RwLock<Arc<Policies>>,
+    probes: probes::Probes,
     key: Key,
     /// The budget of memory for the bodies, targets and saved objects that drivers hold, shared fairly among tenants.
     memory: Arc<Shares>,
@@ -137,6 +144,8 @@ impl Engine {
             discovery: Arc::new(Discovery::new(cluster.clone())),
             metrics: metrics::Metrics::register(registry, &store, &tracker),
             rules: RwLock::default(),
+            policies: RwLock::default(),
+            probes: probes::Probes::new(),
             key: store.digest_key().await,
             memory: Shares::new(MOST_HELD_BYTES),
             calls: Shares::new(MOST_CALLS),
@@ -156,7 +165,7 @@ impl Engine {
             identity,
             may_impersonate: may_impersonate.into(),
         });
-        engine.clone().load_rules().await;
+        tokio::join!(engine.clone().load_rules(), engine.clone().load_policies());
         // The barrier that this writes gives clients that watched another replica an event at which to resume here.
         if let Err(refusal) = engine.store.catch_up().await {
             tracing::warn!(%refusal, "cannot write to the store");
@@ -235,6 +244,7 @@ impl Engine {
             lease,
             random,
             rules: self.rules(),
+            policies: self.policies(),
             key: self.key.clone(),
             is_stopping: self.is_stopping(),
         }

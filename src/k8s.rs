@@ -35,7 +35,7 @@ mod served;
 #[cfg(feature = "server")]
 pub use self::{
     call::{Call, Format, Reply, path_segment},
-    identity::Identity,
+    identity::{Identity, OPERATION_EXTRA, ROLLBACK_EXTRA},
     json::Json,
     packed::{Packed, Packer},
     refusal::{ADVICE, Class, Conflict, Denied, Refusal, Retry},

@@ -28,6 +28,8 @@ mod crypto;
 #[cfg(feature = "judge")]
 mod digest;
 #[cfg(feature = "server")]
+mod endpoint;
+#[cfg(feature = "server")]
 mod engine;
 #[cfg(feature = "server")]
 mod fairness;
@@ -45,6 +47,8 @@ mod notify;
 mod observe;
 #[cfg(feature = "server")]
 mod pin;
+#[cfg(feature = "server")]
+mod policy;
 #[cfg(feature = "server")]
 mod release;
 #[cfg(feature = "server")]

@@ -9,9 +9,11 @@
 //! a record, whoever drives it, and `finishing` what is still done after a cancel. `permit` and [`lease`] say when a
 //! replica may write, and `order` when other writers keep it from doing so. `revision` and `planning` are what a record
 //! does as part of a release, `observed` makes the record of another tool's write, and [`retention`] says when a
-//! finished record goes.
+//! finished record goes. `governing` applies the administrator's policies to a new record, and `approval` keeps the
+//! state of an approval.
 
 mod annotations;
+mod approval;
 mod cancel;
 mod change_machine;
 mod claim;
@@ -20,6 +22,7 @@ pub mod eviction;
 mod finishing;
 #[cfg(test)]
 mod fixtures;
+mod governing;
 pub mod lease;
 mod machine;
 mod now;
@@ -47,8 +50,10 @@ pub use self::{
     annotations::drop_copies,
     claim::Place,
     event::{
-        Answer, Blob, Effect, Event, Look, OtherWriters, Question, Read, Search, Seen, View, parse_blob,
+        Answer, Blob, Effect, Event, Look, OtherWriters, Probe, Probed, Question, Read, Search, Seen, View,
+        parse_blob,
     },
+    governing::Named,
     machine::{BYTES_PER_CHANGE, State, step},
     now::Now,
     observed::{Authorship, Before, Observation, TRACKED_AS},

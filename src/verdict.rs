@@ -170,6 +170,15 @@ pub fn is_ready_by_itself(object: &Value, rules: &Rules) -> bool {
     assess(&case, &Goal::default(), rules).has_succeeded()
 }
 
+/// The names of the ready pods that have this change's template, or `None` if the target is to keep no pod running.
+#[cfg(feature = "server")]
+pub fn ready_pods(case: &Case) -> Option<Vec<String>> {
+    let keeps_pods = case.kind().keeps_pods() || !pods::runs_once(case.object);
+    let ready = kinds::pods(case).into_iter().flatten().filter(|pod| pods::is_serving(pod));
+    let ready = Vec::from_iter(ready.map(|pod| pod.name().to_owned()));
+    (keeps_pods && (kinds::wanted_pods(case) > 0 || !ready.is_empty())).then_some(ready)
+}
+
 /// Whether a revision may succeed although this object was unready before and still is. That holds only for an object
 /// that can become unready and runs no pods, because a revision must never succeed beside failing pods.
 #[cfg(feature = "server")]

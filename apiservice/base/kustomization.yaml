@@ -5,6 +5,8 @@ resources:
 - records.yaml
 - readinessrules.yaml
 - notificationsinks.yaml
+- metricchecks.yaml
+- operationpolicies.yaml
 - server-rbac.yaml
 - user-roles.yaml
 - deployment.yaml

@@ -59,10 +59,10 @@ rules:
   resourceNames: [extension-apiserver-authentication]
   verbs: [get, list, watch]
 - apiGroups: [rules.kube-operations.dev]
-  resources: [readinessrules, notificationsinks]
+  resources: [readinessrules, notificationsinks, metricchecks, operationpolicies]
   verbs: [get, list, watch]
 - apiGroups: [rules.kube-operations.dev]
-  resources: [notificationsinks/status]
+  resources: [notificationsinks/status, metricchecks/status, operationpolicies/status]
   verbs: [patch]
 # To see which are observed, and which are being deleted.
 - apiGroups: [""]

@@ -49,3 +49,21 @@ rules:
 - apiGroups: [kube-operations.dev]
   resources: [archivedoperations, archivedoperations/fleet]
   verbs: [get, list]
+---
+# No built-in role includes this one. Its holder sees Operations, and can approve them or refuse them by a cancel.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kube-operations:approve
+  labels:
+    app.kubernetes.io/name: kube-operations
+rules:
+- apiGroups: [kube-operations.dev]
+  resources: [operations]
+  verbs: [get, list, watch]
+- apiGroups: [kube-operations.dev]
+  resources: [operations/wait]
+  verbs: [get]
+- apiGroups: [kube-operations.dev]
+  resources: [operations/approve, operations/cancel]
+  verbs: [create]

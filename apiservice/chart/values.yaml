@@ -15,6 +15,8 @@ full: false
 
 # The webhook that pins ConfigMaps and Secrets. Only a full install has it.
 atomicConfig: true
+# The admission policies against direct writes and for a freeze. They act only on namespaces that bear their labels.
+admissionPolicies: false
 # The pods' port, which the control plane must reach. A private GKE cluster allows 10250.
 port: 8443
 # For a control plane that cannot reach pod addresses.
@@ -42,7 +44,7 @@ networkPolicy:
   enabled: false
   # Peers that may reach the port: the control plane and Prometheus. Empty means any.
   from: []
-  # Rules that must cover kube-apiserver, DNS, the archive and each notification sink. Empty leaves egress open.
+  # Rules that must cover kube-apiserver, DNS, the archive, each notification sink and each source of metrics. Empty leaves egress open.
   egress: []
 
 # These two need the Prometheus operator. Its Prometheus may select them by their labels.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{is_default, or_default};
+use super::{Check, is_default, or_default};
 
 /// One change to one target: exactly one of apply, patch, delete and track.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,6 +39,9 @@ pub struct Change {
     /// How long this target must stay ready. The default is spec.stableSeconds.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stable_seconds: Option<u32>,
+    /// Checks that this workload must pass, besides those of spec.verify.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub verify: Vec<Check>,
     /// Marks the delete of an object that has left its release. Only the server can set it.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub pruned: bool,

@@ -4,7 +4,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta};
 use serde::{Deserialize, Serialize};
 
 use super::options::with_options;
-use super::{API_VERSION, Change, KIND, OperationStatus, ReleaseOptions, is_default, or_default};
+use super::{
+    API_VERSION, Approval, Change, Check, KIND, OperationStatus, ReleaseOptions, is_default, or_default,
+};
 
 /// A set of changes to the cluster, and the verdict on them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +55,16 @@ impl Operation {
     /// The Operation's namespace, or "" if it has none yet.
     pub fn namespace(&self) -> &str {
         self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    /// The body that submits the Operation. A default `onFailure` is left out, so that a policy can fill it in.
+    #[cfg(feature = "client")]
+    pub(crate) fn to_request(&self) -> serde_json::Value {
+        let mut request = serde_json::json!(self);
+        if let Some(spec) = request["spec"].as_object_mut().filter(|_| is_default(&self.spec.on_failure)) {
+            spec.remove("onFailure");
+        }
+        request
     }
 }
 
@@ -125,6 +137,16 @@ with_options! {
         #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
         pub require_confirmed: bool => option(Switch)
             flag(Submit, 6, "require-confirmed", "Do not take an unchanged status as success"),
+        /// Checks that each workload must pass. An HTTP check covers the workloads that declare its port.
+        #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+        pub verify: Vec<Check> => option(Checks)
+            flag(Submit, 1, "verify",
+                "A check that each workload must pass, such as http:8080/cart or metric:error-rate; can be repeated"),
+        /// Makes the Operation wait until someone other than its requester approves it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub approval: Option<Approval> => option(Gate)
+            flag(Submit, 2, "require-approval",
+                "Wait for someone else's approval before any write, or before this stage"),
         /// What to do with written changes on failure: Keep (the default) or Rollback.
         #[serde(default, deserialize_with = "or_default")]
         pub on_failure: OnFailure => option(Choice(&["Keep", "Rollback"]))

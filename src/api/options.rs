@@ -21,6 +21,10 @@ pub(crate) enum ValueType {
     Seconds,
     /// The variants of an enum, as JSON spells them.
     Choice(&'static [&'static str]),
+    /// A list of checks, each of which a flag or the query gives as text, such as `http:8080/cart`.
+    Checks,
+    /// An approval, which a flag or the query gives as `true` or as the number of a stage.
+    Gate,
 }
 
 pub(crate) struct Flag {
@@ -42,6 +46,16 @@ pub(crate) enum Commands {
     ApplyRelease,
     /// Every command that takes `--release` and makes a revision.
     Revise,
+}
+
+/// Reads the value of a [`ValueType::Gate`].
+pub(crate) fn parse_approval(text: &str) -> Result<Option<super::Approval>, &'static str> {
+    let before_stage = match text {
+        "false" => return Ok(None),
+        "true" => None,
+        stage => Some(stage.parse().map_err(|_| "must be true, false or the number of a stage")?),
+    };
+    Ok(Some(super::Approval { before_stage }))
 }
 
 impl SpecOption {

@@ -5,7 +5,9 @@ use std::fmt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::{Deserialize, Serialize};
 
-use super::{ImageChange, Origin, Preview, TimelineEntry, is_default, or_default};
+use super::{
+    ApprovalStatus, CheckStatus, ImageChange, Origin, Preview, TimelineEntry, is_default, or_default,
+};
 
 /// Progress and verdict.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +37,12 @@ pub struct OperationStatus {
     /// The Operation's number in its release. A revision that still waits for an older one has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// The names of the OperationPolicies that applied.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub policies: Vec<String>,
+    /// The state of the approval, if the Operation needs one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Box<ApprovalStatus>>,
     /// When the Operation was accepted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,
@@ -152,8 +160,11 @@ pub struct TargetStatus {
     /// On success, what the verdict rests on: Generation, Status, Unconfirmed or Write.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
-    /// In a dry run, what would become of the target: Created, Changed, Recreated, Deleted, Unchanged
-    /// or Unchecked.
+    /// The state of each check of the target.
+    #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub checks: Vec<CheckStatus>,
+    /// In a dry run, and while an approval is awaited, what would become of the target: Created, Changed,
+    /// Recreated, Deleted, Unchanged or Unchecked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub forecast: Option<Forecast>,
     /// In a dry run with preview=true, the target as it is and as it would be.
@@ -255,7 +266,7 @@ pub struct OperationError {
     /// The google.rpc.Code.
     pub code: i32,
     /// TargetFailed, ProgressDeadlineExceeded, Timeout, Blocked, Superseded, TargetDeleted,
-    /// WriteRejected, Cancelled, OutcomeUnknown or Unstable. More may come.
+    /// WriteRejected, Cancelled, OutcomeUnknown, Unstable or VerificationFailed. More may come.
     pub reason: Reason,
     /// The cause of the failure, in one line.
     pub message: String,
@@ -292,6 +303,8 @@ pub enum Reason {
     OutcomeUnknown,
     /// The target was ready, and did not stay so for stableSeconds.
     Unstable,
+    /// The target failed one of its checks.
+    VerificationFailed,
     /// A value that a newer server sent and this version does not know.
     #[serde(untagged)]
     Other(String),

@@ -25,11 +25,13 @@ use crate::{
 
 const UNTIL: &str = "kube-operations.dev/until";
 const RECREATE: &str = "kube-operations.dev/recreate";
-const STABLE_FOR: &str = "kube-operations.dev/stable-for";
+pub const VERIFY: &str = "kube-operations.dev/verify";
+pub const STABLE_FOR: &str = "kube-operations.dev/stable-for";
 const IGNORE_FIELDS: &str = "kube-operations.dev/ignore-fields";
 /// The annotations that users write.
-const KNOWN: [&str; 8] = [
+const KNOWN: [&str; 9] = [
     STAGE,
+    VERIFY,
     UNTIL,
     RECREATE,
     STABLE_FOR,
@@ -271,24 +273,29 @@ impl Item {
             change.until = Some(until(text).ok_or_else(|| invalid(UNTIL, why))?);
         }
         if let Some(text) = annotation(STABLE_FOR)? {
-            let seconds = text
-                .parse()
-                .ok()
-                .or_else(|| duration(text)?.as_nanos().div_ceil(1_000_000_000).try_into().ok());
-            change.stable_seconds =
-                Some(seconds.ok_or_else(|| invalid(STABLE_FOR, "must be a duration such as 30s or 5m"))?);
+            change.stable_seconds = Some(parse_stable_for(text).map_err(|why| invalid(STABLE_FOR, why))?);
+        }
+        if let Some(text) = annotation(VERIFY)? {
+            change.verify = crate::api::Check::parse_list(text).map_err(|why| invalid(VERIFY, why))?;
         }
         change.ignore_fields = pointers(annotation(IGNORE_FIELDS)?.unwrap_or_default()).collect();
         let has_own_recreate = recreate.is_some();
         // These annotations are instructions to the server, and are not written to the target.
         if let Some(Value::Object(annotations)) = manifest.pointer_mut("/metadata/annotations") {
             annotations.retain(|key, _| {
-                ![STAGE, UNTIL, RECREATE, STABLE_FOR, IGNORE_FIELDS].contains(&key.as_str())
+                ![STAGE, UNTIL, RECREATE, STABLE_FOR, VERIFY, IGNORE_FIELDS].contains(&key.as_str())
             });
         }
         change.apply = Some(manifest);
         Ok(Self { change, target, hook, has_own_stage: stage.is_some(), has_own_recreate })
     }
+}
+
+/// Reads the annotation [`STABLE_FOR`] as whole seconds.
+pub fn parse_stable_for(text: &str) -> Result<u32, &'static str> {
+    let seconds =
+        text.parse().ok().or_else(|| duration(text)?.as_nanos().div_ceil(1_000_000_000).try_into().ok());
+    seconds.ok_or("must be a duration such as 30s or 5m")
 }
 
 fn pointers(annotation: &str) -> impl Iterator<Item = String> {

@@ -5,14 +5,15 @@ use std::collections::{HashMap, HashSet};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use super::{Action, display_name, is_hook, kind_of, kinds::redacted_manifest, target_key};
+use super::{Action, can_be_checked, display_name, is_hook, kind_of, kinds::redacted_manifest, target_key};
 use crate::{
-    api::{Change, GROUP, OperationSpec, PatchType, Phase, Recreate, TargetStatus},
+    api::{Change, Check, GROUP, OperationSpec, PatchType, Phase, Recreate, TargetStatus},
     k8s::{GroupKind, Json, LAST_APPLIED, Refusal, fields::Path, json},
     verdict::Goal,
 };
 
 const MOST_CHANGES: usize = 1000;
+const MOST_CHECKS: usize = 10;
 const MOST_IGNORED: usize = 100;
 const MOST_IGNORED_BYTES: usize = 256 << 10;
 const DEFAULT_TIMEOUT_SECONDS: u32 = 86_400;
@@ -167,7 +168,12 @@ fn check_options(spec: &OperationSpec, most_timeout_seconds: u32) -> Result<(), 
     if spec.progress_deadline_seconds == Some(0) {
         return invalid("progressDeadlineSeconds", "must be at least 1");
     }
-    Ok(())
+    fault_among(&spec.verify).map_or(Ok(()), |why| invalid("verify", &why))
+}
+
+fn fault_among(checks: &[Check]) -> Option<String> {
+    let too_many = (checks.len() > MOST_CHECKS).then(|| format!("must have at most {MOST_CHECKS} checks"));
+    too_many.or_else(|| checks.iter().find_map(Check::fault).map(String::from))
 }
 
 /// The field at fault within a change, and why.
@@ -253,6 +259,15 @@ fn split(
     };
     if action.writes() && kind_of(&target).group == GROUP {
         return fault("", "an Operation cannot write another Operation, or a Release");
+    }
+    if let Some(why) = fault_among(&change.verify) {
+        return fault("verify", why);
+    }
+    if !change.verify.is_empty() && !can_be_checked(change, &target) {
+        return fault(
+            "verify",
+            "is only for a Deployment, StatefulSet, DaemonSet, ReplicaSet or Pod that is not deleted",
+        );
     }
     if let Err(error) = Goal::compile(change.until.as_ref(), kind_of(&target)) {
         return fault(format!("until.{}", error.field).trim_end_matches('.'), error.message);

@@ -129,8 +129,7 @@ pub async fn prepare(args: &Args, connection: &Connection, is_dry_run: bool) -> 
     }
     let mut rendering = None;
     if let Some(release) = chart {
-        let name = args.submitting.name.as_deref();
-        let rendered = args.chart.render(release, name, &client, connection, is_dry_run).await?;
+        let rendered = args.chart.render(release, &args.submitting, &client, connection, is_dry_run).await?;
         manifests = std::mem::take(&mut rendering.insert(rendered).manifests);
     }
     let mut submission = match <[Manifest; 1]>::try_from(manifests) {

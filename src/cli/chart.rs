@@ -59,16 +59,16 @@ struct Renderer<'a> {
 
 impl Chart {
     /// Renders the chart as the release's next revision. CRDs that the cluster lacks are created first, or in
-    /// a dry run are added to the manifests. `operation` is the value of `--name`.
+    /// a dry run are added to the manifests.
     pub async fn render(
         &self,
         release: &ReleaseOptions,
-        operation: Option<&str>,
+        flags: &super::options::Submitting,
         client: &Client,
         connection: &Connection,
         is_dry_run: bool,
     ) -> Result<Rendering> {
-        let previous = &Previous::read(release, operation, client, connection).await?;
+        let previous = &Previous::read(release, flags.name.as_deref(), client, connection).await?;
         let check_values = |keeps_last_values: bool| match &previous.values_unknown {
             Some(why) if keeps_last_values && !self.values.reset_values => {
                 bail!(
@@ -80,7 +80,7 @@ impl Chart {
         };
         check_values(self.values.keep_the_last())?;
         let renderer = Renderer { chart: self, name: &release.name, previous, client, connection };
-        let (manifests, record) = renderer.render(is_dry_run).await?;
+        let (manifests, record) = renderer.render(is_dry_run, flags.requires_approval()).await?;
         // As in Helm, a values file with nothing in it counts as no values.
         check_values(!record.has_values())?;
         if previous.has_lost_values && !record.has_values() && !self.values.reset_values {
@@ -92,7 +92,7 @@ impl Chart {
 }
 
 impl Renderer<'_> {
-    async fn render(&self, is_dry_run: bool) -> Result<(Vec<Manifest>, Record)> {
+    async fn render(&self, is_dry_run: bool, requires_approval: bool) -> Result<(Vec<Manifest>, Record)> {
         let mut rendered = self.dry_run();
         let may_have_definitions =
             |record: &Record| definitions::may_be_in(record, Path::new(self.chart.reference()));
@@ -107,7 +107,7 @@ impl Renderer<'_> {
             match (&rendered, absent.is_empty(), is_dry_run) {
                 (_, true, _) => {}
                 (_, _, false) => {
-                    definitions::create(&absent, self.client).await?;
+                    definitions::create(&absent, requires_approval, self.client, self.connection).await?;
                     rendered = self.dry_run();
                 }
                 (Ok((record, _)), ..) => {

@@ -41,6 +41,20 @@ pub fn lines(operation: &Operation, width: Option<usize>) -> Vec<String> {
     };
     section("Images", images.map(image).collect());
 
+    let checks = status.targets.iter().flat_map(|target| {
+        target.checks.iter().map(move |it| {
+            vec![
+                label(target),
+                it.name.clone(),
+                it.state.to_string(),
+                it.values.join(" "),
+                it.message.clone(),
+            ]
+        })
+    });
+    section("Checks", text::table(&Vec::from_iter(checks), &[], inner));
+    section("Stored hooks", status.approval.iter().flat_map(|it| it.stored_hooks.clone()).collect());
+
     let blockers = status.blockers.iter().map(|blocker| {
         let target = status.targets.get(blocker.target_index).map(label).unwrap_or_default();
         let since = blocker.since.as_ref().map(|time| format!(" since {}", time.0)).unwrap_or_default();
@@ -66,6 +80,10 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
         let manager = by.field_manager.as_ref().map(|name| format!("field manager {name}"));
         by.operation.as_ref().map(|name| format!("operation/{name}")).or(manager)
     });
+    let approval = status.approval.as_ref().map(|it| match it.by.as_ref().zip(it.time.as_ref()) {
+        Some((by, time)) => format!("by {by} at {}", time.0),
+        None => it.state.to_string(),
+    });
     let fields = [
         ("Name", Some(operation.name().into())),
         ("Namespace", Some(operation.namespace().into())),
@@ -75,6 +93,8 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
         ("Release", spec.release.as_ref().map(|release| release.name.clone())),
         ("Revision", status.revision.map(|number| number.to_string())),
         ("Rollback of", spec.rollback_of.clone()),
+        ("Policies", Some(status.policies.join(", ")).filter(|names| !names.is_empty())),
+        ("Approval", approval),
         ("Phase", Some(status.phase.to_string())),
         ("Reason", status.error.as_ref().map(|error| error.reason.to_string())),
         ("Message", Some(status.error.as_ref().map_or(&status.message, |error| &error.message).clone())),

@@ -11,6 +11,7 @@ use anyhow::Result;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
+use super::approval::Notice;
 use super::connection::Connection;
 use super::live::Screen;
 use super::logs::{Logs, READ_EVERY};
@@ -96,6 +97,7 @@ pub async fn submitted(
         .await;
     }
     output::warnings(&operation);
+    Notice::new(connection).new_lines(&operation).iter().for_each(|line| output::note(line));
     match flags.output {
         Some(format) => format.print(&operation)?,
         None => {
@@ -179,7 +181,7 @@ impl Wait<'_> {
             |now| drop(sender.send(Update::State(now.clone().into()))),
             |now| drop(sender.send(Update::Rollback(now.clone().into()))),
         );
-        let time_up = time_limit(self.limit);
+        let (time_up, mut approval) = (time_limit(self.limit), Notice::new(self.connection));
         tokio::pin!(verdict, time_up);
         let mut frames = interval(Duration::from_millis(100));
         let mut reads = interval(READ_EVERY);
@@ -192,9 +194,13 @@ impl Wait<'_> {
                     Update::State(now) => {
                         *operation = *now;
                         screen.changed(operation);
+                        approval.new_lines(operation).iter().for_each(|line| screen.note(line));
                         logs.save_early(operation);
                     }
-                    Update::Rollback(now) => screen.rollback_changed(now),
+                    Update::Rollback(now) => {
+                        approval.new_lines(&now).iter().for_each(|line| screen.note(line));
+                        screen.rollback_changed(now);
+                    }
                     Update::Retrying(cause) => screen.lost_contact(&cause),
                 },
                 verdict = &mut verdict => return match verdict {

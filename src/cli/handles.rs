@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 use super::connection::Connection;
 use super::follow::{self, Interrupt, Wait};
 use super::named_target::NamedTarget;
-use super::options::{Flags, Submitting, parse_duration};
+use super::options::{Flags, Submitting, parse_duration, parse_name};
 use super::output::{self, Format};
 
 use super::{Exit, describe, report, search, submit, text};
 use crate::api::options::Commands;
-use crate::api::{GROUP, OperationSpec, Phase, ReleaseOptions, RollbackOptions};
+use crate::api::{OperationSpec, Phase, ReleaseOptions, RollbackOptions};
 use crate::client::{self, Submitted};
 
 #[derive(clap::Args)]
@@ -207,15 +207,4 @@ pub async fn rollback(args: RollbackArgs, connection: &Connection) -> Result<Exi
     let rollback = client.rollback(&args.operation.unwrap_or_default(), &options).await?;
     let rollback = Submitted { operation: rollback, created: true };
     follow::submitted(&client, connection, rollback, &args.submitting.waiting, Interrupt::listen()?).await
-}
-
-/// Accepts an Operation's bare name, or `TYPE/NAME` as `-o name` prints it.
-fn parse_name(text: &str) -> Result<String, &'static str> {
-    let Some((kind, name)) = text.split_once('/') else { return Ok(text.into()) };
-    match kind.strip_suffix(&format!(".{GROUP}")).unwrap_or(kind) {
-        "op" | "operation" | "operations" => Ok(name.into()),
-        _ => Err(
-            "expected an Operation; for an object, use `track TYPE/NAME`, `wait --for TYPE/NAME` or `list --for TYPE/NAME`",
-        ),
-    }
 }

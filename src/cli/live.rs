@@ -123,7 +123,7 @@ impl Screen {
         let _ = writeln!(self.term, "{line}").and_then(|()| self.term.flush());
     }
 
-    fn note(&mut self, line: &str) {
+    pub fn note(&mut self, line: &str) {
         self.replace(Vec::new());
         output::note(line);
     }

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::kinds::{Kinds, group_of};
 use super::output::Format;
-use crate::api::options::{Commands, Flag, SpecOption, ValueType};
-use crate::api::{Milestone, OperationSpec, ReleaseOptions, Until};
+use crate::api::options::{Commands, Flag, SpecOption, ValueType, parse_approval};
+use crate::api::{Check, GROUP, Milestone, OperationSpec, ReleaseOptions, Until};
 use crate::client::Client;
 
 /// The flags that `api` declares for one of the [`Commands`]. This holds the JSON name and value of each option
@@ -56,6 +56,19 @@ impl<const COMMANDS: u8> clap::Args for Flags<COMMANDS> {
                 ValueType::Choice(all) => {
                     arg.value_name("POLICY").ignore_case(true).value_parser(choice::<Value>(all))
                 }
+                ValueType::Checks => arg
+                    .value_name("CHECK")
+                    .action(ArgAction::Append)
+                    .value_delimiter(',')
+                    .value_parser(|text: &str| text.trim().parse::<Check>().map(|check| json!(check))),
+                ValueType::Gate => arg
+                    .value_name("STAGE")
+                    .num_args(0..=1)
+                    .require_equals(true)
+                    .default_missing_value("true")
+                    .value_parser(|text: &str| {
+                        parse_approval(text).map(|it| it.map_or(false.into(), |it| json!(it)))
+                    }),
             }
         }))
     }
@@ -67,8 +80,10 @@ impl<const COMMANDS: u8> clap::Args for Flags<COMMANDS> {
 
 impl<const COMMANDS: u8> clap::FromArgMatches for Flags<COMMANDS> {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let value =
-            |option: &SpecOption| matches.get_one::<Value>(option.field).filter(|it| **it != false).cloned();
+        let value = |option: &SpecOption| match option.value {
+            ValueType::Checks => Some(matches.get_many::<Value>(option.field)?.cloned().collect()),
+            _ => matches.get_one::<Value>(option.field).filter(|it| **it != false).cloned(),
+        };
         let given =
             Self::declared().into_iter().filter_map(|(option, _)| Some((&*option.name, value(option)?)));
         Ok(Self(given.collect()))
@@ -145,6 +160,10 @@ enum DryRun {
 impl Submitting {
     pub fn is_dry_run(&self) -> bool {
         self.dry_run == Some(DryRun::Server)
+    }
+
+    pub fn requires_approval(&self) -> bool {
+        self.spec.0.iter().any(|(field, _)| *field == "approval")
     }
 
     /// Whether a flag is given that only a new Operation takes, and `rollback NAME` does not.
@@ -236,6 +255,17 @@ where
 fn kebab_case(name: &str) -> String {
     let words = name.as_bytes().chunk_by(|this, next| this.is_ascii_uppercase() || next.is_ascii_lowercase());
     Vec::from_iter(words.map(String::from_utf8_lossy)).join("-").to_lowercase()
+}
+
+/// Accepts an Operation's bare name, or `TYPE/NAME` as `-o name` prints it.
+pub fn parse_name(text: &str) -> Result<String, &'static str> {
+    let Some((kind, name)) = text.split_once('/') else { return Ok(text.into()) };
+    match kind.strip_suffix(&format!(".{GROUP}")).unwrap_or(kind) {
+        "op" | "operation" | "operations" => Ok(name.into()),
+        _ => Err(
+            "expected an Operation; for an object, use `track TYPE/NAME`, `wait --for TYPE/NAME` or `list --for TYPE/NAME`",
+        ),
+    }
 }
 
 fn parse_label(text: &str) -> Result<(String, String), &'static str> {

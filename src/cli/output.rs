@@ -103,3 +103,11 @@ pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     }
     parts.join(": ")
 }
+
+/// Asks a question on the terminal, and returns whether the answer is yes.
+pub fn confirm(question: &str) -> anyhow::Result<bool> {
+    note(&format!("{question} [y/N]"));
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+}

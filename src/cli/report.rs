@@ -43,7 +43,9 @@ pub fn blocker(blocker: &Blocker) -> String {
 }
 
 fn blocker_of_target(operation: &Operation, it: &Blocker) -> String {
-    let target = operation.status.targets.get(it.target_index).map(|target| label(operation, target) + " ");
+    // An approval is for the whole Operation, though its blocker has to name some target.
+    let target = operation.status.targets.get(it.target_index).filter(|_| it.reason != "AwaitingApproval");
+    let target = target.map(|target| label(operation, target) + " ");
     format!("{}blocked: {}", target.unwrap_or_default(), blocker(it))
 }
 

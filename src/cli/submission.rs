@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::{connection::Connection, files::Manifest, kinds::Kinds, options::Submitting};
-use crate::api::{Operation, ReleaseOptions};
+use crate::api::{Check, Operation, ReleaseOptions};
 use crate::client::{self, Call, Client, Error, Submitted};
 
 pub enum Body {
@@ -59,7 +59,7 @@ impl Submission {
         force: bool,
         connection: &Connection,
     ) -> Result<Self> {
-        let body = Body::Operation(json!(Operation::new(Vec::new())));
+        let body = Body::Operation(Operation::new(Vec::new()).to_request());
         let empty = Self::new(connection.open()?, body, prefix(verb, &options.name));
         let spec_fields = Vec::from_iter(force.then_some(("forceConflicts", true.into())));
         Ok(Self { release: Some(options), spec_fields, ..empty })
@@ -92,6 +92,10 @@ impl Submission {
                     set(&mut operation, &["metadata", "labels", key], value.as_str().into())?;
                 }
                 for (field, value) in fields.chain(self.release.map(|it| ("release", json!(it)))) {
+                    // The checks of a flag add to those of the file, since to drop a check could turn a failure green.
+                    let earlier = operation["spec"][field].as_array().into_iter().flatten().cloned();
+                    let value =
+                        if let Value::Array(more) = value { earlier.chain(more).collect() } else { value };
                     set(&mut operation, &["spec", field], value)?;
                 }
                 Call::post(collection, &operation)?.query("fieldValidation", "Strict")
@@ -107,12 +111,25 @@ impl Submission {
                 let release = options.chain([("release", "name")]).filter_map(|(parameter, field)| {
                     Some((parameter, fields_of_release.get(field)?.clone()))
                 });
-                fields.chain(labels).chain(release).fold(call, |call, (field, value)| match value {
-                    Value::String(text) => call.query(field, &text),
-                    other => call.query(field, &other.to_string()),
-                })
+                fields
+                    .chain(labels)
+                    .chain(release)
+                    .fold(call, |call, (field, value)| call.query(field, &query_text(value)))
             }
         })
+    }
+}
+
+/// An option's value as the query spells it. The only list is that of checks, and the only mapping an approval.
+fn query_text(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        Value::Array(checks) => {
+            let checks = checks.into_iter().filter_map(|it| serde_json::from_value::<Check>(it).ok());
+            Vec::from_iter(checks.map(|check| check.to_string())).join(",")
+        }
+        Value::Object(approval) => approval.get("beforeStage").map_or("true".into(), Value::to_string),
+        other => other.to_string(),
     }
 }
 

@@ -107,8 +107,9 @@ impl Cluster<'_> {
             let mut logs = Logs::new(&client);
             self.state.replace(State::Known(operation.clone().into()));
             if !flags.is_dry_run() {
+                let mut approval = super::approval::Notice::new(&self.connection);
                 let note = |now: &Operation| {
-                    tell(log.new_lines(now));
+                    tell([log.new_lines(now), approval.new_lines(now)].concat());
                     logs.save_early(now);
                     self.state.replace(State::Known(now.clone().into()));
                 };

@@ -5,7 +5,7 @@
 
 use crate::{
     api::TargetStatus,
-    k8s::{Identity, Refusal},
+    k8s::{Identity, OPERATION_EXTRA, ROLLBACK_EXTRA, Refusal},
 };
 
 /// The keys of a user's `extra` that only carry information. Dropping them cannot give the user more rights.
@@ -70,13 +70,19 @@ impl InstallScope {
                 "it may not act as {name:?}; use a ServiceAccount there, or have an administrator add --allow-user"
             )));
         }
-        let by_name = Identity { username: name.clone(), ..Identity::default() };
+        let (ours, others): (Vec<_>, Vec<_>) = caller
+            .extra
+            .clone()
+            .into_iter()
+            .partition(|(key, _)| [OPERATION_EXTRA, ROLLBACK_EXTRA].contains(&&**key));
+        let by_name =
+            Identity { username: name.clone(), extra: ours.into_iter().collect(), ..Identity::default() };
         if account_namespace.is_some() {
             return Ok(by_name);
         }
         // An extra can restrict the user, as a token's scopes do. Dropping such an extra would widen the user's
         // rights.
-        if let Some(key) = caller.extra.keys().find(|key| !INFORMATIVE_EXTRAS.contains(&key.as_str())) {
+        if let Some((key, _)) = others.iter().find(|(key, _)| !INFORMATIVE_EXTRAS.contains(&key.as_str())) {
             return Err(self.refusal(&format!(
                 "it cannot pass on the extra {key:?} of {name:?}; use a ServiceAccount there"
             )));

@@ -1,4 +1,4 @@
-//! Checks the namespace, the quota and the requester before anything is stored or written.
+//! Checks the namespace, the policies, the quota and the requester before anything is stored or written.
 
 use serde_json::Value;
 
@@ -45,6 +45,7 @@ impl Engine {
             record.account_uid =
                 if known.is_some() { known } else { self.account_uid(&record.requester).await? };
         }
+        Box::pin(self.govern(proposal, &mut record)).await?;
         let mut draft = Draft::new(record, namespace_uid);
         compute(proposal.actions.len() > FEW_CHANGES, || {
             let blobs = proposal.blobs(&mut draft.record, random() as u32);

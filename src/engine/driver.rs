@@ -184,6 +184,7 @@ impl Driver {
                     Effect::DryRunCall(index, call) => {
                         self.call(record, index, call, None, Event::DryRunAnswered)
                     }
+                    Effect::Probe(index, position, probe) => self.probe(record, index, position, probe),
                     Effect::Subscribe(index) => self.subscribe(record, index),
                     Effect::KeepRelated(index, keys) => self.watch_related(record, index, keys),
                     Effect::Unsubscribe(index) => self.watches[index] = Watches::default(),

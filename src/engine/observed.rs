@@ -50,7 +50,9 @@ impl Engine {
             return Err(Refusal::too_many("older observed Operations have yet to make room"));
         }
         let defaults = self.with_defaults(OperationSpec::default());
-        let (mut record, blob) = observation.into_record(defaults, new_uid(), wall_time(), &self.key);
+        let demands = self.demands([namespace.to_owned()].into(), Vec::new()).await?;
+        let (mut record, blob) =
+            observation.into_record(defaults, demands, new_uid(), wall_time(), &self.key);
         (record.owner, record.place.submitted) =
             (self.replicas.id().to_string(), self.store.version().max(1));
         successor

@@ -17,7 +17,9 @@ impl Engine {
         let (scope, record) = (self.cluster.install_scope(), &proposal.record);
         scope.check(Some(record.operation.namespace()))?;
         // An Operation that only tracks needs no right to write. A revision always needs it, since it may prune.
-        if record.revision.is_none() && !proposal.actions.iter().any(Action::writes) {
+        // So does an HTTP check, which is made as the requester.
+        let asks_pods = record.requested_checks().any(|check| check.http.is_some());
+        if record.revision.is_none() && !asks_pods && !proposal.actions.iter().any(Action::writes) {
             return Ok(());
         }
         // The right to impersonate may have been granted since the replica started, so the cluster is asked again.
@@ -63,6 +65,6 @@ impl Engine {
 }
 
 fn track_only() -> Refusal {
-    let message = "this is a track-only install: it writes no target, so only track changes are allowed";
+    let message = "this is a track-only install: it writes no target, so only track changes are allowed, with no HTTP check";
     Refusal::of_change(403, "Forbidden", message.into())
 }

@@ -131,10 +131,13 @@ impl Engine {
     }
 
     async fn plan_rollback(&self, undone: &Draft, request: &Request<'_>) -> Result<Proposal> {
-        let mut logs =
-            if request.is_automatic { self.earlier_undo_logs(&undone.record).await? } else { Vec::new() };
+        let (mut logs, draws_on_helm) = if request.is_automatic {
+            self.earlier_undo_logs(&undone.record).await?
+        } else {
+            Default::default()
+        };
         logs.push(self.undo_log(undone).await?);
-        request.propose(&undone.record, logs)
+        Ok(Proposal { draws_on_helm, ..request.propose(&undone.record, logs)? })
     }
 
     pub(super) async fn undo_log(&self, draft: &Draft) -> Result<UndoLog> {
@@ -142,11 +145,13 @@ impl Engine {
         UndoLog::of(&draft.record, &self.store.load(draft, &draft.record.undo).await?)
     }
 
-    /// The undo logs of the unsuccessful revisions that came straight before `undone`, oldest first.
-    async fn earlier_undo_logs(&self, undone: &Record) -> Result<Vec<UndoLog>> {
+    /// The undo logs of the unsuccessful revisions that came straight before `undone`, oldest first, and whether
+    /// Helm has made one of those revisions.
+    async fn earlier_undo_logs(&self, undone: &Record) -> Result<(Vec<UndoLog>, bool)> {
         let (namespace, mut logs, mut bytes) = (undone.operation.namespace(), Vec::new(), 0);
-        let Some(release) = undone.release() else { return Ok(logs) };
-        let Some(ledger) = self.settle(namespace, &release.name).await? else { return Ok(logs) };
+        let Some(release) = undone.release() else { return Ok((logs, false)) };
+        let Some(ledger) = self.settle(namespace, &release.name).await? else { return Ok((logs, false)) };
+        let mut has_helms = false;
         for entry in ledger.record.unsuccessful_before(undone.place.accepted) {
             let keys = Vec::from_iter(entry.undo_log.clone());
             bytes += ledger.loaded_bytes(&keys);
@@ -156,6 +161,7 @@ impl Engine {
             let _memory = self.reserve_memory(undone, bytes)?;
             for blob in self.store.load(&ledger, &keys).await? {
                 logs.push(parse_blob(&blob)?);
+                has_helms |= ledger.record.is_by_helm(entry.shown.revision);
             }
             if !entry.is_logged && !entry.is_undone {
                 let found = self.store.get(namespace, &entry.shown.operation).await?;
@@ -170,7 +176,8 @@ impl Engine {
             logs.clear();
         }
         logs.reverse();
-        Ok(logs)
+        has_helms &= !logs.is_empty();
+        Ok((logs, has_helms))
     }
 
     async fn is_any_serving(&self, logs: &[UndoLog], requester: &Identity) -> Result<bool> {

@@ -7,7 +7,7 @@ use crate::{
     api::{Operation, OperationSpec},
     change::{self, Action, Plan},
     k8s::{Identity, Json, Refusal},
-    lifecycle::{Answer, DryRun, Proposal, digest_of_spec},
+    lifecycle::{Answer, DryRun, Named, Proposal, digest_of_spec},
     release,
     runtime::{Instant, backoff, compute, random, sleep, timeout_at, wall_time},
     shares::Share,
@@ -22,6 +22,8 @@ pub struct Submission {
     pub requester: Identity,
     pub dry_run: bool,
     pub warnings: Vec<String>,
+    /// The request has given `onFailure`, so that even `Keep` is its own choice.
+    pub names_on_failure: bool,
     /// A digest of the request, which recognizes a repeat where the changes also depend on the state of the cluster.
     pub digest_as_sent: Option<String>,
     /// The hooks among the submitted manifests. A revision's hooks are not among its changes until it is planned.
@@ -57,12 +59,14 @@ impl Engine {
             requester,
             dry_run,
             mut warnings,
+            names_on_failure,
             digest_as_sent,
             hooks,
             post_hooks,
             helm_record,
             parsed,
         } = submission;
+        let named = Named { on_failure: names_on_failure, timeout: operation.spec.timeout_seconds.is_some() };
         let (mut spec, metadata) = (self.with_defaults(operation.spec), operation.metadata);
         let namespace = metadata.namespace.clone().unwrap_or_default();
         release::check_options(&spec)?;
@@ -78,7 +82,7 @@ impl Engine {
         let mut proposal = Proposal::new(metadata, plan, requester, dry_run);
         proposal.record.dry_run = dry_run.then_some(DryRun { has_hooks: !hooks.is_empty(), ..options });
         (proposal.spec_digest, proposal.hooks) = (Some(spec_digest), hooks.into());
-        proposal.helm_record = helm_record;
+        (proposal.helm_record, proposal.named) = (helm_record, named);
         proposal.record.post_hooks = post_hooks;
         warnings.iter().for_each(|warning| proposal.record.warn(warning));
         self.propose(proposal).await

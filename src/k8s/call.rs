@@ -137,6 +137,11 @@ impl Call {
         Self { accept: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1", ..self }
     }
 
+    /// Accepts an answer of any media type, as from a pod.
+    pub fn of_any_type(self) -> Self {
+        Self { accept: "*/*", ..self }
+    }
+
     /// Asks `/apis` for every group with its resources, and not for the groups alone.
     pub fn aggregated_discovery(self) -> Self {
         Self { accept: "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList", ..self }

@@ -9,6 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Refusal;
 
+/// Each call that an Operation makes as its requester has this extra, with the Operation's namespace and name. The audit
+/// log records it, and an admission policy can tell such a write from a direct one.
+pub const OPERATION_EXTRA: &str = "kube-operations.dev/operation";
+/// The calls of a way back have this extra too.
+pub const ROLLBACK_EXTRA: &str = "kube-operations.dev/rollback";
+
 /// A user as the API server has authenticated them. The fields are those of `UserInfo` in `authentication.k8s.io/v1`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]

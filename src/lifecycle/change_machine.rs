@@ -1,10 +1,11 @@
 //! The machine of one change: it reads the target, writes it, and watches it until the change has an outcome.
 //!
 //! [`ChangeMachine::step`] is the table of its states and events. Each state has its own module: `writing`,
-//! `watching` (with `judge`, `excuse` and `eviction`) and `successor`. All of them work on a [`Change`], which lets
-//! them read the whole Operation but alter only the parts of the record that belong to their own change.
+//! `watching` (with `judge`, `checks`, `excuse` and `eviction`) and `successor`. All of them work on a [`Change`],
+//! which lets them read the whole Operation but alter only the parts of the record that belong to their own change.
 
 mod change;
+mod checks;
 mod eviction;
 mod excuse;
 mod intent;
@@ -30,7 +31,7 @@ pub use self::{
     watching::Watching,
     writing::{Beginning, IntentState, SelectorHold, Write, Writing},
 };
-use super::{Effect, OtherWriters, ProgressTimer, Record, View};
+use super::{Effect, OtherWriters, Probed, ProgressTimer, Record, View};
 use crate::{
     change::{Action, Found},
     k8s::{Refusal, Reply},
@@ -88,6 +89,8 @@ pub enum ChangeEvent<'a> {
         is_in_doubt: bool,
     },
     Seen(&'a View),
+    /// The answer for the check at this position.
+    Probed(usize, Probed),
     /// A later change of this Operation has written an object that may be this change's target.
     Rewritten(&'a Rewrite),
     Evicted(Result<(), Refusal>),
@@ -142,6 +145,9 @@ impl ChangeMachine {
                 watching.look(change, reads, is_in_doubt);
             }
             (State::Watching(watching), Event::Seen(view)) => watching.take_view(change, view),
+            (State::Watching(watching), Event::Probed(position, answer)) => {
+                watching.take_probe(change, position, answer)
+            }
             (State::Watching(watching), Event::Rewritten(rewrite)) => watching.take_rewrite(change, rewrite),
             (State::Watching(watching), Event::NoteIntent) => watching.evictions.note_intent(change),
             (State::Watching(watching), Event::Send { .. }) => watching.evictions.send(change),

@@ -12,6 +12,7 @@ use crate::{
     api::{Operation, ReplacedBy, TargetStatus},
     change::{Action, Found},
     k8s::{Attributes, Call, Class, Json, Packed, Refusal, Reply, Retry},
+    policy::Sample,
     verdict::{Key, Related},
 };
 
@@ -32,6 +33,8 @@ pub enum Event {
     DryRunFound(usize, Result<Found, Refusal>),
     /// Answers [`Effect::DryRunCall`].
     DryRunAnswered(usize, Result<Reply, Refusal>),
+    /// Answers [`Effect::Probe`].
+    Probed(usize, usize, Probed),
 
     // Each of the remaining events answers one `Question`.
     Stored,
@@ -76,6 +79,9 @@ pub enum Effect {
     /// Does the same as `Find`, for the dry runs that come before the first write.
     DryRunFind(usize, Box<Search>),
     DryRunCall(usize, Call),
+    /// Asks one question for a change's check, which has this position among its checks. The machine never waits for
+    /// the answer, so a slow source holds up neither a write nor a cancel.
+    Probe(usize, usize, Probe),
     /// Begins to watch a change's target.
     Subscribe(usize),
     /// Ends the watches of a change's related objects, except for those under these keys.
@@ -106,6 +112,21 @@ impl Effect {
         use Effect::{Call, DryRunCall, DryRunFind, Evict, Find, Write};
         matches!(self, Find(..) | Call(..) | Write(..) | Evict(..) | DryRunFind(..) | DryRunCall(..))
     }
+}
+
+pub enum Probe {
+    /// One request for each of these pods, through its proxy.
+    Http(Vec<(String, Call)>),
+    Metric {
+        secret_name: String,
+        query: String,
+    },
+}
+
+pub enum Probed {
+    /// For each pod: the status code of its answer, or why it has given none.
+    Http(Vec<(String, Result<u16, Refusal>)>),
+    Metric(Sample),
 }
 
 pub struct Search {

@@ -18,6 +18,7 @@ pub fn now(second: u64) -> Now {
         lease: Duration::ZERO..Duration::MAX,
         random: second,
         rules: Default::default(),
+        policies: Default::default(),
         key: Default::default(),
         is_stopping: false,
     }
@@ -114,6 +115,7 @@ pub fn in_words(effect: &Effect) -> String {
         Effect::Evict(index, ..) => format!("evict {index}"),
         Effect::DryRunFind(index, _) => format!("read for dry run {index}"),
         Effect::DryRunCall(index, _) => format!("dry run {index}"),
+        Effect::Probe(index, ..) => format!("check {index}"),
         Effect::Subscribe(index) => format!("watch {index}"),
         Effect::KeepRelated(index, _) => format!("watch less {index}"),
         Effect::Unsubscribe(index) => format!("unwatch {index}"),

@@ -3,11 +3,13 @@
 //! [`step`] takes an event, and then does all that has become possible. The [`Record`] is the half of the
 //! machine's state that is stored, and [`State`] is the half that a new driver works out again.
 //!
-//! Each [`Mode`] has its files: `checking` (with `preflight`), `queue`, `running`, `failing` and `rolling_back`.
+//! Each [`Mode`] has its files: `checking` (with `preflight`), `approving`, `queue`, `running`, `failing` and
+//! `rolling_back`.
 //! While the Operation runs, `gate` opens each `stage`, and `pass` and `selectors` say which of the stage's changes
 //! may go ahead. `post_hooks` lets a hook join the stage of the workloads. The changes have
 //! [machines of their own](super::change_machine), which `context` steps.
 
+mod approving;
 mod checking;
 mod confirming;
 mod context;
@@ -54,6 +56,9 @@ impl Machine<'_> {
             Event::StoreRefused { refusal, exists } => self.note_store_refused(refusal, exists),
             Event::Removed(result) => self.note_removed(result),
             Event::Account(uid) => self.state.account = Some(Box::new(self.record.check_account(uid))),
+            Event::Loaded(blobs) if matches!(self.state.mode, Mode::AtGate(_)) => {
+                self.take_bodies_at_gate(blobs)
+            }
             Event::Loaded(blobs) => self.take_blobs(blobs),
             Event::Turn(turn) => self.take_turn(turn),
             Event::OlderSuperseded(Ok(())) => self.ask_for_turn_again(),
@@ -75,6 +80,7 @@ impl Machine<'_> {
             Event::Found(index, found) => self.tell(index, ChangeEvent::Found(found)),
             Event::Answered(index, answer) => self.tell(index, ChangeEvent::Answered(answer)),
             Event::Evicted(index, answer) => self.tell(index, ChangeEvent::Evicted(answer)),
+            Event::Probed(index, position, answer) => self.tell(index, ChangeEvent::Probed(position, answer)),
             Event::Seen(index, view) => self.tell(index, ChangeEvent::Seen(&view)),
             Event::Endpoints(index, slices) => self.tell(index, ChangeEvent::Endpoints(slices)),
             Event::OtherWriters(index, others) => self.tell(index, ChangeEvent::OtherWriters(others)),
@@ -91,6 +97,7 @@ impl Machine<'_> {
         }
         match self.state.mode {
             Mode::Checking(_) => self.check(),
+            Mode::AtGate(loading) => self.wait_at_gate(loading),
             Mode::Queued(_) => self.queue(),
             Mode::Running => self.run(),
             Mode::Failing { passes } => self.wind_down(passes),

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::{backoff, digest, verdict::Rules};
+use crate::{backoff, digest, policy::Policies, verdict::Rules};
 
 /// The world at the moment of a step.
 #[derive(Clone)]
@@ -17,6 +17,7 @@ pub struct Now {
     pub lease: Range<Duration>,
     pub random: u64,
     pub rules: Arc<Rules>,
+    pub policies: Arc<Policies>,
     /// The key for digests of Secret data, without which a reader could test guesses against them.
     pub key: digest::Key,
     /// The replica is shutting down.

@@ -11,6 +11,7 @@ use crate::{
     digest::Key,
     k8s::{Attributes, ObjectExt, fields::Path, spec_digest},
     pin::copies_named_by,
+    policy::Demands,
     verdict::{self, Baseline},
 };
 
@@ -51,6 +52,7 @@ impl Observation {
     pub fn into_record(
         self,
         spec: OperationSpec,
+        demands: Demands,
         uid: String,
         now: Timestamp,
         key: &Key,
@@ -96,6 +98,8 @@ impl Observation {
         (operation.status.origin, operation.status.targets) = (Origin::Observed, vec![target]);
         operation.spec =
             OperationSpec { changes: vec![change], field_manager: Some(manager), redacted: true, ..spec };
+
+        record.govern_observed(&after, demands);
 
         let blob = undo.map(|undo| Blob::new(0, &[(0, undo)], false));
         record.undo.extend(blob.iter().map(|blob| blob.key.clone()));
@@ -233,7 +237,13 @@ mod tests {
             writer: writer.map(String::from),
         };
         observation
-            .into_record(OperationSpec::default(), "1".into(), Timestamp::UNIX_EPOCH, &Key::default())
+            .into_record(
+                OperationSpec::default(),
+                Demands::default(),
+                "1".into(),
+                Timestamp::UNIX_EPOCH,
+                &Key::default(),
+            )
             .0
     }
 

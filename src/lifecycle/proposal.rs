@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
 use super::{
-    Blob, Record, RollbackOf, Step,
+    Blob, Named, Record, RollbackOf, Step,
     timeline::{EntryType, to_the_second},
 };
 use crate::{
@@ -31,6 +31,10 @@ pub struct Proposal {
     pub hooks: Arc<[Json]>,
     /// For a chart: Helm's record of the revision, encoded as Helm stores it.
     pub helm_record: Option<Arc<str>>,
+    pub named: Named,
+    /// The Operation is a way back that takes something from one of Helm's records. Whoever may write Secrets can forge
+    /// those, so no approval stands behind them.
+    pub draws_on_helm: bool,
 }
 
 impl Proposal {
@@ -59,7 +63,16 @@ impl Proposal {
         };
         record.requester = requester;
         let (actions, hooks) = (plan.actions.into(), Arc::default());
-        Self { record, actions, dry_run, spec_digest: None, hooks, helm_record: None }
+        Self {
+            record,
+            actions,
+            dry_run,
+            spec_digest: None,
+            hooks,
+            helm_record: None,
+            named: Named::default(),
+            draws_on_helm: false,
+        }
     }
 
     /// Gives the Operation its UID, its start time and the digest of its spec, once the server has taken it in.

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::claim::{Claim, Place, StartingPoint};
 use crate::{
-    api::{Operation, OperationError, Phase, RevisionAction, TargetStatus},
+    api::{Check, Operation, OperationError, Phase, RevisionAction, TargetStatus},
     change::{Footprint, LaterScaling, PostHookPlan, Precondition, WayBack},
-    k8s::{Identity, Refusal},
+    k8s::{Identity, OPERATION_EXTRA, ROLLBACK_EXTRA, Refusal},
     pin::CopyRef,
     release::Revision,
     verdict::Baseline,
@@ -94,12 +94,29 @@ pub struct Record {
     pub post_hooks: PostHookPlan,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub early_hook: Option<EarlyHook>,
+    /// What is kept about the Operation's approval beyond `status.approval`, if it needs one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<Box<Gate>>,
+    /// The checks that policies have added, for the workloads of each namespace.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub default_checks: BTreeMap<String, Vec<Check>>,
     /// The UIDs of the NotificationSinks that have had the verdict. If one is lost, a notification is only repeated.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub notified: BTreeSet<String>,
     /// The options of a dry run. They need no stored form, since the record of a dry run is never stored.
     #[serde(skip)]
     pub dry_run: Option<DryRun>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Gate {
+    /// The namespaces whose policies ask for the approval. The approver needs the role in each of them.
+    pub guarded: BTreeSet<String>,
+    /// By change: a digest of what the approver is shown that it would do.
+    pub shown: BTreeMap<usize, String>,
+    /// The Operation has been approved, and its changes were then still as shown.
+    pub is_open: bool,
 }
 
 /// The post hook that has started before the workloads were ready, until it has succeeded. There is at most one, since
@@ -227,6 +244,17 @@ impl Record {
         Err(Refusal::of_change(403, "Forbidden", message))
     }
 
+    /// The requester, with the extras that name this Operation.
+    pub fn caller(&self) -> Identity {
+        let (mut caller, operation) = (self.requester.clone(), &self.operation);
+        caller
+            .extra
+            .insert(OPERATION_EXTRA.into(), vec![format!("{}/{}", operation.namespace(), operation.name())]);
+        caller.extra.remove(ROLLBACK_EXTRA);
+        caller.extra.extend(self.way_back().map(|_| (ROLLBACK_EXTRA.into(), vec!["true".into()])));
+        caller
+    }
+
     /// Whether the requester has allowed the loss of data, in any of the places where that can be said.
     pub fn may_delete_data(&self) -> bool {
         self.operation.spec.delete_data
@@ -349,6 +377,7 @@ impl Record {
         (self.cancel, self.has_successor) = (stored.cancel.clone(), stored.has_successor);
         self.name_requester(&stored.operation.status.requester);
         self.take_timeline_from(stored);
+        self.take_approval_from(stored);
         if let Some((revision, stored)) = self.revision.as_mut().zip(stored.revision.as_ref()) {
             revision.superseded_by.clone_from(&stored.superseded_by);
         }

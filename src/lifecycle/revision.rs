@@ -19,6 +19,8 @@ pub enum Turn {
     Overtaken(String),
     /// Helm has made the revision with this number since the submit.
     OvertakenByHelm(u32),
+    /// The revision would now do something that no one has approved, as this message says.
+    Unapproved(String),
     /// The revision has got this number, and the plan says what it does.
     Begun(u32, Box<RevisionPlan>),
 }
@@ -50,7 +52,7 @@ impl Record {
 
     pub fn helm_secrets(&self) -> Secrets<'_> {
         let release = self.release().map_or("", |options| &options.name);
-        Secrets { namespace: self.operation.namespace(), release, caller: &self.requester }
+        Secrets { namespace: self.operation.namespace(), release, caller: self.caller() }
     }
 
     /// A failed revision gives up its turn before its verdict, since its rollback needs that turn.
@@ -109,7 +111,7 @@ impl Record {
         let revision = self.revision.as_ref()?;
         let is_written = matches!(revision.role(index), Role::Member | Role::Hook | Role::Created);
         let part = revision.parts.get(index).filter(|_| is_written)?;
-        let Secrets { namespace, release, .. } = self.helm_secrets();
+        let (namespace, release) = (self.operation.namespace(), &*self.release()?.name);
         let shares = revision.helm.as_ref().is_some_and(|it| it.knows_helms_release);
         let helm_release = (shares && part.role == Role::Member).then(|| (namespace.into(), release.into()));
         Some((Membership { helm_release, ..part.membership.clone() }, revision.if_held(self.release()?)))

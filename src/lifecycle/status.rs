@@ -47,7 +47,7 @@ pub fn error(reason: Reason, message: &str, target_index: Option<usize>) -> Oper
         Reason::Cancelled => 1,
         Reason::ProgressDeadlineExceeded | Reason::Timeout => 4,
         Reason::TargetDeleted => 5,
-        Reason::TargetFailed | Reason::Blocked | Reason::Unstable => 9,
+        Reason::TargetFailed | Reason::Blocked | Reason::Unstable | Reason::VerificationFailed => 9,
         Reason::Superseded => 10,
         _ => 2,
     };
@@ -201,6 +201,7 @@ impl Record {
         self.operation.status.message = match &self.failure {
             Some(failure) if is_rolling_back => format!("rolling back after: {}", failure.message),
             Some(failure) => failure.message.clone(),
+            None if self.awaits_approval() => "waiting for approval".into(),
             None if self.awaits_turn() => "waiting for its turn in the release".into(),
             None => self.headline(),
         };

@@ -20,6 +20,7 @@ pub(super) enum EntryType {
     Unblocked,
     Takeover,
     Cancel,
+    Approved,
     Rollback,
     Succeeded,
     Failed,

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::query::Query;
-use crate::api::options::{SpecOption, ValueType};
-use crate::api::{OperationSpec, ReleaseOptions};
+use crate::api::options::{SpecOption, ValueType, parse_approval};
+use crate::api::{Check, OperationSpec, ReleaseOptions};
 use crate::k8s::Refusal;
 
 /// A parameter's name, OpenAPI type and description.
@@ -17,7 +17,7 @@ pub static PARAMETERS: LazyLock<Vec<Parameter>> = LazyLock::new(|| {
         let kind = match option.value {
             ValueType::Switch => "boolean",
             ValueType::Number | ValueType::Seconds => "integer",
-            ValueType::Choice(_) => "string",
+            ValueType::Choice(_) | ValueType::Checks | ValueType::Gate => "string",
         };
         (&option.name, kind, format!("{prefix}.{}.", option.name).leak())
     };
@@ -75,6 +75,15 @@ fn read(query: &Query, options: &[SpecOption], mut fields: Value) -> Result<Valu
                 return Err(Refusal::bad_request(format!("{name} must be {} or {last}", others.join(", "))));
             }
             ValueType::Choice(_) => json!(query.text(name)),
+            ValueType::Checks => {
+                let lists: Result<Vec<_>, _> = query.all(name).map(Check::parse_list).collect();
+                json!(lists.map_err(|why| Refusal::bad_request(format!("{name}: {why}")))?.concat())
+            }
+            // An empty value is refused. It is most likely a shell variable that was not set.
+            ValueType::Gate => {
+                let approval = query.all(name).next().map(parse_approval).transpose();
+                json!(approval.map_err(|why| Refusal::bad_request(format!("{name} {why}")))?)
+            }
         };
     }
     Ok(fields)
@@ -92,6 +101,7 @@ mod tests {
                     ValueType::Switch => vec![json!(true)],
                     ValueType::Number | ValueType::Seconds => vec![json!(7)],
                     ValueType::Choice(all) => all.iter().map(|it| json!(it)).collect(),
+                    ValueType::Checks | ValueType::Gate => continue,
                 };
                 // The first choice is the default, which a spec may leave out.
                 let default = matches!(value, ValueType::Choice(_)).then(|| &values[0]);
@@ -102,6 +112,18 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn checks_and_an_approval_are_given_as_text() {
+        let read =
+            json!(spec(&Query::parse("verify=http:80/a,metric:m&verify=http:81&approval=-1")).unwrap());
+        assert_eq!(
+            read["verify"],
+            json!([{"http": {"port": 80, "path": "/a"}}, {"metric": "m"}, {"http": {"port": 81}}])
+        );
+        assert_eq!(read["approval"], json!({"beforeStage": -1}));
+        assert!(["verify=", "approval=", "approval=yes"].iter().all(|it| spec(&Query::parse(it)).is_err()));
     }
 
     #[test]

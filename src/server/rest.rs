@@ -52,6 +52,7 @@ pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
             Box::pin(delete::collection(request, namespace, view?, body)).await
         }
         Route::Act(key, Action::Wait) => actions::wait(request, &key, view?).await,
+        Route::Act(key, Action::Approve) => Box::pin(actions::approve(request, &key, view?, body)).await,
         Route::Act(key, Action::Cancel) => Box::pin(actions::cancel(request, &key, view?, body)).await,
         Route::Act(key, Action::Rollback) => Box::pin(actions::rollback(request, &key, view?, body)).await,
         Route::Act(key, Action::Longrunning) => {

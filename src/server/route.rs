@@ -48,6 +48,7 @@ pub struct Key {
 /// A subresource of an Operation.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
+    Approve,
     Cancel,
     Longrunning,
     Rollback,
@@ -55,10 +56,11 @@ pub enum Action {
 }
 
 impl Action {
-    pub const ALL: [Self; 4] = [Self::Cancel, Self::Longrunning, Self::Rollback, Self::Wait];
+    pub const ALL: [Self; 5] = [Self::Approve, Self::Cancel, Self::Longrunning, Self::Rollback, Self::Wait];
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Approve => "approve",
             Self::Cancel => "cancel",
             Self::Longrunning => "longrunning",
             Self::Rollback => "rollback",
@@ -67,7 +69,7 @@ impl Action {
     }
 
     pub fn verb(self) -> &'static str {
-        if matches!(self, Self::Cancel | Self::Rollback) { "create" } else { "get" }
+        if matches!(self, Self::Approve | Self::Cancel | Self::Rollback) { "create" } else { "get" }
     }
 }
 

@@ -324,7 +324,10 @@ mod tests {
     }
 
     fn namespace(name: &str, uid: &str) -> (String, Namespace) {
-        (name.into(), Namespace { uid: uid.into(), created: 100, is_terminating: false })
+        (
+            name.into(),
+            Namespace { uid: uid.into(), created: 100, is_terminating: false, labels: Default::default() },
+        )
     }
 
     fn on_target(cache: &Cache, name: &str) -> Vec<u64> {

@@ -3,7 +3,9 @@
 //! Kubernetes empties a namespace through our API, so it cannot do that while the APIService is absent. The records
 //! that are left then are *strays*. The store never returns a stray, and removes it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
 
 use super::{
     codec::Envelope,
@@ -19,14 +21,17 @@ pub struct Namespace {
     /// When the namespace was created, in seconds since the epoch by the API server's clock.
     pub(super) created: i64,
     pub is_terminating: bool,
+    pub labels: BTreeMap<String, String>,
 }
 
 impl Namespace {
     /// Reads the JSON of a Namespace, and returns its name too.
     pub(super) fn parse(json: &[u8]) -> Option<(String, Self)> {
         let Envelope { metadata, .. } = serde_json::from_slice(json).ok()?;
+        let labels = serde_json::from_slice::<Value>(json).ok()?["metadata"]["labels"].take();
+        let labels = serde_json::from_value(labels).unwrap_or_default();
         let (created, is_terminating) = (metadata.created(), metadata.deletion_timestamp.is_some());
-        Some((metadata.name, Self { uid: metadata.uid, created, is_terminating }))
+        Some((metadata.name, Self { uid: metadata.uid, created, is_terminating, labels }))
     }
 
     /// Whether the record was made for this namespace, and not for an earlier namespace of the same name.
@@ -89,7 +94,8 @@ mod tests {
 
     #[test]
     fn a_record_without_a_uid_belongs_to_a_namespace_that_is_not_younger() {
-        let namespace = Namespace { uid: "any".into(), created: 100, is_terminating: false };
+        let namespace =
+            Namespace { uid: "any".into(), created: 100, is_terminating: false, labels: BTreeMap::new() };
         let belongs = |second| namespace.matches(&NamespaceRef::ExistedAt(second));
         assert_eq!([99, 100, 101].map(belongs), [false, true, true]);
     }

@@ -33,6 +33,7 @@ mod objects;
 mod operations;
 mod programs;
 mod rights;
+mod rules;
 mod waiting;
 
 pub use cluster::{Cluster, Setup};

@@ -3,9 +3,11 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test, or a helper of one, fails")]
 
 mod api;
+mod approval;
 mod atomic_config;
 mod change_types;
 mod chart;
+mod checks;
 mod differential;
 mod faults;
 mod first_rollout;

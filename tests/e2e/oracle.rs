@@ -6,6 +6,7 @@
 //!    retained, ignored, autoscaled or someone else's.
 //! 3. After a rollback, each field is as it was before the failed run, or as someone has set it since.
 //! 4. What a diff showed is what the apply then did.
+//! 5. Nothing is written before a required approval, and pods that answer 500 do not pass a check.
 //!
 //! `week` picks the steps, which are in `pipeline` (commands of the plugin), `repository` (edits of the
 //! manifests) and `by_hand` (writes by people and controllers). `checks` and `preview` judge the outcome from

@@ -1,5 +1,5 @@
-//! `cargo demo`: a sandbox with the server in it, one good rollout, one bad one, a plain kubectl write,
-//! and the page.
+//! `cargo demo`: a sandbox with the server in it, one good rollout, one that is ready but broken, one that never
+//! starts, a plain kubectl write, and the page.
 
 #[path = "demo/shop.rs"]
 mod shop;
@@ -30,6 +30,10 @@ spec:
       containers:
       - name: web
         image: IMAGE
+        ports:
+        - containerPort: 80
+        env:
+        - {name: HTTP_STATUS, value: 'CODE'}
         readinessProbe:
           httpGet: {port: 80}
           initialDelaySeconds: 2
@@ -49,12 +53,14 @@ fn main() -> Result<()> {
     std::fs::create_dir(&bin)?;
     std::os::unix::fs::symlink(Tool::Kubectl.path()?, bin.join("kubectl"))?;
     std::os::unix::fs::symlink(built.join("kubectl-op"), bin.join("kubectl-op"))?;
-    for (file, image, deadline) in
-        [("good.yaml", "nginx:1.27", "600"), ("bad.yaml", "nginx:does-not-exist", "10")]
-    {
+    for (file, image, code, deadline) in [
+        ("good.yaml", "nginx:1.27", "200", "600"),
+        ("broken.yaml", "nginx:1.27.1", "500", "600"),
+        ("bad.yaml", "nginx:does-not-exist", "200", "10"),
+    ] {
         std::fs::write(
             sandbox.dir().join(file),
-            DEPLOYMENT.replace("IMAGE", image).replace("DEADLINE", deadline),
+            DEPLOYMENT.replace("IMAGE", image).replace("CODE", code).replace("DEADLINE", deadline),
         )?;
     }
 
@@ -91,6 +97,13 @@ Logs are in {dir}."
 
 fn tour(sandbox: &Sandbox) -> Result<()> {
     show(sandbox, "A good rollout", "op apply -f good.yaml --name good", 0)?;
+    let checked = "op apply -f broken.yaml --name broken --verify http:80/ --on-failure rollback";
+    show(
+        sandbox,
+        "One whose pods are ready, but answer 500: a check catches it, and it is rolled back",
+        checked,
+        1,
+    )?;
     show(sandbox, "A bad one: its image does not exist", "op apply -f bad.yaml --name bad", 1)?;
     show(
         sandbox,

@@ -53,6 +53,8 @@ struct Progress {
     began: (u64, Duration),
     was_answered: bool,
     was_refused: bool,
+    /// Someone has sent an approval, whatever became of it.
+    may_be_approved: bool,
     /// Once it has been asked for.
     sequel: Option<Sequel>,
     /// The targets that its Operation, or a rollback of that, has changed.
@@ -167,6 +169,7 @@ impl Promises {
             )
         });
         let steps = steps.chain(story.deletes_data.then(|| "deleteData".into()));
+        let steps = steps.chain(story.approval.map(|it| format!("{it:?}")));
         world.log(
             &story.name,
             format!(
@@ -177,8 +180,15 @@ impl Promises {
         );
         let began = (world.api.borrow().version(), world.executor.time());
         let (name, written) = (story.name.clone(), BTreeSet::new());
-        let progress =
-            Progress { story, began, was_answered: false, was_refused: false, sequel: None, written };
+        let progress = Progress {
+            story,
+            began,
+            was_answered: false,
+            was_refused: false,
+            may_be_approved: false,
+            sequel: None,
+            written,
+        };
         self.stories.insert(name, progress);
     }
 
@@ -200,6 +210,11 @@ impl Promises {
                 self.require(!has_written, name, || "it was refused, yet it had written".into());
             }
         }
+    }
+
+    pub fn note_approving(&mut self, name: &str) {
+        world().log(name, "someone sends an approval".into());
+        self.stories.get_mut(name).unwrap().may_be_approved = true;
     }
 
     pub fn note_sequel(&mut self, name: &str, sequel: Sequel) {

@@ -1,4 +1,4 @@
-//! What users do: they submit Operations, and then may cancel them, delete them or roll them back.
+//! What users do: they submit Operations, and then may approve them, cancel them, delete them or roll them back.
 
 use std::{rc::Rc, sync::Arc};
 
@@ -20,6 +20,7 @@ use crate::{
 
 /// Follows the name of a story in that of the user who plays its sequel.
 pub const ASKER: &str = "-undo";
+const APPROVER: &str = "approver";
 pub const TIMEOUT_SECONDS: u64 = 120;
 const KINDS: [&str; 7] = ["Ledger", "Ledger", "Ledger", "ConfigMap", "Secret", "Deployment", "Job"];
 
@@ -56,6 +57,14 @@ pub enum Sequel {
     RollBack { force: bool, deletes_data: bool },
 }
 
+/// An approval that a story asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct Approval {
+    pub before_stage: Option<i64>,
+    /// How long the approver takes. The Operation may have timed out by then.
+    pub millis: u64,
+}
+
 /// One Operation. Its requester has the same name, which tells whose a write is.
 #[derive(Debug)]
 pub struct Story {
@@ -66,6 +75,7 @@ pub struct Story {
     pub progress_deadline_seconds: u64,
     pub forces_conflicts: bool,
     pub deletes_data: bool,
+    pub approval: Option<Approval>,
     /// With the milliseconds before it.
     pub sequel: Option<(u64, Sequel)>,
 }
@@ -103,6 +113,7 @@ impl Story {
             progress_deadline_seconds: 600,
             forces_conflicts: true,
             deletes_data: false,
+            approval: None,
             sequel: None,
         }
     }
@@ -110,7 +121,10 @@ impl Story {
     pub fn with_any_options(name: &str, steps: Vec<Step>) -> Self {
         let roll_back = Sequel::RollBack { force: one_in(6), deletes_data: one_in(6) };
         let sequel = pick(&[Sequel::Cancel, Sequel::Cancel, Sequel::Delete, roll_back, roll_back, roll_back]);
+        let before_stage = steps.iter().map(|step| step.stage).max().filter(|_| one_in(2));
         Self {
+            approval: one_in(8)
+                .then(|| Approval { before_stage, millis: within(0..pick(&[200, 5000, 20_000, 150_000])) }),
             rolls_back_on_failure: one_in(3),
             progress_deadline_seconds: within(8..30),
             deletes_data: one_in(if steps.iter().any(|it| it.verb == Verb::Recreate) { 3 } else { 12 }),
@@ -176,6 +190,7 @@ impl Story {
             "changes": Vec::from_iter(self.steps.iter().map(change)), "timeoutSeconds": TIMEOUT_SECONDS,
             "forceConflicts": self.forces_conflicts, "deleteData": self.deletes_data,
             "progressDeadlineSeconds": self.progress_deadline_seconds, "release": self.release,
+            "approval": self.approval.map(|it| json!({"beforeStage": it.before_stage})),
             "onFailure": if self.rolls_back_on_failure { "Rollback" } else { "Keep" },
         });
         operation(&self.name, spec)
@@ -191,12 +206,32 @@ impl Story {
         world.promises.borrow_mut().note_story(self.clone());
         let (submitted, was_unanswered) = submit(self.operation()).await;
         world.promises.borrow_mut().note_submitted(name, &submitted, was_unanswered);
+        if let Some(approval) = self.approval.filter(|_| submitted.is_ok()) {
+            world.spawn(approval.give(name.clone()));
+        }
         // An earlier try that is still at work would rightly make a deleted Operation anew.
         let sequel =
             self.sequel.filter(|(_, it)| submitted.is_ok() && !(was_unanswered && *it == Sequel::Delete));
         if let Some((millis, sequel)) = sequel {
             pause(millis..millis + 1).await;
             sequel.play(name).await;
+        }
+    }
+}
+
+impl Approval {
+    async fn give(self, name: String) {
+        pause(self.millis..self.millis + 1).await;
+        loop {
+            world().promises.borrow_mut().note_approving(&name);
+            let its_name = name.clone();
+            let approve = async move |engine: Arc<Engine>| {
+                engine.approve(NAMESPACE, &its_name, &user(APPROVER), Default::default(), false).await
+            };
+            match persist(approve).await.0 {
+                Err(refusal) if refusal.message.contains("has yet to come") => pause(500..5000).await,
+                _ => return,
+            }
         }
     }
 }
@@ -241,6 +276,7 @@ pub async fn submit(operation: Operation) -> (Result<Operation, Refusal>, bool) 
     let submitted = persist(async move |engine: Arc<Engine>| {
         let submission = Submission {
             helm_record: None,
+            names_on_failure: false,
             operation: operation.clone(),
             requester: requester.clone(),
             dry_run: false,

@@ -5,6 +5,7 @@
 {{- $folders := list "base" }}
 {{- if $isFull }}{{ $folders = append $folders "components/impersonation" }}{{ end }}
 {{- if $hasAtomicConfig }}{{ $folders = append $folders "components/atomic-config" }}{{ end }}
+{{- if .Values.admissionPolicies }}{{ $folders = append $folders "components/admission-policies" }}{{ end }}
 
 {{- $objects := list }}
 {{- range $folder := $folders }}

@@ -39,6 +39,13 @@ rules:
 {{- range uniq .Values.namespaces }}
 {{- include "kube-operations.scope.binding" (dict "kind" "ClusterRole" "name" "account-impersonator" "namespace" .) }}
 {{- end }}
+{{- $role := dict "kind" "ClusterRole" "name" "extras-impersonator" }}
+{{- include "kube-operations.scope.head" $role }}
+rules:
+- apiGroups: [authentication.k8s.io]
+  resources: [userextras/kube-operations.dev/operation, userextras/kube-operations.dev/rollback]
+  verbs: [impersonate]
+{{- include "kube-operations.scope.binding" $role }}
 {{- end }}
 
 {{- $users := list }}

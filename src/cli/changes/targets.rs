@@ -108,7 +108,7 @@ impl Resolved {
                 change.until = goal.or_else(|| success.until());
             }
         }
-        let body = Body::Operation(serde_json::to_value(Operation::new(changes))?);
+        let body = Body::Operation(Operation::new(changes).to_request());
         let prefix = submission::prefix(verb, self.targets.first().map_or("", |target| &target.name));
         let origins = self.manifests.into_iter().map(|manifest| manifest.origin).collect();
         Ok(Submission { origins, ..Submission::new(self.client, body, prefix) })

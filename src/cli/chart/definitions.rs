@@ -4,12 +4,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use kube::api::{Patch, PatchParams};
 use kube::core::Request;
 use serde_json::{Value, json};
 
-use crate::cli::{files::Manifest, kinds::Kinds, output};
+use crate::api::{Approval, Change, Operation, Phase};
+use crate::cli::{approval::Notice, connection::Connection, files::Manifest, kinds::Kinds, output, report};
 use crate::client::{Call, Client, Error};
 use crate::helm::Record;
 use crate::k8s::ObjectExt;
@@ -66,11 +67,54 @@ pub async fn absent(definitions: &[Manifest], client: &Client) -> Result<Vec<Man
 }
 
 /// Creates the objects. CRDs go first, since the others may be of their kinds.
-pub async fn create(definitions: &[Manifest], client: &Client) -> Result<()> {
+pub async fn create(
+    definitions: &[Manifest],
+    requires_approval: bool,
+    client: &Client,
+    connection: &Connection,
+) -> Result<()> {
     let (crds, others): (Vec<_>, Vec<_>) = definitions.iter().cloned().partition(is_crd);
+    let operation = as_operation(&[&crds[..], &others].concat());
+    if requires_approval || is_held_by_policy(&operation, client).await? {
+        create_once_approved(operation, client, connection).await?;
+        return await_kinds(&crds, client).await;
+    }
     create_each(&crds, client).await?;
     await_kinds(&crds, client).await?;
     create_each(&others, client).await
+}
+
+fn as_operation(definitions: &[Manifest]) -> Operation {
+    let mut operation =
+        Operation::new(definitions.iter().map(|it| Change::apply(it.object.clone())).collect());
+    operation.metadata.generate_name = Some("crds-".into());
+    operation.spec.field_manager = Some("helm".into());
+    operation
+}
+
+/// Asks by a dry run. If that is refused, the direct write is left to say what is wrong with the objects.
+async fn is_held_by_policy(operation: &Operation, client: &Client) -> Result<bool> {
+    let dry_run = Call::post(client.collection()?, &operation.to_request())?.query("dryRun", "All");
+    match client.send::<Operation>(&dry_run).await {
+        Ok((_, tried)) => Ok(tried.status.approval.is_some()),
+        Err(error) if error.is_transient() => Err(error.into()),
+        Err(_) => Ok(false),
+    }
+}
+
+/// The objects are an Operation of their own, since the chart may not render until they exist.
+async fn create_once_approved(
+    mut operation: Operation,
+    client: &Client,
+    connection: &Connection,
+) -> Result<()> {
+    operation.spec.approval = Some(Approval::default());
+    output::note("The chart's CRDs need an approval of their own, before its other objects can be checked.");
+    let (handle, mut notice) = (client.submit(&operation).await?.operation, Notice::new(connection));
+    let tell = |now: &Operation| notice.new_lines(now).iter().for_each(|line| output::note(line));
+    let verdict = client.follow(handle, tell).await?;
+    ensure!(verdict.status.phase == Phase::Succeeded, "{}", report::conclusion(&verdict).join("; "));
+    Ok(())
 }
 
 async fn create_each(objects: &[Manifest], client: &Client) -> Result<()> {

@@ -12,6 +12,7 @@ const RBAC: &str = "rbac.authorization.k8s.io";
 /// The role that lets the server read the built-in kinds other than Secrets, and write Events.
 pub const SERVER_ROLE: &str = "kube-operations:server";
 const ACCOUNTS_ROLE: &str = "kube-operations:account-impersonator";
+const EXTRAS_ROLE: &str = "kube-operations:extras-impersonator";
 const NAMED_ROLE: &str = "kube-operations:named-impersonator";
 /// The label selector for the roles and bindings of a scoped install, by which a later install finds and
 /// removes them.
@@ -88,6 +89,13 @@ fn scope(config: &Config) -> Vec<Value> {
     let any_account = json!({"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["impersonate"]});
     objects.push(rbac("ClusterRole", ACCOUNTS_ROLE, None, json!({"rules": [any_account, any_kind]})));
     objects.extend(in_each(ACCOUNTS_ROLE));
+    // These extras name the Operation behind a write. Kubernetes grants an extra only across the cluster.
+    let extras = ["operation", "rollback"].map(|key| format!("userextras/kube-operations.dev/{key}"));
+    let rule = json!({"apiGroups": ["authentication.k8s.io"], "resources": extras, "verbs": ["impersonate"]});
+    objects.extend([
+        rbac("ClusterRole", EXTRAS_ROLE, None, json!({"rules": [rule]})),
+        binding("ClusterRole", EXTRAS_ROLE, None),
+    ]);
 
     let (mut users, mut accounts) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
     for user in &config.users {

@@ -56,7 +56,7 @@ pub async fn uninstall(args: UninstallArgs, connection: &Connection) -> Result<E
     records::print_each(stored.iter().filter(|it| it.is_running || it.is_release));
     ensure_none_is_running(&stored, args.force)?;
     if !args.yes && stdin().is_terminal() {
-        ensure!(is_confirmed()?, "nothing was removed");
+        ensure!(output::confirm("Remove all this?")?, "nothing was removed");
         // Operations may have started while the prompt waited for an answer.
         ensure_none_is_running(&records::list(&client, |it| it.is_running).await?, args.force)?;
     }
@@ -90,13 +90,6 @@ fn ensure_none_is_running(stored: &[Record], force: bool) -> Result<()> {
          written. Wait for them, or give --force to cancel them"
     );
     Ok(())
-}
-
-fn is_confirmed() -> Result<bool> {
-    output::note("Remove all this? [y/N]");
-    let mut answer = String::new();
-    stdin().read_line(&mut answer)?;
-    Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
 }
 
 async fn remove(client: &Client, objects: &[Value]) -> Result<()> {

@@ -12,7 +12,7 @@ use crate::{
         survey::Survey,
     },
     k8s::{Call, Class, Refusal, Reply, Retry},
-    lifecycle::{Event, Permit, Record, Search},
+    lifecycle::{Event, Permit, Probe, Record, Search},
     runtime::{self, Instant},
 };
 
@@ -52,6 +52,12 @@ impl Driver {
             }
             wrap(index, cluster.send(call).await)
         });
+    }
+
+    pub(super) fn probe(&self, record: &Record, index: usize, position: usize, probe: Probe) {
+        let (engine, mailbox, tenant) = (self.engine.clone(), self.mailbox.clone(), tenant(record));
+        let ask = async move { Event::Probed(index, position, engine.probe(tenant, probe).await) };
+        runtime::spawn(async move { mailbox.post(AssertUnwindSafe(ask).catch_unwind().await) });
     }
 
     /// Makes a call once its tenant's share of calls has room, and puts the answer in the mailbox.

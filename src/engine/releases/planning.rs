@@ -29,9 +29,12 @@ impl Engine {
         check_number(Some(&options), ledger.used_number())?;
         let mut planned = record.revision_plan(proposal.actions.to_vec());
         let is_tidying = options.remove && self.is_uninstalled(record, ledger, joined.as_ref()).await?;
+        let mut draws_on_helm = proposal.draws_on_helm;
         if let Some(number) = planned.stored_source(ledger)?.filter(|_| !is_tidying) {
             let make = |content: &Content| planned.with_stored(ledger, number, content, random);
             planned = self.with_stored_hooks(record, &stored, number, make).await?;
+            let uses_source = options.to_revision.is_some() || planned.in_role(Role::Hook).next().is_some();
+            draws_on_helm |= uses_source && ledger.is_by_helm(number);
         } else if options.remove {
             planned = RevisionPlan::removal(planned.plan.spec, namespace, None, random)?;
         } else if planned.is_submitted() {
@@ -58,7 +61,7 @@ impl Engine {
         let ledger = expected.as_ref().unwrap_or(ledger);
         self.complete(&mut planned, ledger).await?;
         self.check_size(record, &mut planned, ledger, &coming).await?;
-        let mut proposal = proposal.clone();
+        let mut proposal = Proposal { draws_on_helm, ..proposal.clone() };
         proposal.actions = proposal.record.replace_changes(planned).into();
         Ok(proposal)
     }

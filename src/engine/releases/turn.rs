@@ -87,6 +87,12 @@ impl Engine {
             return Ok(Turn::OvertakenByHelm(number));
         }
         let mut planned = self.plan_again(record, &ledger.record, actions, hooks, joined.as_ref()).await?;
+        let written = record.namespaces_written_by(&planned.plan.spec.changes, &planned.plan.targets);
+        if let Some(turn) =
+            record.lacks_approval_for(&planned, &self.demands(written, Vec::new()).await?.guarded)
+        {
+            return Ok(turn);
+        }
         planned.revision.ledger = Some(ledger.record.uid.clone());
         let history = joined.as_ref().and_then(|joined| joined.history.as_ref());
         planned.plan_ending(&ledger.record, history, record.way_back() == Some(WayBack::Automatic));

@@ -63,7 +63,7 @@ impl Evictions {
         let namespace = path_segment(change.status().namespace.as_deref().unwrap_or_default());
         let path = format!("/api/v1/namespaces/{namespace}/pods/{}", path_segment(&eviction.name));
         let call = Call::delete(path, &json!({"preconditions": {"uid": eviction.uid}}));
-        let call = call.acting_as(&change.record().requester);
+        let call = call.acting_as(&change.record().caller());
         change.report.effects.push(Effect::Evict(change.index, call, permit));
         eviction.state = Some(EvictionState::Sent);
     }

@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::{
     change::{Change, Notice, Rewrite, Urgency},
+    checks::{Checks, Rollout},
     eviction::Evictions,
     judge::{Context, Judged},
     successor::SuccessorSearch,
@@ -24,7 +25,7 @@ use crate::{
         Attributes, GroupKind, Json, ObjectExt, Packed, Refusal,
         json::{TOO_DEEP, weight},
     },
-    lifecycle::{Aim, Effect, Look, ProgressTimer, Question, Read, Seen, View},
+    lifecycle::{Aim, Effect, Look, Probed, ProgressTimer, Question, Read, Seen, View},
     verdict::{
         self, Assessment, Blocker, Case, Gathered, Goal, Hold, Key, Outcome, Probation, Related,
         RelatedObjects,
@@ -51,6 +52,8 @@ pub struct Watching {
     /// Only a custom object has a hold, so it is boxed.
     hold: Option<Box<Hold>>,
     probation: Probation,
+    /// The checks are known once the target has been seen, since they depend on its ports.
+    checks: Option<Box<Checks>>,
     expect: Option<Json>,
     /// The latest state of the target that was judged, and its resourceVersion.
     object: Option<Packed>,
@@ -100,6 +103,7 @@ impl Watching {
             read_at: Duration::ZERO,
             goal,
             hold: None,
+            checks: None,
             probation: Probation::new(Duration::from_secs(stable_seconds.unwrap_or(0).into())),
             expect: if let Some(Action::Track { expect, .. }) = action { expect.clone() } else { None },
             object: None,
@@ -143,6 +147,15 @@ impl Watching {
     /// Whether the target is ready, and only has to stay so for a while.
     pub fn is_on_probation(&self) -> bool {
         self.awaits_time && self.timer.is_held()
+    }
+
+    pub fn awaits_http_check(&self) -> bool {
+        self.checks.as_ref().is_some_and(|checks| checks.await_http())
+    }
+
+    pub(super) fn take_probe(&mut self, change: &mut Change, position: usize, answer: Probed) {
+        self.checks.iter_mut().for_each(|checks| checks.take_answer(change, position, &answer));
+        change.report.notices.push(Notice::NeedsLook);
     }
 
     pub(super) fn held_bytes(&self) -> usize {
@@ -260,6 +273,7 @@ impl Watching {
 
     fn cannot_watch(&mut self, change: &mut Change, why: &str) {
         self.probation.interrupt();
+        self.checks.iter_mut().for_each(|checks| checks.interrupt());
         self.hold.iter_mut().for_each(|hold| hold.interrupt());
         let blocker = Blocker::new("WatchFailing", format!("it cannot be watched: {why}"));
         self.timer.block(change.now, change.index, vec![blocker]);
@@ -393,6 +407,28 @@ impl Watching {
         self.probation.review(now, assessment)
     }
 
+    /// Holds the assessment of a target that exists back, by the hold, the probation and the checks.
+    fn review(
+        &mut self,
+        change: &mut Change,
+        object: Option<&Value>,
+        related: &RelatedObjects,
+        assessment: Assessment,
+    ) -> Assessment {
+        let is_complete = matches!(assessment.outcome, Outcome::Succeeded(_));
+        let assessment = self.hold_back(change, assessment);
+        let object = object.filter(|_| change.record().may_check(change.index));
+        let (Some(Aim::Realized { baseline, .. }), Some(object)) = (change.step().aim.as_deref(), object)
+        else {
+            return assessment;
+        };
+        let ready_pods =
+            verdict::ready_pods(&Case { object, baseline, related, watched_for: Duration::ZERO });
+        let checks =
+            self.checks.get_or_insert_with(|| Checks::new(change.record().checks_of(change.index, object)));
+        checks.review(change, &Rollout { is_complete, ready_pods }, assessment)
+    }
+
     /// Returns `None` if this state of the target has already given the change its outcome.
     fn judge(
         &mut self,
@@ -425,7 +461,11 @@ impl Watching {
                 Judged::Assessed(assessment) => {
                     self.generation = generation;
                     // A deleted target has no later state, so no probation could ever end.
-                    return Some(if deleted { assessment } else { self.hold_back(change, assessment) });
+                    return Some(if deleted {
+                        assessment
+                    } else {
+                        self.review(change, object, related, assessment)
+                    });
                 }
                 Judged::Arrived => {
                     (self.since, self.expect, self.timer) =

@@ -25,14 +25,14 @@ impl Change<'_> {
         };
         let leaving = (0..record.steps.len()).filter(|other| leaves(*other)).map(|it| &record.targets()[it]);
         Writer {
-            identity: record.requester.clone(),
+            identity: record.caller(),
             field_manager: record.field_manager().into(),
             force_conflicts: record.operation.spec.force_conflicts,
             key: self.key().clone(),
             has_waited_for_start: false,
             has_deleted_old: record.steps[self.index].has_deleted_old,
             membership: record.membership(self.index),
-            is_forecasting: record.dry_run.is_some(),
+            is_forecasting: false,
             delete_data: record.may_delete_data(),
             way_back: record.way_back(),
             removes_release: record.release().is_some_and(|options| options.remove),

@@ -10,8 +10,8 @@ use super::{
     state::{CALLS_AT_ONCE, Mode, Queue},
 };
 use crate::{
-    api::TargetStatus,
-    change::{self, KeepReason},
+    api::{Phase, TargetStatus},
+    change::{self, Action, KeepReason},
     k8s::{Class, Refusal, Retry},
     lifecycle::{
         Answer, Question, Record,
@@ -67,30 +67,60 @@ impl Machine<'_> {
         }
     }
 
-    fn conclude_checks(&mut self, Preflight { dry_run, actions, bundle, trials, previews, .. }: Preflight) {
+    /// Refuses an HTTP check for the whole Operation whose port no workload declares, since it would check nothing.
+    fn check_ports(&mut self, ports_by_change: &[Vec<u16>], actions: &[Action]) {
+        let (record, spec) = (&*self.record, &self.record.operation.spec);
+        let is_workload =
+            |index: &usize| change::can_be_checked(&spec.changes[*index], &record.targets()[*index]);
+        let workloads = Vec::from_iter((0..ports_by_change.len()).filter(is_workload));
+        let ports_of = |index: &usize| match &actions[*index] {
+            Action::Apply { manifest, .. } if ports_by_change[*index].is_empty() => {
+                change::declared_ports(&manifest.parse())
+            }
+            _ => ports_by_change[*index].clone(),
+        };
+        let declared = Vec::from_iter(workloads.iter().flat_map(ports_of));
+        let mut ports = spec.verify.iter().filter_map(|check| Some(check.http.as_ref()?.port));
+        if let Some((port, index)) = ports.find(|port| !declared.contains(port)).zip(workloads.first()) {
+            let message = format!(
+                "neither it nor another workload declares the containerPort {port}, so nothing would be checked; \
+                 declare the port, or put the check on one change"
+            );
+            self.tell(*index, ChangeEvent::Refuse(&Refusal::of_change(422, "Invalid", message)));
+        }
+    }
+
+    fn conclude_checks(&mut self, preflight: Preflight) {
+        let Preflight { dry_run, is_at_gate, stage: first_stage, actions, bundle, trials, previews, .. } =
+            preflight;
+        let is_repeat = is_at_gate && !self.state.shared.has_client;
         let is_new_schema = |(trial, target): (&Trial, &TargetStatus)| {
             matches!(&*target.kind, "CustomResourceDefinition" | "APIService")
                 && !trial.changed_fields.is_empty()
         };
         self.check_removal(&trials);
+        let ports = self
+            .record
+            .has_http_check()
+            .then(|| trials.iter().map(|it| it.ports.clone()).collect::<Vec<_>>());
         let schemas_change = trials.iter().zip(self.record.targets()).any(is_new_schema);
-        let (first_stage, mut read) = (self.record.first_stage().unwrap_or_default(), HashMap::new());
-        let is_way_back = self.record.way_back().is_some();
+        let (mut read, is_way_back) = (HashMap::new(), self.record.way_back().is_some());
         for (index, trial) in trials.into_iter().enumerate() {
-            let Trial { target, is_emptied, changed_fields, forecast, mut warnings, kept, refusal, .. } =
-                trial;
+            if is_repeat && self.record.targets()[index].phase != Phase::Pending {
+                continue;
+            } else if is_at_gate {
+                self.take_trial_at_gate(index, &trial);
+            } else if dry_run {
+                let status = &mut self.record.operation.status.targets[index];
+                forecast::note(status, trial.forecast_for(status));
+            }
+            let Trial { target, is_emptied, changed_fields, mut warnings, kept, refusal, .. } = trial;
             let is_later = self.record.stage_of(index) != first_stage;
             warnings.extend(kept.map(|kept| self.record.explain_kept(&kept)));
             let status = &mut self.record.operation.status.targets[index];
             if let Some(target) = target {
                 target.locate(status);
                 read.extend((!is_emptied).then_some((index, target)));
-            }
-            if dry_run {
-                let why = refusal.as_ref().map(|it| change::redacted(it, status).message);
-                let unchecked =
-                    || forecast::unchecked(why.as_deref().unwrap_or("its namespace does not exist yet"));
-                forecast::note(status, forecast.filter(|_| why.is_none()).unwrap_or_else(unchecked));
             }
             let is_fatal = |refusal: &Refusal| {
                 let is_defined_here = bundle.defines(status);
@@ -101,6 +131,14 @@ impl Machine<'_> {
                     || !refusal.is_final() && dry_run && !is_later && !is_defined_here
             };
             match &refusal {
+                // The same dry run passed at the submit, so someone has taken a field or deleted the target since.
+                Some(refusal)
+                    if is_repeat
+                        && is_fatal(refusal)
+                        && matches!(refusal.class, Class::Conflict(_) | Class::Gone(_)) =>
+                {
+                    self.fail_as_changed(index)
+                }
                 Some(refusal) if is_fatal(refusal) => self.tell(index, ChangeEvent::Refuse(refusal)),
                 Some(refusal) if dry_run || !bundle.defines(status) => {
                     let warning =
@@ -110,8 +148,16 @@ impl Machine<'_> {
                 None if dry_run => status.changed_fields = changed_fields,
                 _ => {}
             }
-            if dry_run {
+            if dry_run || is_at_gate {
                 self.record.note_warnings(index, &warnings);
+            }
+        }
+        // A refusal of a change says more than the lack of a port that follows from it, and only the first one counts.
+        ports.filter(|_| !is_repeat).into_iter().for_each(|ports| self.check_ports(&ports, &actions));
+        if is_at_gate && self.record.is_open() {
+            read.clear();
+            if !self.pass_gate() {
+                return;
             }
         }
         if dry_run {
@@ -121,6 +167,8 @@ impl Machine<'_> {
             let answer = self.state.refusal.take().map_or_else(accepted, |refusal| Answer::Refused(*refusal));
             self.answer(answer);
             self.stop();
+        } else if is_at_gate && (!self.record.is_open() || self.record.is_cancelled()) {
+            self.begin_failing();
         } else if self.record.awaits_turn() {
             self.state.mode = Mode::Queued(Box::new(Queue { read, ..Queue::default() }));
         } else {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    api::{Forecast, TargetStatus},
+    api::{Forecast, ImageChange, TargetStatus},
     change::{Action, Done},
     k8s::ObjectExt,
     lifecycle::clip,
@@ -34,6 +34,25 @@ pub fn of(action: &Action, done: &Done, changes: bool, takes_over: bool) -> (For
 
 pub fn unchecked(why: &str) -> (Forecast, String) {
     (Forecast::Unchecked, format!("could not be checked: {why}"))
+}
+
+/// A forecast whose message also says which images and fields would change, since a Pending target lists none.
+pub fn for_approver(
+    (forecast, message): (Forecast, String),
+    is_prune: bool,
+    fields: &[String],
+    images: &[ImageChange],
+) -> (Forecast, String) {
+    let mut parts = vec![match forecast {
+        Forecast::Deleted if is_prune => "would be pruned".into(),
+        Forecast::Changed if !fields.is_empty() => format!("would change {}", fields.join(", ")),
+        _ => message,
+    }];
+    parts.extend(images.iter().filter_map(|ImageChange { container, from, to }| {
+        let from = from.as_ref().map(|from| format!(" in place of {from}")).unwrap_or_default();
+        Some(format!("{container} would run {}{from}", to.as_ref()?))
+    }));
+    (forecast, parts.join("; "))
 }
 
 pub fn note(target: &mut TargetStatus, (forecast, message): (Forecast, String)) {

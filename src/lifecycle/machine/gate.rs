@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{context::Machine, stage::Stage};
+use super::{context::Machine, stage::Stage, state::Mode};
 use crate::{
     api::{Phase, Reason},
     change::{self, Action, Target, Undo},
@@ -74,15 +74,19 @@ impl Machine<'_> {
             record.fail(shortfall);
             return true;
         }
-        self.asks_for_newer_helm_revision(number) || self.open_stage(number, None)
+        !self.record.is_at_gate() && self.asks_for_newer_helm_revision(number)
+            || self.open_stage(number, None)
     }
 
-    /// Opens a stage, or asks for the `contents` that it lacks. Returns whether it did either.
+    /// Opens a stage, or asks for the `contents` that it lacks, or stops at its gate. It always returns true, since each
+    /// of those is something done.
     ///
-    /// Every stage opens here and nowhere else, so a gate belongs at the top of this function. A gate that is shut
-    /// shows a blocker and returns false. The Operation then rests, with its timeout running, and comes back here
-    /// on the next event, such as an edit of its record.
+    /// Every stage opens here and nowhere else, so no write gets past an approval.
     pub fn open_stage(&mut self, number: i64, contents: Option<Contents>) -> bool {
+        if self.record.is_open() && self.record.gate_holds(number) {
+            (self.state.mode, self.state.stage) = (Mode::AtGate(Default::default()), Stage::default());
+            return true;
+        }
         let (keys, undo_keys) = Contents::keys(self.record, number);
         let (keys, due) = ([&*keys, undo_keys].concat(), self.state.stage.loading.due);
         match contents.or_else(|| keys.is_empty().then(Contents::default)) {

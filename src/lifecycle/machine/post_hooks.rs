@@ -159,6 +159,9 @@ impl Machine<'_> {
         if record.targets()[index].phase != Phase::Pending || record.stage_of(index) <= open {
             return None;
         }
+        if record.gate_holds(record.stage_of(index)) {
+            return None;
+        }
         let standing = if record.awaits_second_run(index) {
             Standing::HasFailed
         } else if (0..record.steps.len()).any(|other| self.must_precede(other, index)) {

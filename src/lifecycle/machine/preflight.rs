@@ -7,11 +7,12 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use self::previews::Previews;
 use super::forecast;
 use crate::{
-    api::{Forecast, TargetStatus},
+    api::{Forecast, ImageChange, Phase, TargetStatus},
     change::{
         self, Action, Attempt, Bundle, Context, Done, Found, Impact, Kept, Next, Purpose, Requirer, Target,
         Writer,
     },
+    digest::Key,
     k8s::{Class, ObjectExt, Refusal, Reply, json::MIB},
     lifecycle::{Effect, Record, Ruling, change_machine::Change},
 };
@@ -27,6 +28,10 @@ const MOST_REREADS: u8 = 2;
 pub struct Preflight {
     /// The client has asked only for a dry run, so no write follows.
     pub dry_run: bool,
+    /// The Operation is at its gate, so the results are shown to an approver, or compared with what was shown.
+    pub is_at_gate: bool,
+    /// The lowest stage that has yet to be written.
+    pub stage: i64,
     pub actions: Arc<[Action]>,
     pub bundle: Bundle,
     /// There is one trial for each change, or none at all if no dry run is needed.
@@ -54,6 +59,11 @@ pub struct Trial {
     pub is_emptied: bool,
     pub changed_fields: Vec<String>,
     pub forecast: Option<(Forecast, String)>,
+    pub images: Vec<ImageChange>,
+    /// At a gate: a digest of the object, and of the values in it, that the change would replace.
+    pub digest: Option<String>,
+    /// The ports that the target would declare, if the Operation has an HTTP check.
+    pub ports: Vec<u16>,
     pub warnings: Vec<String>,
     pub kept: Option<Kept>,
     pub refusal: Option<Refusal>,
@@ -63,9 +73,36 @@ pub struct Trial {
     attempt: Option<Box<(Box<Target>, Attempt)>>,
 }
 
+impl Trial {
+    fn note_for_approver(&mut self, action: &Action, target: &Target, done: &Done, key: &Key) {
+        let (live, mut replaced) = (target.parsed(), Vec::new());
+        if let (Done::Written { before, after: Some(after), .. }, false) = (done, action.deletes()) {
+            self.images = change::changed_images(before.as_ref(), after);
+            // The new values are left out, since admission may put a time or a random value among them.
+            let fields = before.iter().flat_map(|before| change::diff(before, after));
+            replaced.extend(fields.map(|it| (it.path.to_string(), it.before)));
+        }
+        let forecast =
+            self.forecast.as_ref().map(|(forecast, _)| forecast).filter(|it| **it != Forecast::Unchecked);
+        self.digest =
+            forecast.map(|forecast| key.hex(&(forecast, live.as_ref().map(ObjectExt::uid), &replaced), 8));
+    }
+
+    pub fn forecast_for(&self, target: &TargetStatus) -> (Forecast, String) {
+        match &self.refusal {
+            Some(refusal) => forecast::unchecked(&change::redacted(refusal, target).message),
+            None => self
+                .forecast
+                .clone()
+                .unwrap_or_else(|| forecast::unchecked("its namespace does not exist yet")),
+        }
+    }
+}
+
 impl Preflight {
     pub fn new(record: &Record, actions: Arc<[Action]>, dry_run: bool) -> Box<Self> {
-        let mut order: Vec<_> = (0..actions.len()).collect();
+        let is_pending = |index: &usize| record.targets()[*index].phase == Phase::Pending;
+        let mut order: Vec<_> = (0..actions.len()).filter(is_pending).collect();
         order.sort_by_key(|index| (record.stage_of(*index), !actions[*index].writes()));
         let mut bundle = Bundle::new(record.targets(), &actions);
         let earlier = change::earlier_on_same_target(record.targets(), &order);
@@ -79,11 +116,17 @@ impl Preflight {
         };
         // A single change needs no dry run, since its write is the check. A revision always has one, since it may end
         // an older revision before it writes.
-        let count = if actions.len() > 1 || dry_run || record.revision.is_some() { actions.len() } else { 0 };
-        let mut untried = Vec::from_iter((0..count).map(|index| (is_config(index), index)));
+        let is_at_gate = !dry_run && record.is_at_gate();
+        let is_asked_for = dry_run || is_at_gate || record.has_http_check();
+        let count =
+            if actions.len() > 1 || is_asked_for || record.revision.is_some() { actions.len() } else { 0 };
+        let mut untried =
+            Vec::from_iter((0..count).filter(is_pending).map(|index| (is_config(index), index)));
         untried.sort_by(|a, b| b.cmp(a));
         Box::new(Self {
             dry_run,
+            is_at_gate,
+            stage: record.current_stage().unwrap_or_default(),
             held_bytes,
             kept_bytes: 0,
             written_bytes: 0,
@@ -97,6 +140,11 @@ impl Preflight {
             began: None,
             previews: Previews::default(),
         })
+    }
+
+    /// Whether someone will be told what each change would do.
+    fn forecasts(&self) -> bool {
+        self.dry_run || self.is_at_gate
     }
 
     fn keep(&mut self, index: usize, mut target: Box<Target>, needs_object: bool) {
@@ -143,7 +191,7 @@ impl Preflight {
     pub fn find(&mut self, change: &mut Change, stand_in: Option<String>) {
         let (since, action) = (*self.began.get_or_insert(change.now.steady), &self.actions[change.index]);
         // A real submit leaves the look-ups for a later prune to the prune's stage, since they could refuse nothing.
-        let can_wait = !self.dry_run && action.prunes() && !change.is_in_first_stage();
+        let can_wait = !self.forecasts() && action.prunes() && !change.is_in_first_stage();
         let mut search = change.search(action, since, !can_wait);
         search.target.namespace = stand_in.or(search.target.namespace);
         change.report.effects.push(Effect::DryRunFind(change.index, search));
@@ -151,18 +199,19 @@ impl Preflight {
 
     fn writer(&self, change: &Change) -> Writer {
         // A dry run sees each workload as it was, so one that would be rewritten counts only by its manifest.
-        let counts_as_planned = self.dry_run && change.deletes_config();
-        change.writer_without(|other| {
+        let counts_as_planned = self.forecasts() && change.deletes_config();
+        let writer = change.writer_without(|other| {
             let spec = &change.record().operation.spec.changes[other];
             (spec.delete.is_some() || counts_as_planned && spec.track.is_none())
                 && self.trials.get(other).is_none_or(|trial| trial.kept.is_none())
-        })
+        });
+        Writer { is_forecasting: self.forecasts(), ..writer }
     }
 
     pub fn take_target(&mut self, change: &mut Change, found: Result<Found, Refusal>) {
         let (index, action) = (change.index, &self.actions[change.index].clone());
         let mut found = found.and_then(|found| found.for_action(action, change.status()));
-        if let (Ok(Some(target)), true) = (&mut found, self.dry_run && self.is_at_config) {
+        if let (Ok(Some(target)), true) = (&mut found, self.forecasts() && self.is_at_config) {
             add_planned_requirers(target, change.record().targets(), &self.actions);
         }
         match &found {
@@ -199,7 +248,10 @@ impl Preflight {
     }
 
     fn note_as_submitted(&self, change: &mut Change, target: &Target) {
-        change.note_unready(target);
+        // A preflight at a gate comes long after the submit, and perhaps after a stage that has broken the target.
+        if !(self.is_at_gate && change.record().visible) {
+            change.note_unready(target);
+        }
         let (record, index, action) = (change.record(), change.index, &self.actions[change.index]);
         let why = || {
             change::reason_to_be_collected(action, target, record.field_manager(), record.targets(), index)
@@ -280,8 +332,20 @@ impl Preflight {
             Ok(Done::Kept(kept)) if !writer.only_creates() => trial.kept = Some(kept.clone()),
             _ => {}
         }
-        if let (Ok(done), true) = (&result, self.dry_run) {
+        if let (Ok(done), true) = (&result, writer.is_forecasting) {
             trial.forecast = Some(forecast::of(action, done, !trial.changed_fields.is_empty(), takes_over));
+        }
+        if let (Ok(done), true) = (&result, self.is_at_gate) {
+            trial.note_for_approver(action, &target, done, &change.now.key);
+        }
+        if change.record().has_http_check() {
+            let written = if let Ok(Done::Written { after, .. }) = &result { after.clone() } else { None };
+            trial.ports = written
+                .into_iter()
+                .chain(target.parsed())
+                .take(1)
+                .flat_map(|it| change::declared_ports(&it))
+                .collect();
         }
         let refusal = match result {
             Ok(Done::Written { after: None, .. }) if is_in_first_stage => action.misses(&target.status),

@@ -53,6 +53,7 @@ impl Machine<'_> {
             Ok(Turn::Behind(older)) => self.wait_behind(older),
             Ok(Turn::BehindJob(message)) => self.wait_behind_job(message),
             Ok(Turn::Overtaken(by)) => self.record.end_as_superseded(by),
+            Ok(Turn::Unapproved(why)) => self.record.fail(error(Reason::Superseded, &why, None)),
             Ok(Turn::OvertakenByHelm(number)) => self.take_newer_helm_revision(Ok(Some(number))),
             Err(refusal) if refusal.is_transient() && !refusal.has_cause(STORE_FULL) => {
                 let Mode::Queued(queue) = &mut self.state.mode else { return };

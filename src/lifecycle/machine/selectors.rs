@@ -70,7 +70,8 @@ impl Machine<'_> {
                     let Some(object) = watching.latest() else { return true };
                     *wait = switch.wait_for(&object);
                 }
-                wait.is_some_and(|wait| !wait.is_over(target.progress))
+                // Pods can be asked directly before they get any traffic, while most metrics need that traffic.
+                wait.is_some_and(|wait| !wait.is_over(target.progress) || watching.awaits_http_check())
             }
             // Only a way back goes on past a failed workload. The Service's endpoints then decide what that means.
             _ => target.phase == Phase::Failed && wait.is_some(),

@@ -48,6 +48,8 @@ pub struct State {
 pub enum Mode {
     /// Every change is dry-run before the first write.
     Checking(Box<Preflight>),
+    /// The next step needs an approval. The backoff is that of loading the bodies for a preflight.
+    AtGate(Backoff),
     /// A revision waits for its turn in its release.
     Queued(Box<Queue>),
     Running,
@@ -134,6 +136,8 @@ impl State {
         Self {
             mode: if record.failure.is_some() && !record.has_write_in_flight() {
                 Mode::RollingBack(Rollback::Unknown)
+            } else if record.is_at_gate() {
+                Mode::AtGate(Backoff::default())
             } else if record.awaits_turn() {
                 Mode::Queued(Box::default())
             } else {

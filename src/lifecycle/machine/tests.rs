@@ -1,5 +1,6 @@
 //! The life of an Operation, as tables. Each row is an event, and the effects that must come of it.
 
+mod approval;
 mod post_hooks;
 
 use std::{collections::HashMap, time::Duration};
@@ -37,6 +38,8 @@ enum Input {
     Sees(usize, Value),
     /// Someone cancels the Operation as it is stored.
     Cancel,
+    /// Someone approves the Operation as it is stored.
+    Approve,
     /// Another driver stores the record.
     LosesRecord,
     /// A new driver starts from the stored record.
@@ -58,6 +61,7 @@ impl Subject {
     fn submit(spec: Value) -> Self {
         let (proposal, now) = (proposal("ours", spec), now(100));
         let mut record = proposal.record.clone();
+        proposal.govern(&mut record, &now.policies, Default::default(), true).unwrap();
         let blobs = proposal.blobs(&mut record, 1).into_iter().map(|blob| (blob.key, blob.json)).collect();
         let state = State::submitted(&record, &proposal, now.steady, "first".into(), &now);
         Self { stored: record.clone(), record, state, now, last_effects: Vec::new(), blobs }
@@ -101,6 +105,10 @@ impl Subject {
             Sees(index, it) => Event::Seen(*index, Box::new(view(&self.last_effects, Some(it.clone())))),
             Cancel => {
                 self.stored.request_cancel("cancelled", self.now.wall);
+                Event::Edited(Some(Box::new(self.stored.clone())))
+            }
+            Approve => {
+                assert_eq!(self.stored.approve("approver", self.now.wall), Ok(true));
                 Event::Edited(Some(Box::new(self.stored.clone())))
             }
             LosesRecord => {

@@ -61,9 +61,17 @@ impl Ledger {
 
     /// The number of the last revision that Helm has made.
     pub fn last_by_helm(&self) -> Option<u32> {
-        let last =
-            self.history.iter().rfind(|it| it.shown.requester == ReleaseRevision::HELM && it.uid.is_empty());
-        last.map(|entry| entry.shown.revision)
+        self.numbers_by_helm().next_back()
+    }
+
+    pub fn is_by_helm(&self, number: u32) -> bool {
+        self.numbers_by_helm().any(|it| it == number)
+    }
+
+    fn numbers_by_helm(&self) -> impl DoubleEndedIterator<Item = u32> {
+        let helms =
+            self.history.iter().filter(|it| it.shown.requester == ReleaseRevision::HELM && it.uid.is_empty());
+        helms.map(|entry| entry.shown.revision)
     }
 
     /// Refuses to undo the writes of a revision of a Helm release once a newer one has taken its place. Where Helm has

@@ -15,11 +15,10 @@ use crate::{
 };
 
 /// Helm's Secrets for one release, as one caller reaches them.
-#[derive(Clone, Copy)]
 pub struct Secrets<'a> {
     pub namespace: &'a str,
     pub release: &'a str,
-    pub caller: &'a Identity,
+    pub caller: Identity,
 }
 
 impl Secrets<'_> {
@@ -33,15 +32,15 @@ impl Secrets<'_> {
 
     pub fn list(&self) -> Call {
         let call = Call::get(self.collection()).param("labelSelector", helm::selector(self.release));
-        call.param("limit", "5000").metadata_list().acting_as(self.caller)
+        call.param("limit", "5000").metadata_list().acting_as(&self.caller)
     }
 
     pub fn get(&self, entry: &Entry) -> Call {
-        Call::get(self.path(entry)).acting_as(self.caller)
+        Call::get(self.path(entry)).acting_as(&self.caller)
     }
 
     pub fn delete(&self, entry: &Entry) -> Call {
-        Call::delete(self.path(entry), &json!({"preconditions": {"uid": entry.uid}})).acting_as(self.caller)
+        Call::delete(self.path(entry), &json!({"preconditions": {"uid": entry.uid}})).acting_as(&self.caller)
     }
 
     /// Makes `record` that of revision `number`, and returns the call that creates its Secret, unless it is too large.
@@ -73,7 +72,7 @@ impl Secrets<'_> {
         });
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "type": "helm.sh/release.v1", "metadata": metadata,
             "data": {"release": BASE64_STANDARD.encode(encoded)}});
-        Some(Call::post(self.collection(), &secret).metadata_only().acting_as(self.caller))
+        Some(Call::post(self.collection(), &secret).metadata_only().acting_as(&self.caller))
     }
 
     /// The call that gives the record in `secret` a new status. `None` means that the record cannot be read.
@@ -98,7 +97,7 @@ impl Secrets<'_> {
         });
         let patch =
             json!({"metadata": metadata, "data": {"release": BASE64_STANDARD.encode(record.encode())}});
-        Some(Call::patch(self.path(entry), Format::Merge, &patch).metadata_only().acting_as(self.caller))
+        Some(Call::patch(self.path(entry), Format::Merge, &patch).metadata_only().acting_as(&self.caller))
     }
 }
 

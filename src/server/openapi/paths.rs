@@ -156,6 +156,13 @@ const OF_OPERATIONS: &[Route] = &[
         ..GET
     },
     Route {
+        path: "/{name}/approve",
+        id: "create{}NamespacedOperationApprove",
+        description: "Lets an Operation go on that waits for approval. Its requester cannot do that.",
+        body: Some(("ApproveOptions", DOCUMENT)),
+        ..POST
+    },
+    Route {
         path: "/{name}/cancel",
         id: "create{}NamespacedOperationCancel",
         description: "Ends the Operation as Cancelled. Written changes stay.",

@@ -6,7 +6,8 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use crate::api::{
-    ARCHIVED_KIND, GROUP, KIND, OperationList, RELEASE_KIND, ReleaseList, RollbackOptions, VERSION,
+    ARCHIVED_KIND, ApproveOptions, GROUP, KIND, OperationList, RELEASE_KIND, ReleaseList, RollbackOptions,
+    VERSION,
 };
 
 type Definitions = Map<String, Value>;
@@ -35,6 +36,7 @@ pub fn all(dialect: Dialect, has_archive: bool) -> Definitions {
     let mut generator = SchemaSettings::draft2020_12().into_generator();
     generator.subschema_for::<OperationList>();
     generator.subschema_for::<ReleaseList>();
+    generator.subschema_for::<ApproveOptions>();
     generator.subschema_for::<RollbackOptions>();
     generator.subschema_for::<DeleteOptions>();
     let mut source = generator.take_definitions(false);

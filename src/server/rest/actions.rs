@@ -1,14 +1,14 @@
-//! The subresources `wait`, `cancel` and `rollback`.
+//! The subresources `wait`, `approve`, `cancel` and `rollback`.
 
 use std::time::Duration;
 
 use axum::body::Body;
+use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
 use super::decode::{self, Validation};
 use super::request::{Answer, Request, entry_response, operation_response};
 use crate::{
-    api::RollbackOptions,
     k8s::{Refusal, json::MIB},
     server::{route::Key, view::View},
     store::{Entry, Scope},
@@ -65,13 +65,24 @@ pub async fn cancel(request: &Request, key: &Key, view: View, body: Body) -> Ans
     Ok(operation_response(200, view, &operation))
 }
 
-pub async fn rollback(request: &Request, key: &Key, view: View, body: Body) -> Answer {
+/// Reads the optional body of a request, and whether that is a dry run.
+async fn options<T: DeserializeOwned + Default>(request: &Request, body: Body) -> Result<(T, bool), Refusal> {
     request.refuse_unknown_options(&[])?;
     let dry_run = request.query.dry_run()?;
-    let options = match request.server.bodies.value(request.tenant(), body).await?.0 {
-        Some(body) => decode::typed(body, Validation::Strict)?.0,
-        None => RollbackOptions::default(),
-    };
+    match request.server.bodies.value(request.tenant(), body).await?.0 {
+        Some(body) => Ok((decode::typed(body, Validation::Strict)?.0, dry_run)),
+        None => Ok((T::default(), dry_run)),
+    }
+}
+
+pub async fn approve(request: &Request, key: &Key, view: View, body: Body) -> Answer {
+    let ((options, dry_run), engine) = (options(request, body).await?, &request.server.engine);
+    let operation = engine.approve(&key.namespace, &key.name, &request.identity, options, dry_run).await?;
+    Ok(operation_response(200, view, &operation))
+}
+
+pub async fn rollback(request: &Request, key: &Key, view: View, body: Body) -> Answer {
+    let (options, dry_run) = options(request, body).await?;
     let engine = &request.server.engine;
     let submitted = engine.rollback(&key.namespace, &key.name, &request.identity, options, dry_run).await?;
     Ok(operation_response(if submitted.created { 201 } else { 200 }, view, &submitted.operation))

@@ -32,8 +32,9 @@ pub async fn create(request: &Request, namespace: &str, view: View, body: Body) 
                     format!("the query option {option} is for plain manifests; set it in the Operation");
                 return Err(Refusal::bad_request(message));
             }
+            let names_on_failure = !only["spec"]["onFailure"].is_null();
             let (operation, warnings) = decode::operation(documents.remove(0), namespace, validation)?;
-            request.submission(operation, warnings, reservation)?
+            Submission { names_on_failure, ..request.submission(operation, warnings, reservation)? }
         }
         _ => manifests::read(request, documents, namespace, reservation).await?,
     };

@@ -71,7 +71,8 @@ pub async fn read(
         query.text("generateName").map(String::from).or(metadata.name.is_none().then_some(prefix));
     metadata.labels = Some(labels(query)?).filter(|labels| !labels.is_empty());
     let submission = request.submission(operation, warnings, memory)?;
-    Ok(Submission { digest_as_sent, hooks, post_hooks, helm_record, ..submission })
+    let names_on_failure = query.text("onFailure").is_some();
+    Ok(Submission { names_on_failure, digest_as_sent, hooks, post_hooks, helm_record, ..submission })
 }
 
 fn labels(query: &Query) -> Result<BTreeMap<String, String>, Refusal> {

@@ -50,6 +50,7 @@ impl Request {
             hooks: vec![],
             post_hooks: Default::default(),
             helm_record: None,
+            names_on_failure: false,
         })
     }
 

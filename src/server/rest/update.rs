@@ -10,7 +10,7 @@ use super::request::{Answer, Request, check_preconditions, operation_response, u
 use super::{create, metadata, ownership, patch};
 use crate::{
     api::{GROUP, KIND, Operation, OperationSpec, PLURAL, VERSION},
-    engine::Edit,
+    engine::{Edit, Submission},
     k8s::{Attributes, Refusal},
     server::{body::Reservation, respond, route::Key, view::View},
     store::OperationEntry,
@@ -83,7 +83,7 @@ async fn apply(request: &Request, key: &Key, view: View, body: Body) -> Answer {
     query.text("fieldManager").ok_or_else(|| Refusal::invalid("fieldManager", "is required for an apply"))?;
     let (manager, force) = (manager(request)?, query.strict_flag("force")?);
     let (body, reservation) = required_body(request, body).await?;
-    let has_spec = !body["spec"].is_null();
+    let (has_spec, names_on_failure) = (!body["spec"].is_null(), !body["spec"]["onFailure"].is_null());
     let (mut given, warnings) = decode_named(body, key, Validation::of(query)?)?;
     let (uid, version) = (given.metadata.uid.take(), given.metadata.resource_version.take());
     let applied = metadata::for_create(std::mem::take(&mut given.metadata));
@@ -114,7 +114,8 @@ async fn apply(request: &Request, key: &Key, view: View, body: Body) -> Answer {
             let mut new = applied.clone();
             ownership::apply(&mut new, &applied, manager, force)?;
             given.metadata = metadata::edited(&applied, new);
-            create::submit(request, view, request.submission(given, warnings, reservation)?).await
+            let submission = request.submission(given, warnings, reservation)?;
+            create::submit(request, view, Submission { names_on_failure, ..submission }).await
         }
         Err(refusal) => Err(refusal),
     }

@@ -88,7 +88,13 @@ fn is_about_to_be_written(engine: &Engine, namespace: &str, (workload_kind, name
         ..TargetStatus::default()
     });
     let running = engine.store().operations().on_target(&key).into_iter().filter(|entry| !entry.is_done());
-    running.filter_map(|entry| entry.operation().ok()).any(|operation| {
+    // An Operation that waits for its first approval has changed no config, and may wait for a day.
+    let has_begun = |it: &Operation| {
+        !it.awaits_approval() || it.status.targets.iter().any(|target| target.phase != Phase::Pending)
+    };
+    let is_the_followers = |it: &Operation| it.status.requester == engine.identity().username;
+    let running = running.filter_map(|entry| entry.operation().ok());
+    running.filter(|it| has_begun(it) || is_the_followers(it)).any(|operation| {
         // A `track` change does not count, since it writes nothing and may be waiting for this very rollout.
         operation.spec.changes.iter().zip(&operation.status.targets).any(|(change, target)| {
             change.track.is_none() && target.phase == Phase::Pending && target_key(target) == key
@@ -152,6 +158,7 @@ async fn roll_out(
         operation.metadata.namespace = Some(namespace.into());
         let submission = Submission {
             helm_record: None,
+            names_on_failure: false,
             digest_as_sent: None,
             hooks: Vec::new(),
             post_hooks: Default::default(),

@@ -132,6 +132,19 @@ pub trait Manifest: Sized {
         self.container(json!({"readinessProbe": probe}))
     }
 
+    /// Pods answer on port 8080 with this status code, and report one such answer a second at `/metrics`.
+    fn answering(self, code: u16) -> Value {
+        const ANSWER: &str = r#"read -r _ path _; while read -r line && [ ${#line} -gt 1 ]; do :; done
+            code=$HTTP_STATUS; [ "$path" != /metrics ] || code=200
+            printf 'HTTP/1.0 %s X\r\nContent-Type: text/plain; version=0.0.4\r\n\r\n' $code
+            echo "http_requests_total{code=\"$HTTP_STATUS\"} `date +%s`""#;
+        let env =
+            json!([{"name": "HTTP_STATUS", "value": code.to_string()}, {"name": "ANSWER", "value": ANSWER}]);
+        let probe = json!({"tcpSocket": {"port": 8080}, "periodSeconds": 1, "timeoutSeconds": 30});
+        self.script(r#"trap exit TERM; nc -ll -p 8080 -e sh -c "$ANSWER" & wait"#)
+            .container(json!({"env": env, "ports": [{"containerPort": 8080}], "readinessProbe": probe}))
+    }
+
     /// Pods run, but their readiness probe fails.
     fn never_ready(self) -> Value {
         self.container(json!({"readinessProbe": {"exec": {"command": ["false"]}, "periodSeconds": 2}}))

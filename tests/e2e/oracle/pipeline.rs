@@ -31,6 +31,8 @@ enum Meanwhile {
     Nothing,
     Cancel,
     Interference,
+    /// It waits for an approval, which someone else gives.
+    Approval,
     /// Nobody waits for it, and the next revision comes while it is blocked.
     NextRevision,
 }
@@ -57,12 +59,14 @@ impl Command {
 }
 
 impl Week<'_> {
-    /// Applies a release's manifests. A bad revision has one wrong image, which is never committed.
+    /// Applies a release's manifests. A bad revision has one mistake, which is never committed.
     pub fn ship(&mut self, release: &Release, is_bad: bool) {
         let repository = self.repositories.get_mut(release).unwrap();
         let mut said = repository.review(&self.live, &mut self.dice);
         let mut manifests = repository.clone();
-        said.extend(is_bad.then(|| manifests.spoil(&mut self.dice)).flatten());
+        let has_gates = self.platform.help["apply"].contains("--require-approval");
+        let is_checked = has_gates && manifests.has_web_server() && self.dice.percent(20);
+        said.extend(is_bad.then(|| manifests.spoil(is_checked, &mut self.dice)).flatten());
         said.into_iter().for_each(|it| self.say(format!("commit: {it}")));
         self.namespaces.extend(manifests.keys().map(|key| key.namespace));
 
@@ -77,8 +81,9 @@ impl Week<'_> {
         let ignores_replicas = self.dice.percent(10);
         let recreates = self.dice.percent(30);
         command.meanwhile = match is_bad && !rolls_back && self.dice.percent(60) {
-            true if !recreates && self.dice.percent(50) => Meanwhile::NextRevision,
+            true if !recreates && !is_checked && self.dice.percent(50) => Meanwhile::NextRevision,
             true => Meanwhile::Cancel,
+            false if has_gates && self.dice.percent(15) => Meanwhile::Approval,
             false => self.dice.weighted(&[(5, Meanwhile::Nothing), (1, Meanwhile::Interference)]),
         };
         let is_left_running = command.meanwhile == Meanwhile::NextRevision;
@@ -88,6 +93,8 @@ impl Week<'_> {
             ((rolls_back || is_bad || !is_sound) && !is_left_running, FAIL_FAST),
             (ignores_replicas, "--ignore-field=/spec/replicas"),
             (recreates, "--recreate=if-immutable"),
+            (is_checked, "--verify=http:8080"),
+            (command.meanwhile == Meanwhile::Approval, "--require-approval"),
             (self.dice.percent(25), "--force-conflicts"),
         ]
         .map(|(is_given, flag)| is_given.then(|| flag.to_owned()));
@@ -216,7 +223,8 @@ impl Week<'_> {
     }
 
     fn preview(&mut self, command: &Command) -> Run {
-        let is_for_diff = |arg: &&String| !arg.starts_with("--name=") && !arg.starts_with("--fail-after");
+        let is_for_diff =
+            |arg: &&String| !["--name=", "--fail-after", "--verify"].iter().any(|it| arg.starts_with(it));
         let mut args = Vec::from_iter(command.args.iter().filter(is_for_diff).cloned());
         args[0] = "diff".into();
         let diff = self.plugin(&args, &[]);
@@ -234,6 +242,7 @@ impl Week<'_> {
         let (mut interference, mut timeout) = (None, TIMEOUT);
         match (command.meanwhile, &command.wish) {
             (Meanwhile::Interference, Some(wish)) => interference = self.interfere(&wish.manifests),
+            (Meanwhile::Approval, _) => self.approve(&operation),
             (Meanwhile::NextRevision, _) if self.comes_to_a_halt(&operation) => timeout = "--timeout=0",
             _ => drop(self.on_operation("cancel", &operation, &[])),
         }
@@ -251,6 +260,20 @@ impl Week<'_> {
         is_halted(&now)
             && !items(&now["spec"]["changes"])
                 .any(|it| it["recreate"] == "IfImmutable" && it["apply"]["kind"] != "Job")
+    }
+
+    /// Approves an Operation, which must have left everything as it was.
+    fn approve(&mut self, operation: &Value) {
+        let now = Snapshot::take(&self.platform.cluster.admin, &self.namespaces);
+        let is_new =
+            |(key, it): &(&Key, &Object)| self.live.get(key).is_none_or(|old| old.fields != it.fields);
+        let written = now.authored().filter(is_new).map(|(key, _)| Difference {
+            kind: "an object was written".into(),
+            detail: format!("{key} was written"),
+        });
+        let written = written.collect();
+        self.find("5, before an approval", written);
+        self.on_operation("approve", operation, &["--as=approver", "--as-group=system:masters"]);
     }
 
     fn cancel(&mut self, operation: &Value) {
@@ -327,6 +350,12 @@ impl Week<'_> {
         let is_deleted_by_hand = interference.is_some_and(|key| !revision.before.has(key));
         let code = if revision.code == 4 && is_deleted_by_hand { 1 } else { revision.code };
         let (check, differences) = match (code, &command.wish, &command.undoes) {
+            (0, Some(wish), _)
+                if command.has("--verify=http:8080") && answers_badly(wish, &revision.after) =>
+            {
+                let kind = String::from("a release that answers 500 has succeeded");
+                ("5, after a check".into(), vec![Difference { detail: kind.clone(), kind }])
+            }
             (0, Some(wish), _) => {
                 (format!("2, after {}", command.title), outcome.unlike_a_fresh_install(wish, interference))
             }
@@ -374,4 +403,11 @@ impl Week<'_> {
             self.delete_stuck_pods();
         }
     }
+}
+
+/// Whether one of the workloads has pods that answer 500.
+fn answers_badly(wish: &Wish, live: &Snapshot) -> bool {
+    let mut objects = wish.manifests.keys().filter_map(|key| live.get(&key));
+    objects
+        .any(|it| it.whole["spec"].to_string().contains("HTTP_STATUS") && it.whole["spec"]["replicas"] != 0)
 }

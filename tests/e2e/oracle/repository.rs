@@ -78,8 +78,17 @@ impl Repository {
         self.edit_workload(dice, |it, dice| it.image(&dice.unique("example.com/app:build")))
     }
 
-    /// Makes a revision that cannot succeed: an image that does not exist.
-    pub fn spoil(&mut self, dice: &mut Dice) -> Option<String> {
+    pub fn has_web_server(&self) -> bool {
+        self.keys().any(|key| key.kind == "Deployment")
+    }
+
+    /// Makes a revision that cannot succeed. It has an image that does not exist or, if it `is_checked`, pods that are
+    /// ready and answer 500.
+    pub fn spoil(&mut self, is_checked: bool, dice: &mut Dice) -> Option<String> {
+        if is_checked {
+            let env = json!([{"name": "HTTP_STATUS", "value": "500"}]);
+            return self.edit(dice, &["Deployment"], |it, _| it.container(json!({"env": env})));
+        }
         let kinds = ["Deployment", "StatefulSet", "Job"];
         self.edit(dice, &kinds, |it, dice| it.image(&dice.unique("localhost/missing:build")))
     }
@@ -259,7 +268,9 @@ pub fn autoscaler(workload: &Key, name: &str) -> Value {
 pub fn manifest(key: &Key) -> Value {
     let name = &key.name;
     let body = match key.kind.as_str() {
-        "Deployment" => deployment(name).ready_after(0),
+        "Deployment" => {
+            deployment(name).ready_after(0).container(json!({"ports": [{"containerPort": 8080}]}))
+        }
         "StatefulSet" => stateful_set(name).ready_after(0),
         "Job" => job(name, "exit 0").annotation(STAGE, "-1"),
         "Service" => service(name),

@@ -46,6 +46,14 @@ pub const KINDS: &[Kind] = &[
         is_namespaced: false,
         ..kind("ReadinessRule", "rules.kube-operations.dev/v1", "readinessrules", false)
     },
+    Kind {
+        is_namespaced: false,
+        ..kind("OperationPolicy", "rules.kube-operations.dev/v1", "operationpolicies", true)
+    },
+    Kind {
+        is_namespaced: false,
+        ..kind("MetricCheck", "rules.kube-operations.dev/v1", "metricchecks", true)
+    },
 ];
 
 impl Kind {

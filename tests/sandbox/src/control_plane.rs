@@ -26,7 +26,7 @@ const CONTROLLER_FLAGS: [&str; 5] = [
 
 /// A running cluster. Dropping it ends its processes and removes its files.
 pub struct Sandbox {
-    _node: Task,
+    _node: [Task; 2],
     _others: [Process; 3],
     _second_etcd: Option<(Process, [Port; 2])>,
     api_server: Mutex<Process>,
@@ -41,6 +41,7 @@ struct Ports {
     etcd: Port,
     etcd_peer: Port,
     api_server: Port,
+    pod_network: Port,
 }
 
 impl Sandbox {
@@ -65,8 +66,12 @@ impl Sandbox {
         }
         let workspace = Arc::new(Workspace::create()?);
         let dir = &workspace.dir;
-        let ports =
-            Ports { etcd: Port::reserve()?, etcd_peer: Port::reserve()?, api_server: Port::reserve()? };
+        let ports = Ports {
+            etcd: Port::reserve()?,
+            etcd_peer: Port::reserve()?,
+            api_server: Port::reserve()?,
+            pod_network: Port::reserve()?,
+        };
         let client_ca = Authority::create(dir, "ca")?;
         let front_proxy_ca = Authority::create(dir, "front-proxy-ca")?;
         let admin = Client::new(write_credentials(dir, &ports.api_server)?)?;
@@ -83,7 +88,7 @@ impl Sandbox {
         let mut api_server = workspace.start("kube-apiserver", command)?;
         wait_until_ready(&admin, &mut api_server, &workspace)?;
 
-        let node = node::start(&admin)?;
+        let node = [node::start(&admin)?, node::network::start(&admin, &ports.pod_network)?];
         let mut others = [
             workspace.start("kube-controller-manager", controller_manager()?)?,
             workspace.start("kube-scheduler", scheduler()?)?,
@@ -255,6 +260,7 @@ fn api_server(ports: &Ports, client_ca: &Authority, front_proxy_ca: &Authority) 
     let serving = client_ca.server(&["localhost", "127.0.0.1"])?;
     let proxy = front_proxy_ca.client("front-proxy-client")?;
     let mut command = kubernetes(Tool::ApiServer)?;
+    command.env("HTTP_PROXY", ports.pod_network.url("http"));
     command.arg(format!("--etcd-servers={}", ports.etcd.url("http")));
     command.arg(format!("--secure-port={}", ports.api_server.number));
     for (flag, file) in [

@@ -13,6 +13,7 @@ mod node;
 mod port;
 mod postgres;
 mod process;
+mod prometheus;
 mod replica;
 mod tools;
 
@@ -26,6 +27,7 @@ pub use installation::{Installation, wait_until_served};
 pub use port::Port;
 pub use postgres::Postgres;
 pub use process::Process;
+pub use prometheus::Prometheus;
 pub use replica::{Replica, ReplicaOptions};
 pub use tools::Tool;
 

@@ -1,10 +1,11 @@
 //! The simulated node. It runs nothing, and reports what a kubelet would.
 //!
 //! `pod` and `container` are the state machines, `program` reads what a container would do from its
-//! spec, and this file talks to the cluster.
+//! spec, `network` answers for the pods, and this file talks to the cluster.
 
 mod config;
 mod container;
+pub(crate) mod network;
 mod pod;
 mod program;
 

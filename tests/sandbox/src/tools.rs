@@ -35,6 +35,8 @@ pub enum Tool {
     Helm,
     /// `traefik`
     Traefik,
+    /// `prometheus`
+    Prometheus,
     /// `postgres`
     Postgres,
     /// `initdb`
@@ -51,6 +53,7 @@ impl Tool {
             Self::Kubectl => "kubectl",
             Self::Helm => "helm",
             Self::Traefik => "traefik",
+            Self::Prometheus => "prometheus",
             Self::Postgres => "postgres",
             Self::InitDb => "initdb",
         }
@@ -77,6 +80,7 @@ impl Tool {
             Self::Etcd => Package::Etcd,
             Self::Helm => Package::Helm,
             Self::Traefik => Package::Traefik,
+            Self::Prometheus => Package::Prometheus,
             Self::Postgres | Self::InitDb => Package::Postgres,
             _ => Package::Kubernetes,
         }
@@ -90,6 +94,7 @@ enum Package {
     Etcd,
     Helm,
     Traefik,
+    Prometheus,
     Postgres,
 }
 
@@ -100,6 +105,7 @@ impl Package {
             Self::Etcd => &[Tool::Etcd],
             Self::Helm => &[Tool::Helm],
             Self::Traefik => &[Tool::Traefik],
+            Self::Prometheus => &[Tool::Prometheus],
             Self::Postgres => &[Tool::Postgres, Tool::InitDb],
         }
     }
@@ -177,6 +183,7 @@ impl Finder {
             Package::Etcd => "etcd".into(),
             Package::Helm => "helm".into(),
             Package::Traefik => format!("traefik-{TRAEFIK}"),
+            Package::Prometheus => "prometheus".into(),
             Package::Postgres => "postgresql".into(),
         };
         let prefix = cache.join(&name);

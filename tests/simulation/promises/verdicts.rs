@@ -190,6 +190,10 @@ impl Promises {
         let is_true = match error.reason {
             Reason::TargetFailed => states.iter().any(|it| objects::says(&it.change.after, BAD)),
             Reason::TargetDeleted => states.iter().any(|it| it.change.is_removal),
+            // An approval is for the target as it was shown, so even an older Operation's write ends it.
+            Reason::Superseded if progress.story.approval.is_some() && error.message.contains("waited") => {
+                states.iter().any(|it| it.change.version > progress.began.0 && it.by.user != "controller")
+            }
             // One that was never written has no generation to be replaced, and yields only to what is newer.
             Reason::Superseded
                 if error.target_index.is_some_and(|index| record.targets()[index].uid.is_none()) =>

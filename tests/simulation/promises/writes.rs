@@ -1,10 +1,11 @@
-//! No write is made but as the requester, on a stored intent and a live Lease, in its stage, and once.
+//! No write is made but as the requester, on a stored intent and a live Lease, in its stage, with any
+//! approval that it needs, and once.
 
 use std::rc::Rc;
 
 use model::{Key, Request};
 
-use super::{Promises, State, story_of};
+use super::{Progress, Promises, State, story_of};
 use crate::{
     k8s::ObjectExt,
     lifecycle::{Intent, Record, lease::LEASE_DURATION},
@@ -57,6 +58,14 @@ impl Promises {
         if record.revision.is_some() {
             self.check_revision_sending(&record, index);
         }
+        let Progress { story, may_be_approved, .. } = &self.stories[story_of(user)];
+        let stage = record.operation.spec.changes[index].stage;
+        let is_held = story.approval.is_some_and(|it| it.before_stage.is_none_or(|first| stage >= first));
+        let is_approved =
+            *may_be_approved && record.operation.status.approval.as_ref().is_some_and(|it| it.by.is_some());
+        self.require(sender.is_undoing || !is_held || is_approved, user, || {
+            format!("{target}is written without an approval")
+        });
         if sender.is_undoing || index >= self.stories[story_of(user)].story.steps.len() {
             return;
         }

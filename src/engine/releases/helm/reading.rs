@@ -89,9 +89,9 @@ impl Engine {
         listed: Vec<TargetStatus>,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<InventoryEntry>> {
-        let (secrets, since) = (record.helm_secrets(), Instant::now());
+        let (secrets, since) = (&record.helm_secrets(), Instant::now());
         let read = |status: TargetStatus| async move {
-            Ok(match self.find_in_any_version(status.clone(), secrets.caller, since).await {
+            Ok(match self.find_in_any_version(status.clone(), &secrets.caller, since).await {
                 Ok(Found::Served(it)) => Ok(it
                     .parsed()
                     .and_then(|live| confirm(&it.status, &live, secrets.namespace, secrets.release))),

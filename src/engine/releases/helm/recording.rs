@@ -78,7 +78,7 @@ impl Engine {
         let create = compute(true, || secrets.create(helms, number, &record.operation, history, wall_time()));
         let created = async {
             let create = create.ok_or_else(|| Refusal::too_large("it is too large for a Secret"))?;
-            record.check_account(self.account_uid(secrets.caller).await)?;
+            record.check_account(self.account_uid(&secrets.caller).await)?;
             for entry in &joined.outdated {
                 self.send_unless_gone(secrets.delete(entry)).await?;
             }
@@ -101,7 +101,7 @@ impl Engine {
     pub(in crate::engine) async fn close_helm_record(&self, record: &Record) -> Result<()> {
         let (secrets, Some(revision)) = (record.helm_secrets(), &record.revision) else { return Ok(()) };
         let Some(part) = &revision.helm else { return Ok(()) };
-        record.check_account(self.account_uid(secrets.caller).await)?;
+        record.check_account(self.account_uid(&secrets.caller).await)?;
         let Some(history) = self.helm_history(record).await? else { return Ok(()) };
         let ending =
             if record.is_done() { Ending::of(&record.operation, revision, part) } else { Ending::Withdrawn };

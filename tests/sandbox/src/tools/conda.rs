@@ -18,6 +18,7 @@ pub(super) fn install(program: &Path, package: Package, kubernetes: &str, prefix
         Package::Etcd => vec!["etcd".to_owned()],
         Package::Helm => vec!["kubernetes-helm".to_owned()],
         Package::Traefik => vec![format!("traefik={TRAEFIK}")],
+        Package::Prometheus => vec!["prometheus>=2.28".to_owned()],
         Package::Postgres => vec!["postgresql".to_owned()],
     };
     eprintln!("Installing {} from conda-forge into {}", specs.join(" and "), prefix.display());

@@ -13,6 +13,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use super::{Package, TRAEFIK, parse_version};
 
 pub(super) const ETCD: &str = "v3.5.21";
+const PROMETHEUS: &str = "2.53.0";
 const HELM: &str = "v4.0.0";
 
 pub(super) struct Sites {
@@ -20,6 +21,7 @@ pub(super) struct Sites {
     pub etcd: String,
     pub helm: String,
     pub traefik: String,
+    pub prometheus: String,
     /// The system and the processor, as Go names them.
     pub platform: (&'static str, &'static str),
     pub proxy: Option<ureq::Proxy>,
@@ -38,6 +40,7 @@ impl Sites {
             etcd: "https://github.com/etcd-io/etcd/releases/download".into(),
             helm: "https://get.helm.sh".into(),
             traefik: "https://github.com/traefik/traefik/releases/download".into(),
+            prometheus: "https://github.com/prometheus/prometheus/releases/download".into(),
             platform: (system, processor),
             proxy: ureq::Proxy::try_from_env(),
         }
@@ -68,6 +71,11 @@ impl Sites {
             Package::Helm => {
                 let url = format!("{}/helm-{HELM}-{system}-{processor}.tar.gz", self.helm);
                 extract(self.verified(&url, &format!("{url}.sha256sum"), bin)?, "helm", bin)
+            }
+            Package::Prometheus => {
+                let release = format!("{}/v{PROMETHEUS}", self.prometheus);
+                let url = format!("{release}/prometheus-{PROMETHEUS}.{system}-{processor}.tar.gz");
+                extract(self.verified(&url, &format!("{release}/sha256sums.txt"), bin)?, "prometheus", bin)
             }
             Package::Traefik => {
                 let stem = format!("{}/v{TRAEFIK}/traefik_v{TRAEFIK}", self.traefik);

@@ -69,6 +69,7 @@ fn finder(home: &TempDir, files: Files) -> Finder {
             kubernetes: url.clone(),
             etcd: url.clone(),
             helm: url.clone(),
+            prometheus: url.clone(),
             traefik: url,
             platform,
             proxy: None,
