@@ -31,7 +31,8 @@ impl Shop {
     /// The replica that has written the policy's status need not be the one that answers.
     fn await_policy(&self) {
         let is_held = |_| {
-            self.ns.post_manifests("dryRun=All", &[settings("any")]).body["status"]["approval"].is_object()
+            self.ns.post_manifests("dryRun=All", &[config_map("any", json!({}))]).body["status"]["approval"]
+                .is_object()
         };
         eventually("the policy is in force", || (0..4).all(is_held));
     }

@@ -90,7 +90,7 @@ fn a_check_holds_back_later_stages_and_a_repeat_of_a_broken_release_fails_again(
     apply(200).ok();
     let described = ns.kubectl_op(&["describe", "try-200"]).ok();
     assert!(
-        described.contains("Passed  200 200 200") && ns.find("ConfigMap", "later").is_some(),
+        described.contains("Passed   200 200 200") && ns.find("ConfigMap", "later").is_some(),
         "{described}"
     );
 }

@@ -18,7 +18,7 @@ fn prometheus(ns: &Namespace) -> Prometheus {
             ns.list("Node", "")[0]["status"]["addresses"][0]["address"].as_str().unwrap().parse().unwrap()
         }
     };
-    let prometheus = Prometheus::start(address, &ns.kubeconfig(), &ns.name).unwrap();
+    let prometheus = Prometheus::start(address, &ns.cluster.admin, &ns.kubeconfig(), &ns.name).unwrap();
     let keys = json!({"url": format!("{}/?token={CREDENTIAL}", prometheus.url()), "authorization": format!("Bearer {CREDENTIAL}")});
     ns.within("kube-operations").apply(&owned_by(secret(&ns.name, keys), &ns.get("Namespace", &ns.name)));
     prometheus
