@@ -27,6 +27,7 @@ pub(crate) mod options;
 mod preview;
 mod release;
 mod rule;
+mod source;
 mod status;
 
 pub use approval::{Approval, ApprovalState, ApprovalStatus, ApproveOptions};
@@ -40,6 +41,7 @@ pub use release::{
     RevisionAction,
 };
 pub use rule::ReadinessRuleSpec;
+pub use source::Source;
 pub use status::{
     Blocker, Evidence, Forecast, ObjectName, OperationError, OperationStatus, Phase, Progress, Reason,
     ReplacedBy, RollbackStatus, SupersededBy, TargetProgress, TargetStatus,

@@ -74,7 +74,7 @@ pub use self::{
         target_key,
     },
     managers::{FLUX_MANAGER, HELM_MANAGER, is_ours},
-    manifests::{Layout, Manifests, STABLE_FOR, VERIFY, parse_stable_for, stored_hook, target_of},
+    manifests::{Layout, Manifests, SOURCE, STABLE_FOR, VERIFY, parse_stable_for, stored_hook, target_of},
     membership::{IfHeld, Membership, Prune, held_by, helm_release},
     order::{
         batch, batches_needed_for, earlier_on_same_target, follows_all_writes, has_redefined,

@@ -25,6 +25,7 @@ mod namespace;
 mod options;
 mod output;
 mod owned;
+mod pipeline;
 mod printer;
 mod release_namespace;
 mod releases;

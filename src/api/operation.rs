@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::options::with_options;
 use super::{
-    API_VERSION, Approval, Change, Check, KIND, OperationStatus, ReleaseOptions, is_default, or_default,
+    API_VERSION, Approval, Change, Check, KIND, OperationStatus, ReleaseOptions, Source, is_default,
+    or_default,
 };
 
 /// A set of changes to the cluster, and the verdict on them.
@@ -100,6 +101,9 @@ with_options! {
         /// lists.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub release: Option<ReleaseOptions>,
+        /// Where the change comes from. It plays no part in recognizing a repeat.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub source: Option<Box<Source>>,
         /// The field manager of applied manifests. The default is kubectl.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub field_manager: Option<String>,

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta, Time}
 use serde::{Deserialize, Serialize};
 
 use super::options::with_options;
-use super::{Phase, is_default, or_default};
+use super::{Phase, Source, is_default, or_default};
 
 with_options! {
     /// Makes an Operation a revision of a release.
@@ -175,6 +175,9 @@ pub struct ReleaseRevision {
     pub message: String,
     /// Who submitted the revision.
     pub requester: String,
+    /// Where the revision came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Box<Source>>,
     /// When the revision was accepted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use ring::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::{
     api::{ARCHIVED_KIND, CLUSTER_ANNOTATION, Operation},
@@ -72,9 +71,8 @@ impl Row {
         // These describe the stored object and not the change, and nothing can act on a row.
         (metadata.resource_version, metadata.managed_fields, metadata.finalizers) = (None, None, None);
         (metadata.deletion_timestamp, metadata.deletion_grace_period_seconds) = (None, None);
-        let spec = serde_json::to_value(&operation.spec).unwrap_or(Value::Null);
-        let source_commit =
-            spec["source"]["commit"].as_str().unwrap_or_default().to_lowercase().replace('\0', "");
+        let commit = operation.spec.source.as_ref().map_or("", |source| &source.commit);
+        let source_commit = commit.to_lowercase().replace('\0', "");
         let mut terms = terms_of(&operation);
         terms.extend([
             term("cluster", "*"),

@@ -201,14 +201,8 @@ async fn rows_are_pruned_by_their_own_clusters_retention() {
 async fn a_commit_is_found_by_any_beginning_of_seven_characters_or_more() {
     let postgres = Postgres::start().unwrap();
     let database = open(&postgres);
-    writing::insert(&database, &[row("eu", "built", START, json!({}))]).await.unwrap();
-    // No Operation has a source yet, so the row is given one here.
-    let term = super::row::term("commit", "0123abc");
-    let sql = format!(
-        "UPDATE archived_operations SET source_commit = '0123abcdef', terms = terms || ({term})::int8;
-         INSERT INTO archived_terms SELECT {term}, created, id FROM archived_operations"
-    );
-    postgres.sql(&sql).unwrap();
+    let built = row("eu", "built", START, json!({"spec": {"source": {"commit": "0123abcdef"}}}));
+    writing::insert(&database, &[built]).await.unwrap();
     for (selector, expected) in
         [("commit=0123abc", "built"), ("commit=0123ABCDE", "built"), ("commit=0123abc0", "")]
     {

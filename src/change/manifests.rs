@@ -25,12 +25,14 @@ use crate::{
 
 const UNTIL: &str = "kube-operations.dev/until";
 const RECREATE: &str = "kube-operations.dev/recreate";
+pub const SOURCE: &str = "kube-operations.dev/source";
 pub const VERIFY: &str = "kube-operations.dev/verify";
 pub const STABLE_FOR: &str = "kube-operations.dev/stable-for";
 const IGNORE_FIELDS: &str = "kube-operations.dev/ignore-fields";
 /// The annotations that users write.
-const KNOWN: [&str; 9] = [
+const KNOWN: [&str; 10] = [
     STAGE,
+    SOURCE,
     VERIFY,
     UNTIL,
     RECREATE,

@@ -90,6 +90,7 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
         ("Archived from", search::archived_from(operation).cloned()),
         ("Requester", Some(status.requester.clone())),
         ("Observed from", spec.field_manager.clone().filter(|_| status.origin == Origin::Observed)),
+        ("Source", spec.source.as_ref().map(ToString::to_string)),
         ("Release", spec.release.as_ref().map(|release| release.name.clone())),
         ("Revision", status.revision.map(|number| number.to_string())),
         ("Rollback of", spec.rollback_of.clone()),

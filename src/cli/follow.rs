@@ -17,7 +17,7 @@ use super::live::Screen;
 use super::logs::{Logs, READ_EVERY};
 use super::options::Waiting;
 use super::output::{self, Format};
-use super::{Exit, releases, report, text};
+use super::{Exit, pipeline, releases, report, text};
 use crate::api::{Operation, Phase};
 use crate::client::{Client, Error, Submitted};
 pub use rollback::with_rollback;
@@ -146,6 +146,7 @@ impl Wait<'_> {
         }
         let exit = Exit::of(&operation);
         screen.conclude(exit, &report::conclusion(&operation));
+        pipeline::summarize(&operation, None);
         if operation.status.phase == Phase::Failed || matches!(end, End::TimedOut) {
             let lines = self.interrupt.run(None, logs.of_failing_container(&operation)).await;
             lines.iter().flatten().for_each(|line| screen.print(line));

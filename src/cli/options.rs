@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::kinds::{Kinds, group_of};
 use super::output::Format;
 use crate::api::options::{Commands, Flag, SpecOption, ValueType, parse_approval};
-use crate::api::{Check, GROUP, Milestone, OperationSpec, ReleaseOptions, Until};
+use crate::api::{Check, GROUP, Milestone, OperationSpec, ReleaseOptions, Source, Until};
 use crate::client::Client;
 
 /// The flags that `api` declares for one of the [`Commands`]. This holds the JSON name and value of each option
@@ -139,6 +139,9 @@ pub struct Submitting {
     /// A label for the Operation; can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_label)]
     pub label: Vec<(String, String)>,
+    /// The repository, commit, ref or url that the change comes from; can be repeated [default: from the CI system]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = |pair: &str| Source::default().set(pair).map(|()| pair.to_owned()))]
+    pub source: Vec<String>,
     /// Clusters to change together; repeat it for each wave, which begins once the last has succeeded
     #[arg(long, value_name = "CONTEXT,...", requires = "name", conflicts_with = "no_wait")]
     pub wave: Vec<String>,
@@ -169,7 +172,11 @@ impl Submitting {
     /// Whether a flag is given that only a new Operation takes, and `rollback NAME` does not.
     pub fn has_options(&self) -> bool {
         let sets_the_spec = self.spec.0.iter().any(|(field, _)| *field != "deleteData");
-        self.name.is_some() || !self.label.is_empty() || self.is_dry_run() || sets_the_spec
+        self.name.is_some()
+            || !self.label.is_empty()
+            || !self.source.is_empty()
+            || self.is_dry_run()
+            || sets_the_spec
     }
 }
 

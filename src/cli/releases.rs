@@ -6,7 +6,8 @@ use super::{Exit, output, report, text};
 use crate::api::{RELEASES, Release, ReleaseRevision};
 use crate::client::{Call, Client, checked, collection_path};
 
-const CHART_COLUMN: usize = 4;
+/// The columns for the commit and the chart, last first. Each is left out if no revision has a value for it.
+const OPTIONAL_COLUMNS: [usize; 2] = [5, 4];
 
 pub async fn find(client: &Client, name: &str) -> Result<Option<Release>> {
     let path = format!("{}/{}", collection_path(RELEASES, Some(client.namespace()))?, checked(name)?);
@@ -27,6 +28,7 @@ pub fn history(release: &Release, output: Option<output::DocumentFormat>, client
                 "ACTION",
                 "PHASE",
                 "CHART",
+                "COMMIT",
                 "RESTORABLE",
                 "REQUESTER",
                 "OPERATION",
@@ -36,8 +38,10 @@ pub fn history(release: &Release, output: Option<output::DocumentFormat>, client
             let mut rows = Vec::from_iter(
                 [header.map(String::from).into()].into_iter().chain(revisions.iter().map(row)),
             );
-            if revisions.iter().all(|it| it.chart.is_none()) {
-                rows.iter_mut().for_each(|row: &mut Vec<String>| drop(row.remove(CHART_COLUMN)));
+            for column in OPTIONAL_COLUMNS {
+                if rows.iter().skip(1).all(|row: &Vec<String>| row[column].is_empty()) {
+                    rows.iter_mut().for_each(|row| drop(row.remove(column)));
+                }
             }
             let spare = ["RESTORABLE", "REQUESTER", "STARTED"];
             text::table(&rows, &spare, output::width()).join("\n")
@@ -64,6 +68,7 @@ fn row(it: &ReleaseRevision) -> Vec<String> {
         report::revision_action(it),
         it.phase.to_string(),
         it.chart.clone().unwrap_or_default(),
+        it.source.iter().flat_map(|source| source.commit.chars().take(12)).collect(),
         if it.restorable { "yes" } else { "no" }.into(),
         it.requester.clone(),
         it.operation.clone(),

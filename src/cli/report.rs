@@ -174,6 +174,19 @@ pub fn forecast(target: &TargetStatus, change: &Change) -> String {
     }
 }
 
+/// Says what an Operation has done to one target, or `None` if it has left that as it was.
+pub fn what_changed(target: &TargetStatus, change: &Change) -> Option<String> {
+    if change.delete.is_some() {
+        let verb = if change.pruned { "pruned" } else { "deleted" };
+        return target.message.starts_with("deleted").then(|| verb.into());
+    }
+    let images =
+        target.images.iter().filter_map(|it| Some(format!("{} runs {}", it.container, it.to.as_ref()?)));
+    let fields = Some(&target.changed_fields).filter(|it| !it.is_empty());
+    let parts = Vec::from_iter(images.chain(fields.map(|it| format!("changed {}", it.join(", ")))));
+    (!parts.is_empty()).then(|| parts.join("; "))
+}
+
 /// Explains why a repeated submit is no success, if its change has been replaced since.
 pub fn replacement(operation: &Operation) -> Option<String> {
     let (name, what) = (operation.name(), &operation.status.replaced_by.as_ref()?.message);

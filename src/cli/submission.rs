@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::{connection::Connection, files::Manifest, kinds::Kinds, options::Submitting};
+use super::{connection::Connection, files::Manifest, kinds::Kinds, options::Submitting, pipeline};
 use crate::api::{Check, Operation, ReleaseOptions};
 use crate::client::{self, Call, Client, Error, Submitted};
 
@@ -85,12 +85,16 @@ impl Submission {
     fn into_call(self, name: &str, flags: &Submitting) -> Result<Call> {
         let (fields, collection) =
             (self.spec_fields.into_iter().chain(flags.spec.0.clone()), self.client.collection()?);
+        let source = pipeline::source(&flags.source).for_readers();
         Ok(match self.body {
             Body::Operation(mut operation) => {
                 set(&mut operation, &["metadata", "name"], name.into())?;
                 for (key, value) in &flags.label {
                     set(&mut operation, &["metadata", "labels", key], value.as_str().into())?;
                 }
+                // A file's own source stands, unless a flag names another.
+                let is_wanted = operation["spec"]["source"].is_null() || !flags.source.is_empty();
+                let fields = fields.chain(source.filter(|_| is_wanted).map(|it| ("source", json!(it))));
                 for (field, value) in fields.chain(self.release.map(|it| ("release", json!(it)))) {
                     // The checks of a flag add to those of the file, since to drop a check could turn a failure green.
                     let earlier = operation["spec"][field].as_array().into_iter().flatten().cloned();
@@ -113,6 +117,7 @@ impl Submission {
                 });
                 fields
                     .chain(labels)
+                    .chain(source.iter().flat_map(|it| it.pairs()).map(|pair| ("source", pair.into())))
                     .chain(release)
                     .fold(call, |call, (field, value)| call.query(field, &query_text(value)))
             }

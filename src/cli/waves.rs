@@ -14,7 +14,7 @@ use super::logs::Logs;
 use super::options::Submitting;
 use super::report::{self, ProgressLog};
 use super::submission::{self, Submission};
-use super::{Exit, output, text};
+use super::{Exit, output, pipeline, text};
 use crate::api::{Operation, Phase};
 
 struct Cluster<'a> {
@@ -218,9 +218,11 @@ fn conclude(clusters: &[Cluster], name: &str, flags: &Submitting) -> Result<Exit
         }
     }
     for cluster in clusters {
-        if let (Some(format), State::Known(operation)) = (flags.waiting.output, &*cluster.state.borrow()) {
-            format.print(operation)?;
+        let State::Known(operation) = &*cluster.state.borrow() else { continue };
+        if !flags.is_dry_run() {
+            pipeline::summarize(operation, Some(cluster.context));
         }
+        flags.waiting.output.map(|format| format.print(operation)).transpose()?;
     }
     Ok(exit)
 }

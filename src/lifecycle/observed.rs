@@ -1,6 +1,8 @@
 //! The record of a write that another tool has made. The record begins as a `track` whose target has arrived, and from
 //! then on the machine runs it like any other Operation.
 
+mod source;
+
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 use serde_json::Value;
 
@@ -98,7 +100,7 @@ impl Observation {
         (operation.status.origin, operation.status.targets) = (Origin::Observed, vec![target]);
         operation.spec =
             OperationSpec { changes: vec![change], field_manager: Some(manager), redacted: true, ..spec };
-
+        operation.spec.source = source::of_write(old, &after).filter(|_| is_known).map(Box::new);
         record.govern_observed(&after, demands);
 
         let blob = undo.map(|undo| Blob::new(0, &[(0, undo)], false));

@@ -55,7 +55,8 @@ impl Proposal {
         } else {
             plan
         };
-        record.operation.spec = plan.spec;
+        let source = plan.spec.source.clone().and_then(|source| source.for_readers()).map(Box::new);
+        record.operation.spec = OperationSpec { source, ..plan.spec };
         record.operation.status = OperationStatus {
             requester: requester.username.clone(),
             targets: plan.targets,
@@ -151,7 +152,17 @@ fn salted(uid: &str, spec_digest: &str, key: &Key) -> String {
 
 /// The digest by which a repeat of a request is recognized. `as_sent` stands in for the spec's changes, if it is given.
 pub fn digest_of_spec(spec: &mut OperationSpec, as_sent: Option<String>) -> String {
-    let Some(as_sent) = as_sent else { return digest::hex(spec, 32) };
+    // A pipeline that is run again has another address, and yet sends the same request.
+    let source = spec.source.take();
+    let digest = match as_sent {
+        Some(as_sent) => digest_with_changes_as(spec, as_sent),
+        None => digest::hex(spec, 32),
+    };
+    spec.source = source;
+    digest
+}
+
+fn digest_with_changes_as(spec: &mut OperationSpec, as_sent: String) -> String {
     let changes = std::mem::take(&mut spec.changes);
     // A repeat of a chart is rendered with the next number, and yet is the same request.
     let mut options = spec.clone();

@@ -161,6 +161,7 @@ impl Ledger {
             action: revision.action.clone(),
             source_revision: revision.source,
             requester: operation.status.requester.clone(),
+            source: operation.spec.source.clone(),
             start_time: operation.status.start_time.clone(),
             ..ReleaseRevision::default()
         };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::query::Query;
 use crate::api::options::{SpecOption, ValueType, parse_approval};
-use crate::api::{Check, OperationSpec, ReleaseOptions};
+use crate::api::{Check, OperationSpec, ReleaseOptions, Source};
 use crate::k8s::Refusal;
 
 /// A parameter's name, OpenAPI type and description.
@@ -37,6 +37,11 @@ pub static PARAMETERS: LazyLock<Vec<Parameter>> = LazyLock::new(|| {
             "string",
             "With plain manifests: a label of the Operation, as KEY=VALUE. It can be repeated.",
         ),
+        (
+            "source",
+            "string",
+            "With plain manifests: a field of spec.source, as KEY=VALUE. It can be repeated.",
+        ),
         ("release", "string", "With plain manifests: spec.release.name."),
     ]);
     all.extend(ReleaseOptions::options().iter().map(|it| describe("With release: spec.release", it)));
@@ -58,7 +63,12 @@ pub fn spec(query: &Query) -> Result<OperationSpec, Refusal> {
         (None, Some(stray)) => return Err(Refusal::bad_request(format!("{stray} needs release"))),
         (None, None) => Value::Null,
     };
-    let spec = json!({"release": release, "fieldManager": query.text("fieldManager")});
+    let mut source = None;
+    for pair in query.all("source") {
+        let set = source.get_or_insert_with(Source::default).set(pair);
+        set.map_err(|why| Refusal::bad_request(format!("source {why}")))?;
+    }
+    let spec = json!({"release": release, "source": source, "fieldManager": query.text("fieldManager")});
     serde_json::from_value(read(query, OperationSpec::options(), spec)?)
         .map_err(|error| Refusal::internal(error.to_string()))
 }

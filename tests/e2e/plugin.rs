@@ -8,6 +8,7 @@ mod install;
 mod long_lists;
 mod manifests;
 mod manual;
+mod pipeline;
 mod releases;
 mod repeats;
 mod terminal;

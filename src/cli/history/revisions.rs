@@ -68,6 +68,7 @@ fn revision_of(operation: Operation) -> Option<ReleaseRevision> {
         phase: operation.status.phase,
         message: operation.status.error.map(|error| error.message).unwrap_or_default(),
         requester: operation.status.requester,
+        source: operation.spec.source,
         start_time: operation.status.start_time,
         ..ReleaseRevision::default()
     })

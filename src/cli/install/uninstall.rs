@@ -76,7 +76,7 @@ pub async fn uninstall(args: UninstallArgs, connection: &Connection) -> Result<E
 fn summary(objects: usize, stored: &[Record]) -> String {
     let releases = stored.iter().filter(|it| it.is_release).count();
     format!(
-        "This removes the server and its namespace ({objects} objects), every ReadinessRule and NotificationSink, \
+        "This removes the server and its namespace ({objects} objects), every rule, sink, check and policy, \
          and all history and ways back (releases: {releases}, Operations: {}).",
         stored.len() - releases,
     )

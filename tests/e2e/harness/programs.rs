@@ -85,6 +85,10 @@ impl Actor {
         let mut command = Command::new(program);
         command.current_dir(self.files.path()).stdin(Stdio::null());
         command.env("PATH", path.expect("a PATH")).env("KUBECONFIG", self.kubeconfig());
+        // The plugin would take the CI system that runs these tests for the pipeline of each deploy.
+        for variable in ["GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GITLAB_CI", "JENKINS_URL"] {
+            command.env_remove(variable);
+        }
         command.env("KUBECACHEDIR", self.files.path().join(".cache"));
         command
     }
