@@ -17,6 +17,7 @@ macro_rules! display_by_name {
 mod approval;
 mod change;
 mod check;
+mod evidence;
 mod history;
 mod operation;
 #[cfg_attr(
@@ -33,7 +34,8 @@ mod status;
 pub use approval::{Approval, ApprovalState, ApprovalStatus, ApproveOptions};
 pub use change::{Change, Delete, Milestone, Patch, PatchType, PropagationPolicy, Recreate, Track, Until};
 pub use check::{Check, CheckState, CheckStatus, HttpCheck};
-pub use history::{ImageChange, Origin, TimelineEntry};
+pub use evidence::{ContainerLog, FieldDiff, OperationDiff, TargetDiff};
+pub use history::{ImageChange, Origin, TargetAction, TimelineEntry};
 pub use operation::{OnFailure, Operation, OperationList, OperationSpec, PostHooks, RollbackOptions};
 pub use preview::Preview;
 pub use release::{

@@ -8,7 +8,7 @@
 //! `deletion` decides whether an object may be deleted though no one has asked for that. `scaling`, `ignored` and
 //! `rotation` decide which fields a write leaves alone, and `way_back` holds what all rollbacks have in common.
 //! A write's [`Scope`], remembered as [`Digests`], lets Operations on one target keep their order. Its [`Membership`]
-//! keeps releases from taking each other's objects.
+//! keeps releases from taking each other's objects. `values` and `images` say what a write has changed.
 
 mod action;
 mod attempt;
@@ -49,6 +49,7 @@ mod surroundings;
 mod target;
 mod undo;
 mod unstored;
+mod values;
 mod way_back;
 mod way_out;
 mod writer;
@@ -68,7 +69,7 @@ pub use self::{
     filled_in::{author, is_filled_in},
     footprint::{Footprint, is_last_applied, is_scaling_field, queue_fields},
     hooks::{Occasion, PostHookPlan, is_hook},
-    images::{changed_images, image_repositories},
+    images::{changed_images, image_repositories, note_images},
     kinds::{
         delete_of, display_name, fresh_target, holds_data, is_secret, is_workload, kind_of, runs_once,
         target_key,
@@ -93,5 +94,6 @@ pub use self::{
     target::{Found, Target},
     undo::{Impact, LaterScaling, MOST_CHANGED_FIELDS, Undo, own_part, stuck_pod},
     unstored::unstored,
+    values::{MOST_DIFF_BYTES, values_of, within},
     writer::{WayBack, Writer},
 };

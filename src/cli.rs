@@ -74,7 +74,7 @@ enum Command {
     /// Apply manifests, and wait for the verdict
     #[command(after_help = apply::EXAMPLES)]
     Apply(apply::Args),
-    /// Show what an apply would create, change, recreate and prune
+    /// Show what an apply would change, or what an Operation has changed
     #[command(after_help = diff::AFTER_HELP)]
     Diff(diff::Args),
     /// Patch objects, and wait for the verdict
@@ -97,6 +97,8 @@ enum Command {
     /// Show an Operation's targets, blockers and verdict
     #[command(after_help = handles::DESCRIBE_EXAMPLES)]
     Describe(handles::DescribeArgs),
+    /// Print the last lines of the container that made an Operation fail
+    Logs(logs::Args),
     /// Let an Operation go on that waits for approval
     Approve(approval::Args),
     /// End a Running Operation; what it wrote stays
@@ -157,6 +159,7 @@ fn run(command: Command, connection: &Connection) -> Result<ExitCode> {
         Command::Wait(args) => block_on(handles::wait(args, connection)),
         Command::List(args) => block_on(list::run(args, connection)),
         Command::Describe(args) => block_on(handles::describe(args, connection)),
+        Command::Logs(args) => block_on(logs::run(args, connection)),
         Command::Approve(args) => block_on(approval::run(args, connection)),
         Command::Cancel(args) => block_on(handles::cancel(args, connection)),
         Command::Rollback(args) => block_on(handles::rollback(args, connection)),

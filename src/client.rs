@@ -42,7 +42,7 @@ pub(crate) mod watch;
 
 use http::{Method, StatusCode};
 
-use crate::api::{ApproveOptions, Operation, RollbackOptions};
+use crate::api::{ApproveOptions, ContainerLog, Operation, OperationDiff, RollbackOptions};
 
 pub use self::{error::Error, request::Client};
 pub(crate) use self::{names::*, request::Call};
@@ -79,6 +79,16 @@ impl Client {
     /// Reads the current state of an Operation.
     pub async fn get(&self, name: &str) -> Result<Operation, Error> {
         Ok(self.send(&Call::get(self.path(name)?)).await?.1)
+    }
+
+    /// Reads the old and new values that an Operation has written, for the targets that the caller may get.
+    pub async fn diff(&self, name: &str) -> Result<OperationDiff, Error> {
+        Ok(self.send(&Call::get(self.path(name)? + "/diff")).await?.1)
+    }
+
+    /// Reads the last lines of an Operation's failing container. Without one, the error has the code 404.
+    pub async fn log(&self, name: &str) -> Result<ContainerLog, Error> {
+        Ok(self.send(&Call::get(self.path(name)? + "/log")).await?.1)
     }
 
     /// Waits for the verdict. A Failed Operation is `Ok` too: read `status.phase`.

@@ -13,7 +13,7 @@
 //! and `eviction` what a budget has no room for, apart from what `needs` finds to be in use.
 //! `releases` plans revisions and keeps the ledgers, `observed` stores the Operations for other tools' writes,
 //! and `announce` tells the log and the cluster's Events. `policies` follows the administrator's policies and metric
-//! checks, `probes` asks the questions of checks, and `approve` takes an approval.
+//! checks, `probes` asks the questions of checks, `approve` takes an approval, and `evidence` serves diffs and logs.
 
 mod admission;
 mod amend;
@@ -22,6 +22,7 @@ mod approve;
 mod budgets;
 mod driver;
 mod eviction;
+mod evidence;
 mod find;
 mod metrics;
 mod needs;

@@ -39,6 +39,8 @@ mod helm;
 mod k8s;
 #[cfg(feature = "server")]
 mod lifecycle;
+#[cfg(any(feature = "cli", feature = "server"))]
+mod logs;
 #[cfg(feature = "judge")]
 mod manifest;
 #[cfg(feature = "server")]

@@ -1,4 +1,4 @@
-//! Sends verdicts to the receivers that an administrator has named in NotificationSinks.
+//! Sends verdicts and events to the receivers that an administrator has named in NotificationSinks.
 //!
 //! ```text
 //! the store's changes -> sender (one for each sink) -> receiver
@@ -8,9 +8,12 @@
 //! The store alone says what has to be sent: each verdict of the last day that a sink selects, and whose record does
 //! not name that sink yet. So when a replica dies, the replica that takes over its sinks loses nothing.
 
+mod commit;
 mod message;
 mod metrics;
+mod news;
 mod outbox;
+mod pace;
 mod receiver;
 mod sender;
 mod sink;

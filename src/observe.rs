@@ -10,8 +10,12 @@
 //! so each replica knows the spec before a write, and any can create the handle. All replicas derive the same `name`
 //! for a handle, so only the first create succeeds. `namespaces` starts and ends the watches, one for each of the
 //! `kinds`. The checkpoint tells a starting replica which workloads changed while no replica was running.
+//!
+//! Under the label `all`, an `edit` such as a deletion gets its handle through the webhook alone.
 
 mod checkpoint;
+mod edit;
+mod edit_handle;
 mod handle;
 mod kind_watch;
 mod kinds;
@@ -23,7 +27,11 @@ mod watch;
 mod webhook;
 mod workloads;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
@@ -53,6 +61,8 @@ pub struct Observer {
     extra_kinds: Vec<KindName>,
     /// The watches of each observed namespace.
     watched: Mutex<BTreeMap<String, Vec<Arc<KindWatch>>>>,
+    /// The namespaces that are labelled `all`.
+    observes_all: Mutex<BTreeSet<String>>,
     /// Signals that a watch has finished a list.
     listed: Notify,
     reviews: Mutex<Reviews>,
@@ -67,6 +77,7 @@ impl Observer {
             engine,
             extra_kinds,
             watched: Mutex::default(),
+            observes_all: Mutex::default(),
             listed: Notify::new(),
             reviews: Mutex::default(),
             memory: Shares::new(MAX_CACHED_BYTES),

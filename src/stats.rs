@@ -42,8 +42,7 @@ impl Sample {
     pub fn of(operation: &Operation, cluster: &str) -> Option<Self> {
         let (spec, status) = (&operation.spec, &operation.status);
         let finished = status.completion_time.as_ref()?.0.as_second();
-        let is_way_back = spec.rollback_of.is_some()
-            || spec.release.as_ref().is_some_and(|it| it.to_revision.is_some() || it.remove);
+        let is_way_back = operation.is_way_back();
         let writes = status.origin == Origin::Observed
             || spec.release.is_some()
             || spec.changes.iter().any(|change| change.track.is_none());

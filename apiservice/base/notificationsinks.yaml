@@ -35,9 +35,14 @@ spec:
             description: Which verdicts to send, where, and in what format.
             type: object
             required: [secretName]
+            x-kubernetes-validations:
+            - rule: "has(self.repositories) == (self.format in ['GitHub', 'GitLab'])"
+              message: repositories is needed with the formats GitHub and GitLab, and only with those
+            - rule: "!has(self.repositories) || !has(self.phases) && !has(self.excludeReasons)"
+              message: a commit needs every verdict, or its status would stay pending or green after a failure
             properties:
               secretName:
-                description: A Secret in the server's namespace, with the key url, and optionally signingKey and ca.crt.
+                description: A Secret in the server's namespace, with the key url, and optionally signingKey and ca.crt. GitHub and GitLab need token too.
                 type: string
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
@@ -67,11 +72,39 @@ spec:
                 description: Only these verdicts. The default is both.
                 type: array
                 items: {type: string, enum: [Succeeded, Failed]}
+              excludeReasons:
+                description: No verdict whose error has one of these reasons, such as Superseded or Cancelled.
+                type: array
+                items: {type: string}
+              events:
+                description: What to send besides verdicts. Blocked is sent once a blocker has lasted a minute.
+                type: array
+                items: {type: string, enum: [Started, Blocked, AwaitingApproval]}
               format:
-                description: CloudEvents, or Slack for an incoming webhook of a chat.
+                description: CloudEvents, Slack for an incoming webhook of a chat, or GitHub or GitLab for commit statuses.
                 type: string
-                enum: [CloudEvents, Slack]
+                enum: [CloudEvents, Slack, GitHub, GitLab]
                 default: CloudEvents
+              repositories:
+                description: For commit statuses, which namespaces may speak for which repository.
+                type: array
+                minItems: 1
+                items:
+                  type: object
+                  required: [url, namespaces]
+                  properties:
+                    url:
+                      description: The repository's address, such as https://github.com/acme/shop.
+                      type: string
+                      pattern: ^https?://[-.:a-zA-Z0-9]+(/[-._a-zA-Z0-9]+){2,}/?$
+                    namespaces:
+                      type: array
+                      items: {type: string}
+              statusPrefix:
+                description: The start of each commit status's name. The default is the sink's name and a part of its UID.
+                type: string
+                minLength: 1
+                maxLength: 63
           status:
             description: How its deliveries go. It never holds the URL.
             type: object
@@ -91,11 +124,11 @@ spec:
                 type: string
                 format: date-time
               since:
-                description: Earlier verdicts are not sent. It moves when namespaces, selector or phases change.
+                description: Earlier verdicts are not sent. It moves when a field that selects verdicts changes.
                 type: string
                 format: date-time
               selection:
-                description: An opaque digest of those three fields.
+                description: An opaque digest of those fields.
                 type: string
               conditions:
                 description: Ready is False if the Secret is unusable or the last try failed.

@@ -30,3 +30,34 @@ webhooks:
   namespaceSelector:
     matchLabels:
       kube-operations.dev/observe: "true"
+- name: observe-all.kube-operations.dev
+  clientConfig:
+    service:
+      namespace: default
+      name: kubernetes
+      port: 443
+      path: /apis/kube-operations.dev/v1/writereviews
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 2
+  rules:
+  - apiGroups: [apps]
+    apiVersions: [v1]
+    resources: [deployments, deployments/scale, statefulsets, statefulsets/scale, daemonsets]
+    operations: [CREATE, UPDATE, DELETE]
+  - apiGroups: [batch]
+    apiVersions: [v1]
+    resources: [jobs, cronjobs]
+    operations: [CREATE, UPDATE, DELETE]
+  - apiGroups: [""]
+    apiVersions: [v1]
+    resources: [services, configmaps]
+    operations: [CREATE, UPDATE, DELETE]
+  - apiGroups: [networking.k8s.io]
+    apiVersions: [v1]
+    resources: [ingresses]
+    operations: [CREATE, UPDATE, DELETE]
+  namespaceSelector:
+    matchLabels:
+      kube-operations.dev/observe: all

@@ -34,6 +34,8 @@ archiveRetentionDays: 0
 replicas: 2
 # Further flags of the server, such as --log-level=debug.
 extraArgs: []
+# Further variables of the server, such as {name: HTTPS_PROXY, value: "http://proxy:3128"}.
+extraEnv: []
 # These are merged into those of the manifests.
 resources: {}
 nodeSelector: {}

@@ -69,6 +69,45 @@ impl Operation {
     }
 }
 
+#[cfg(any(feature = "cli", feature = "server"))]
+impl Operation {
+    /// Whether the Operation undoes another, goes back to a revision or removes a release.
+    pub(crate) fn is_way_back(&self) -> bool {
+        let release = self.spec.release.as_ref();
+        self.spec.rollback_of.is_some() || release.is_some_and(|it| it.to_revision.is_some() || it.remove)
+    }
+
+    /// The first few images that the Operation's writes have brought in.
+    pub(crate) fn new_images(&self) -> Vec<String> {
+        let images =
+            self.status.targets.iter().flat_map(|target| &target.images).filter_map(|it| it.to.as_ref());
+        std::collections::BTreeSet::from_iter(images).into_iter().take(10).cloned().collect()
+    }
+
+    /// What holds up a target that has been written, as opposed to one that waits for its turn.
+    pub(crate) fn trouble(&self) -> Option<&super::Blocker> {
+        let is_written =
+            |index: usize| self.status.targets.get(index).is_some_and(|it| it.phase != super::Phase::Pending);
+        self.status.blockers.iter().find(|blocker| is_written(blocker.target_index))
+    }
+
+    /// Whether a later change took over while nothing was wrong with this one.
+    pub(crate) fn was_replaced(&self) -> bool {
+        self.status.error.as_ref().is_some_and(|it| it.reason == super::Reason::Superseded)
+            && self.trouble().is_none()
+    }
+
+    /// The verdict for people to read, such as `Succeeded`, `Replaced` or `Failed (Timeout)`.
+    #[cfg(feature = "server")]
+    pub(crate) fn outcome(&self) -> String {
+        match &self.status.error {
+            _ if self.was_replaced() => "Replaced".into(),
+            Some(error) => format!("{} ({})", self.status.phase, error.reason),
+            None => self.status.phase.to_string(),
+        }
+    }
+}
+
 /// A list of Operations.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]

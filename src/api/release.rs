@@ -178,6 +178,9 @@ pub struct ReleaseRevision {
     /// Where the revision came from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<Box<Source>>,
+    /// The images that the revision has brought in, at most 10.
+    #[serde(skip_serializing_if = "is_default")]
+    pub images: Vec<String>,
     /// When the revision was accepted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub start_time: Option<Time>,

@@ -6,7 +6,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ApprovalStatus, CheckStatus, ImageChange, Origin, Preview, TimelineEntry, is_default, or_default,
+    ApprovalStatus, CheckStatus, ImageChange, Origin, Preview, TargetAction, TimelineEntry, is_default,
+    or_default,
 };
 
 /// Progress and verdict.
@@ -55,6 +56,9 @@ pub struct OperationStatus {
     /// What holds the Operation up now, at most 10 entries. They are kept on failure.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub blockers: Vec<Blocker>,
+    /// How many further blockers are left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more_blockers: u32,
     /// Things to know that fail nothing, the API server's own warnings among them.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
@@ -70,6 +74,9 @@ pub struct OperationStatus {
     /// What happened, oldest first, in at most 30 entries. The first and the last always stay.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub timeline: Vec<TimelineEntry>,
+    /// How many entries the timeline has dropped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more_timeline_entries: u32,
     /// Done (True on either verdict), Ready, Reconciling and Stalled.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub conditions: Vec<Condition>,
@@ -143,12 +150,30 @@ pub struct TargetStatus {
     /// How many of the target's parts, such as replicas or completions, are as asked, if it has any to count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub progress: Option<TargetProgress>,
+    /// What the write has done: Created, Changed, Unchanged, Recreated, Deleted or Pruned. A track has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<TargetAction>,
+    /// When the target was first written or, for a track, read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Time>,
+    /// When the target succeeded or failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub completion_time: Option<Time>,
+    /// While the target is blocked: after how long without progress it fails, unless that deadline is paused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub progress_deadline_seconds: Option<u32>,
     /// The paths of the fields that the write changed, at most 20.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub changed_fields: Vec<String>,
+    /// How many further fields the write changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more_changed_fields: u32,
     /// The containers whose image the write changed, at most 10.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub images: Vec<ImageChange>,
+    /// How many further containers got another image.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub more_images: u32,
     /// The target was not ready when the write changed it, so an undo would not bring back a working state.
     #[serde(default, skip_serializing_if = "is_default")]
     pub was_unready: bool,
@@ -255,6 +280,9 @@ pub struct ObjectName {
     pub kind: String,
     /// The name of the object.
     pub name: String,
+    /// The UID of the object, if it is a pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
 }
 
 /// Why an Operation failed.

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use crate::{api::ImageChange, k8s::ObjectExt};
+use crate::{
+    api::{ImageChange, TargetAction, TargetStatus},
+    k8s::ObjectExt,
+};
 
 const MOST: usize = 10;
 const LONGEST: usize = 300;
@@ -21,7 +24,24 @@ pub fn changed_images(before: Option<&Value>, after: &Value) -> Vec<ImageChange>
         let [from, to] = [&old, &new].map(|images| images.get(name).map(shown));
         ImageChange { container: shown(name), from, to }
     };
-    changed.into_iter().take(MOST).map(change).collect()
+    changed.into_iter().map(change).collect()
+}
+
+/// Notes in a target's status which images a write has changed. The first half of a recreate notes the old object's
+/// images as removed, and the second half compares the new object's with those.
+pub fn note_images(target: &mut TargetStatus, before: Option<&Value>, after: &Value) {
+    let mut changes = changed_images(before, after);
+    if target.action == Some(TargetAction::Recreated) {
+        for removed in std::mem::take(&mut target.images) {
+            match changes.iter_mut().find(|it| it.container == removed.container) {
+                Some(change) => change.from = removed.from,
+                None => changes.push(removed),
+            }
+        }
+        changes.retain(|change| change.from != change.to);
+    }
+    target.more_images = changes.drain(changes.len().min(MOST)..).count() as u32;
+    target.images = changes;
 }
 
 /// The images that an object runs, without their tags and digests.

@@ -18,9 +18,12 @@ pub use self::{
     restore::{Conflicts, restore, restore_in_turn},
     stuck_pod::stuck_pod,
 };
-use super::{Digests, Footprint, delete_of, kind_of, kinds::redacted_manifest};
+use super::{
+    Digests, Footprint, MOST_DIFF_BYTES, delete_of, diff, is_secret, kind_of, kinds::redacted_manifest,
+    values_of, within,
+};
 use crate::{
-    api::{Change, PatchType, TargetStatus},
+    api::{Change, PatchType, TargetDiff, TargetStatus},
     k8s::{Json, ObjectExt, fields::FieldChange, json::weight},
 };
 
@@ -35,6 +38,9 @@ pub enum Undo {
         /// Every field that the object began with.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         created: Option<Digests>,
+        /// After a recreate: how the object differs from the old one. It is only shown, and has no value of a Secret.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        values: Option<Box<TargetDiff>>,
     },
     /// Create what was deleted.
     Revive { object: Json },
@@ -76,6 +82,23 @@ impl Undo {
             let owners = serde_json::json!({"metadata": {"managedFields": owners_before}});
             json_patch::merge(&mut restored.object, &owners);
             *object = Json::of(&restored.object);
+        }
+    }
+
+    /// Notes in the undo of a create how its object differs from the one that `revival` would bring back.
+    pub fn compare_with_old(&mut self, revival: &Self, created: &Value, target: &TargetStatus) {
+        if let (Self::Remove { values, .. }, Self::Revive { object }) = (self, revival) {
+            let all = values_of(diff(&object.parse(), created), is_secret(target));
+            *values = within(all, &mut { MOST_DIFF_BYTES }).map(Box::new);
+        }
+    }
+
+    /// The old and new values of the write. One that has only created or deleted its target has none.
+    pub fn into_values(self, target: &TargetStatus) -> Option<TargetDiff> {
+        match self {
+            Self::Remove { values, .. } => values.map(|values| *values),
+            Self::Revive { .. } => None,
+            Self::Restore { fields, .. } => Some(values_of(fields, is_secret(target))),
         }
     }
 

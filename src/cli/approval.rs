@@ -39,7 +39,7 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     // The server refuses a UID that is not the Operation's, so there is then nothing to show.
     match args.uid.filter(|uid| Some(uid) != operation.metadata.uid.as_ref()) {
         Some(other) => operation.metadata.uid = Some(other),
-        None => confirmed(&operation, args.yes)?,
+        None => confirmed(&operation, args.yes, connection)?,
     }
     let approved = client.approve(&operation).await?;
     match args.output {
@@ -57,9 +57,11 @@ pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
 }
 
 /// Shows what the Operation would do, and asks on a terminal.
-fn confirmed(operation: &Operation, is_sure: bool) -> Result<()> {
+fn confirmed(operation: &Operation, is_sure: bool, connection: &Connection) -> Result<()> {
     if operation.awaits_approval() {
         plan(operation).iter().for_each(|line| output::note(line));
+        let diff = connection.command("diff --operation", operation.name(), operation.namespace());
+        output::note(&format!("To see the values: {diff}"));
         ensure!(
             is_sure || !stdin().is_terminal() || output::confirm("Approve this?")?,
             "nothing was approved"
@@ -90,6 +92,13 @@ fn plan(operation: &Operation) -> Vec<String> {
     lines
 }
 
+/// The command that approves this very Operation, without the flags that choose a cluster.
+pub fn command(operation: &Operation) -> String {
+    let uid = operation.metadata.uid.as_deref().unwrap_or_default();
+    let [name, namespace, uid] = [operation.name(), operation.namespace(), uid].map(text::shell_word);
+    format!("kubectl op approve {name} -n {namespace} --uid {uid}")
+}
+
 /// Tells the requester, once, what waits for approval and how to give it.
 pub struct Notice<'a> {
     connection: &'a Connection,
@@ -107,12 +116,8 @@ impl<'a> Notice<'a> {
         if !operation.awaits_approval() || std::mem::replace(&mut self.told, uid.clone()) == *uid {
             return Vec::new();
         }
-        let (name, namespace, uid) =
-            (operation.name(), operation.namespace(), uid.as_deref().unwrap_or_default());
         // The command is for another person, so it names the cluster but not the user.
-        let command = self
-            .connection
-            .with_cluster_flags(&format!("kubectl op approve {name} -n {namespace} --uid {uid}"));
+        let command = self.connection.with_cluster_flags(&command(operation));
         [plan(operation), vec![format!("Someone else can approve it with: {command}")]].concat()
     }
 }

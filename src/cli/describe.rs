@@ -1,12 +1,22 @@
 //! The text of `kubectl op describe`.
 
-use super::{report, search, text};
-use crate::api::{Change, ImageChange, Operation, Origin, PostHooks, TargetStatus};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::report::{self, changes};
+use super::{search, text};
+use crate::api::{Change, Operation, OperationDiff, Origin, PostHooks, TargetStatus};
 
 const INDENT: &str = "  ";
 
+/// What the reader may know of an Operation beyond its status.
+#[derive(Default)]
+pub struct Evidence {
+    pub diff: Option<OperationDiff>,
+    pub log: Vec<String>,
+}
+
 /// Describes an Operation in lines that are safe to print, and no wider than `width` if there is one.
-pub fn lines(operation: &Operation, width: Option<usize>) -> Vec<String> {
+pub fn lines(operation: &Operation, evidence: &Evidence, width: Option<usize>) -> Vec<String> {
     let status = &operation.status;
     let mut lines = text::table(&summary(operation), &[], width);
     let inner = width.map(|width| width.saturating_sub(INDENT.len()));
@@ -21,25 +31,21 @@ pub fn lines(operation: &Operation, width: Option<usize>) -> Vec<String> {
     let label = |target| report::label(operation, target);
 
     let header =
-        ["STAGE", "CHANGE", "TARGET", "GENERATION", "PHASE", "EVIDENCE", "MESSAGE"].map(String::from);
-    let rows =
-        status.targets.iter().zip(&operation.spec.changes).map(|(it, change)| row(label(it), it, change));
+        ["STAGE", "CHANGE", "TARGET", "GENERATION", "PHASE", "TOOK", "EVIDENCE", "MESSAGE"].map(String::from);
+    let rows = status
+        .targets
+        .iter()
+        .zip(&operation.spec.changes)
+        .map(|(it, change)| row(label(it), it, change, &status.completion_time));
     let rows = Vec::from_iter([header.into()].into_iter().chain(rows));
     section("Targets", text::table(&rows, &["CHANGE", "STAGE", "EVIDENCE", "GENERATION"], inner));
 
-    let changed = status.targets.iter().filter(|target| !target.changed_fields.is_empty());
-    section(
-        "Changed fields",
-        changed.map(|it| format!("{}: {}", label(it), it.changed_fields.join(", "))).collect(),
-    );
+    section("Log", evidence.log.clone());
 
-    let images =
-        status.targets.iter().flat_map(|target| target.images.iter().map(move |image| (target, image)));
-    let image = |(target, image): (&TargetStatus, &ImageChange)| {
-        let [from, to] = [&image.from, &image.to].map(|it| it.as_deref().unwrap_or("none"));
-        format!("{}, container {}: {from} -> {to}", report::label(operation, target), image.container)
-    };
-    section("Images", images.map(image).collect());
+    let changed = changes::in_full(operation, evidence.diff.as_ref()).into_iter().flat_map(|target| {
+        [target.title].into_iter().chain(target.lines.into_iter().map(|line| format!("{INDENT}{line}")))
+    });
+    section("Changes", changed.chain(evidence.diff.iter().flat_map(changes::gaps)).collect());
 
     let checks = status.targets.iter().flat_map(|target| {
         target.checks.iter().map(move |it| {
@@ -60,7 +66,8 @@ pub fn lines(operation: &Operation, width: Option<usize>) -> Vec<String> {
         let since = blocker.since.as_ref().map(|time| format!(" since {}", time.0)).unwrap_or_default();
         format!("{target}{since}: {}", report::blocker(blocker))
     });
-    section("Blockers", blockers.collect());
+    let more = |count: u32| (count > 0).then(|| format!("and {count} more"));
+    section("Blockers", blockers.chain(more(status.more_blockers)).collect());
     section("Warnings", status.warnings.clone());
 
     let moments = status.timeline.iter().map(|entry| {
@@ -69,7 +76,13 @@ pub fn lines(operation: &Operation, width: Option<usize>) -> Vec<String> {
         let message = about.map_or(entry.message.clone(), |target| format!("{target}: {}", entry.message));
         vec![entry.time.0.to_string(), entry.type_.clone(), message]
     });
-    section("Timeline", text::table(&Vec::from_iter(moments), &[], inner));
+    section(
+        "Timeline",
+        text::table(&Vec::from_iter(moments), &[], inner)
+            .into_iter()
+            .chain(more(status.more_timeline_entries))
+            .collect(),
+    );
     lines
 }
 
@@ -96,7 +109,14 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
         ("Rollback of", spec.rollback_of.clone()),
         ("Policies", Some(status.policies.join(", ")).filter(|names| !names.is_empty())),
         ("Approval", approval),
-        ("Phase", Some(status.phase.to_string())),
+        (
+            "Phase",
+            Some(format!(
+                "{}{}",
+                status.phase,
+                if operation.was_replaced() { " (replaced while healthy)" } else { "" }
+            )),
+        ),
         ("Reason", status.error.as_ref().map(|error| error.reason.to_string())),
         ("Message", Some(status.error.as_ref().map_or(&status.message, |error| &error.message).clone())),
         ("Superseded by", superseded_by),
@@ -120,13 +140,18 @@ fn summary(operation: &Operation) -> Vec<Vec<String>> {
     fields.into_iter().filter_map(|(name, value)| Some(vec![format!("{name}:"), value?])).collect()
 }
 
-fn row(label: String, target: &TargetStatus, change: &Change) -> Vec<String> {
+fn row(label: String, target: &TargetStatus, change: &Change, ended: &Option<Time>) -> Vec<String> {
+    // A target that was still at work when its Operation ended took until then.
+    let end = target.completion_time.as_ref().or(ended.as_ref());
+    let took =
+        target.start_time.as_ref().zip(end).map(|(start, end)| end.0.as_second() - start.0.as_second());
     vec![
         change.stage.to_string(),
         change.verb().into(),
         label,
         target.generation.map_or("-".into(), |generation| generation.to_string()),
         target.phase.to_string(),
+        took.map_or("-".into(), |seconds| text::duration(seconds.try_into().unwrap_or(0))),
         target.evidence.as_ref().map_or("-".into(), ToString::to_string),
         report::detail(target),
     ]

@@ -3,16 +3,15 @@
 //! The server's dry run gives each target as it is and as it would be. The plugin only prints those, so a
 //! diff cannot read a manifest differently from an apply.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use similar::TextDiff;
 
 use super::connection::Connection;
-use super::{Exit, apply, output, report, text};
-use crate::api::{Change, Forecast, Operation, Preview, TargetStatus};
-use crate::client;
+use super::options::parse_name;
+use super::report::{self, changes};
+use super::{Exit, apply, output, search, text};
+use crate::api::{Change, Forecast, Operation, OperationDiff, Preview, TargetStatus};
+use crate::client::{self, Client};
 use crate::manifest::annotations::hook_runs_once;
 
 pub const AFTER_HELP: &str = "\
@@ -26,13 +25,13 @@ Examples:
   # See what going back to a revision would change
   kubectl op diff --release shop --to-revision 7
 
+  # See what an Operation has changed, or would once it is approved
+  kubectl op diff --operation release-42
+
 Exit codes:
   0  No difference
   1  Some difference
   2  Refused, or an error";
-
-/// How long to search for the shortest diff. After that the diff is still right, but may be longer.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -44,9 +43,40 @@ pub struct Args {
     #[arg(conflicts_with_all = ["filename", "kustomize", "chart", "adopt", "allow_large_prune", "create_namespace"])]
     #[arg(conflicts_with_all = ["field_manager", "recreate", "ignore_field"])]
     to_revision: Option<u32>,
+    /// Show the old and new values of this Operation instead
+    #[arg(long, value_name = "NAME", value_parser = parse_name, help_heading = None)]
+    #[arg(conflicts_with_all = ["filename", "kustomize", "chart", "release"])]
+    operation: Option<String>,
 }
 
-pub async fn run(Args { apply: args, to_revision }: Args, connection: &Connection) -> Result<Exit> {
+/// The values that an Operation has changed. The archive keeps none.
+pub async fn of_operation(client: &Client, operation: &Operation) -> Result<OperationDiff, client::Error> {
+    if search::archived_from(operation).is_some() {
+        return Ok(OperationDiff::default());
+    }
+    client.in_namespace(operation.namespace()).diff(operation.name()).await
+}
+
+async fn show_operation(name: &str, client: &Client) -> Result<Exit> {
+    let operation = client.get(name).await?;
+    let diff = of_operation(client, &operation).await?;
+    changes::gaps(&diff).iter().for_each(|line| output::note(line));
+    let targets = changes::in_full(&operation, Some(&diff));
+    let is_empty = targets.is_empty() && diff.withheld_targets == 0;
+    for changes::TargetChange { title, lines } in targets {
+        let lines = [title].into_iter().chain(lines.iter().map(|line| format!("  {line}")));
+        output::result(&Vec::from_iter(lines.map(|line| text::clean(&line))).join("\n"))?;
+    }
+    Ok(if is_empty { Exit::Succeeded } else { Exit::Failed })
+}
+
+pub async fn run(
+    Args { apply: args, to_revision, operation }: Args,
+    connection: &Connection,
+) -> Result<Exit> {
+    if let Some(name) = operation {
+        return show_operation(&name, &connection.open()?).await;
+    }
     ensure!(args.submitting.wave.is_empty(), "diff looks at one cluster: use --context, not --wave");
     let mut submission = match to_revision {
         Some(number) => apply::prepare_rollback(&args, number, connection)?,
@@ -123,6 +153,6 @@ fn hunks(preview: &Preview) -> Result<Vec<String>> {
         None => anyhow::Ok(String::new()),
     });
     let (before, after) = (before?, after?);
-    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&before, &after);
+    let diff = changes::line_diff(&before, &after);
     Ok(diff.unified_diff().to_string().lines().map(String::from).collect())
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use k8s_openapi::jiff::Timestamp;
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
@@ -90,6 +91,7 @@ pub async fn submitted(
             connection,
             limit: flags.limit(),
             format: flags.output,
+            prints_logs: !flags.no_logs,
             interrupt,
             ended_earlier,
         }
@@ -116,6 +118,7 @@ pub struct Wait<'a> {
     pub connection: &'a Connection,
     pub limit: Option<Duration>,
     pub format: Option<Format>,
+    pub prints_logs: bool,
     pub interrupt: Interrupt,
     /// Whether the Operation had its verdict before this command began.
     pub ended_earlier: bool,
@@ -137,7 +140,7 @@ enum End {
 impl Wait<'_> {
     pub async fn run(mut self, mut operation: Operation) -> Result<Exit> {
         let mut screen = Screen::new(self.format.is_some());
-        let mut logs = Logs::new(self.client);
+        let mut logs = Logs::new(self.client, self.prints_logs);
         let end = self.watch(&mut operation, &mut screen, &mut logs).await;
         screen.finish(&operation);
 
@@ -148,7 +151,7 @@ impl Wait<'_> {
         screen.conclude(exit, &report::conclusion(&operation));
         pipeline::summarize(&operation, None);
         if operation.status.phase == Phase::Failed || matches!(end, End::TimedOut) {
-            let lines = self.interrupt.run(None, logs.of_failing_container(&operation)).await;
+            let lines = self.interrupt.run(None, logs.finish(&operation)).await;
             lines.iter().flatten().for_each(|line| screen.print(line));
         }
         if let End::Lost(error) = end {
@@ -184,6 +187,7 @@ impl Wait<'_> {
         );
         let (time_up, mut approval) = (time_limit(self.limit), Notice::new(self.connection));
         tokio::pin!(verdict, time_up);
+        let mut has_hinted = false;
         let mut frames = interval(Duration::from_millis(100));
         let mut reads = interval(READ_EVERY);
         reads.set_missed_tick_behavior(MissedTickBehavior::Skip);
@@ -196,7 +200,6 @@ impl Wait<'_> {
                         *operation = *now;
                         screen.changed(operation);
                         approval.new_lines(operation).iter().for_each(|line| screen.note(line));
-                        logs.save_early(operation);
                     }
                     Update::Rollback(now) => {
                         approval.new_lines(&now).iter().for_each(|line| screen.note(line));
@@ -213,7 +216,11 @@ impl Wait<'_> {
                 },
                 () = &mut time_up => return End::TimedOut,
                 () = self.interrupt.arrives() => return End::Interrupted,
-                _ = reads.tick() => logs.save_early(operation),
+                _ = reads.tick() => {
+                    screen.insert(&logs.poll(operation));
+                    let hint = report::deadline_ahead(operation, Timestamp::now());
+                    hint.filter(|_| !std::mem::replace(&mut has_hinted, true)).inspect(|it| screen.note(it));
+                }
                 _ = frames.tick(), if screen.is_live() => screen.draw(operation),
             }
         }

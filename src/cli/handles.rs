@@ -10,7 +10,7 @@ use super::named_target::NamedTarget;
 use super::options::{Flags, Submitting, parse_duration, parse_name};
 use super::output::{self, Format};
 
-use super::{Exit, describe, report, search, submit, text};
+use super::{Exit, describe, diff, logs, report, search, submit, text};
 use crate::api::options::Commands;
 use crate::api::{OperationSpec, Phase, ReleaseOptions, RollbackOptions};
 use crate::client::{self, Submitted};
@@ -33,6 +33,9 @@ pub struct WaitArgs {
     /// Stop waiting after this long, such as 90s or 5m; 0 looks once
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// Do not print the last lines of a failing container
+    #[arg(long)]
+    no_logs: bool,
     /// Print the Operation at the end, and progress to standard error
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -68,7 +71,15 @@ pub async fn wait(args: WaitArgs, connection: &Connection) -> Result<Exit> {
     };
     let limit = args.timeout.map(|limit| limit.saturating_sub(started.elapsed()));
     let ended_earlier = operation.status.done;
-    let wait = Wait { client: &client, connection, limit, format: args.output, interrupt, ended_earlier };
+    let wait = Wait {
+        client: &client,
+        connection,
+        limit,
+        format: args.output,
+        prints_logs: !args.no_logs,
+        interrupt,
+        ended_earlier,
+    };
     let exit = wait.run(operation.clone()).await?;
     // The object is checked again, because it may have become ready long before the Operation's other targets
     // did.
@@ -145,7 +156,12 @@ pub async fn describe(args: DescribeArgs, connection: &Connection) -> Result<Exi
     };
     match args.output {
         Some(format) => format.print(&operation)?,
-        None => output::result(&describe::lines(&operation, output::width()).join("\n"))?,
+        None => {
+            let (diff, log) =
+                tokio::join!(diff::of_operation(&client, &operation), logs::read(&client, &operation));
+            let evidence = describe::Evidence { diff: diff.ok(), log: logs::quoted(log) };
+            output::result(&describe::lines(&operation, &evidence, output::width()).join("\n"))?
+        }
     }
     Ok(Exit::Succeeded)
 }

@@ -4,15 +4,19 @@ mod revisions;
 
 use anyhow::Result;
 use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
 
 use super::connection::Connection;
 use super::named_target::NamedTarget;
 use super::printer::{self, Document, Table};
+use super::report::{self, changes};
 use super::search::{Found, Reach, Search};
-use super::{Exit, output, report, text};
-use crate::api::{Change, ImageChange, Operation, Origin, Phase, Reason, TargetStatus};
+use super::{Exit, output, text};
+use crate::api::{GROUP, Operation, Origin, Reason};
+use crate::client::{Call, Client, checked};
 
 const MAX_CELL_WIDTH: usize = 44;
+const MAX_CHANGE_CHARS: usize = 60;
 const DEFAULT_LAST: usize = 15;
 /// Operations are found in the order of their creation, and this many at a time are put in the order of their writes.
 const SORTED_AT_ONCE: usize = 200;
@@ -75,11 +79,34 @@ pub async fn run(mut args: Args, connection: &Connection) -> Result<Exit> {
         Some(object) => {
             let namespace = client.namespace();
             output::note(&format!("No Operation in namespace {namespace} has changed {}.", object.label()));
-            let observe = format!("kubectl label namespace {namespace} kube-operations.dev/observe=true");
-            output::note(&format!("To record every write, run: {}", connection.with_flags(&observe)));
+            output::note(&why_unobserved(&object, &client, connection).await);
         }
     }
     Ok(Exit::Succeeded)
+}
+
+/// Says why other tools' writes to an object have left no history, and what would change that.
+async fn why_unobserved(object: &NamedTarget, client: &Client, connection: &Connection) -> String {
+    let needed = match object.kind() {
+        ("apps", "Deployment" | "StatefulSet" | "DaemonSet") | ("batch", "Job") => "true",
+        ("", "Service" | "ConfigMap") | ("networking.k8s.io", "Ingress") | ("batch", "CronJob") => "all",
+        _ => return "Other tools' writes to its kind are recorded only if the server's --observe-kind names it.".into(),
+    };
+    let (namespace, key) = (client.namespace(), format!("{GROUP}/observe"));
+    let read = async {
+        client.send_once::<Value>(&Call::get(format!("/api/v1/namespaces/{}", checked(namespace)?))).await
+    };
+    let labels = read.await.map(|(_, mut it)| it["metadata"]["labels"].take()).unwrap_or_default();
+    if labels[&key] == needed || labels[&key] == "all" {
+        return "The namespace is observed, so no write that counts is recent enough to be kept.".into();
+    }
+    let (why, overwrite) = if labels[&key] == "true" {
+        ("Only workloads are observed here. ", " --overwrite")
+    } else {
+        ("", "")
+    };
+    let observe = format!("kubectl label namespace {namespace} {key}={needed}{overwrite}");
+    format!("{why}To record every write, run: {}", connection.with_flags(&observe))
 }
 
 struct History<'a> {
@@ -147,7 +174,8 @@ impl History<'_> {
             None => most_telling_target(operation),
         };
         let target = index.and_then(|index| targets.get(index)).map(|it| report::label(operation, it));
-        let target = with_more(target.unwrap_or("<none>".into()), targets.len());
+        let target =
+            changes::with_more(target.as_deref().unwrap_or("<none>"), targets.len().saturating_sub(1));
         let place = [self.found.cluster_of(operation), operation.namespace()];
         self.with_place(row(operation, index.unwrap_or(0), now), place, cut(&target, MAX_CELL_WIDTH))
     }
@@ -175,10 +203,6 @@ fn most_telling_target(operation: &Operation) -> Option<usize> {
         .or((0..status.targets.len()).min_by_key(dullness))
 }
 
-fn with_more(first: String, count: usize) -> String {
-    if count > 1 { format!("{first} +{}", count - 1) } else { first }
-}
-
 /// The cells of an Operation's row, about its change at `index`.
 fn row(operation: &Operation, index: usize, now: Timestamp) -> Vec<String> {
     let (spec, status) = (&operation.spec, &operation.status);
@@ -190,58 +214,27 @@ fn row(operation: &Operation, index: usize, now: Timestamp) -> Vec<String> {
         _ => "operation".into(),
     };
     let verdict = match &status.error {
+        _ if operation.was_replaced() => "Replaced".into(),
         Some(error) if matches!(error.reason, Reason::Superseded | Reason::Cancelled) => {
             error.reason.to_string()
         }
         _ => status.phase.to_string(),
     };
-    let change = status.targets.get(index).map(|target| what(target, spec.changes.get(index)));
     vec![
         text::duration(age.try_into().unwrap_or(0)),
         cut(status.requester.trim_start_matches("system:serviceaccount:"), MAX_CELL_WIDTH),
         cut(&through, MAX_CELL_WIDTH),
-        cut(&change.unwrap_or("nothing".into()), MAX_CELL_WIDTH),
+        text::cut_middle(&changes::of_target(operation, index, " -> "), MAX_CHANGE_CHARS),
         verdict,
         operation.name().into(),
     ]
 }
 
-fn what(target: &TargetStatus, change: Option<&Change>) -> String {
-    let is_of_spec = |field: &&String| field.starts_with("spec");
-    let field = target.changed_fields.iter().find(is_of_spec).or(target.changed_fields.first());
-    match (target.images.first(), field, change) {
-        _ if target.phase == Phase::Pending => "not written".into(),
-        (.., Some(Change { delete: Some(_), .. })) => "deleted".into(),
-        (Some(image), ..) => with_more(short(image), target.images.len()),
-        _ if target.generation == Some(1) && field.is_some() => "created".into(),
-        (_, Some(field), _) => {
-            with_more(field.trim_start_matches("spec.template.spec.").into(), target.changed_fields.len())
-        }
-        (.., Some(Change { track: Some(_), .. })) => "tracked".into(),
-        _ => "nothing".into(),
-    }
-}
-
-/// Shortens an image change to what differs, such as `shop:42 -> 43`.
-fn short(ImageChange { from, to, .. }: &ImageChange) -> String {
-    let last =
-        |image: &Option<String>| Some(cut(image.as_ref()?.rsplit('/').next()?, MAX_CELL_WIDTH / 2 + 4));
-    match (last(from), last(to)) {
-        (Some(from), Some(to)) => {
-            let repository = from.find([':', '@']).map_or("", |at| &from[..=at]);
-            format!("{from} -> {}", to.strip_prefix(repository).filter(|tag| !tag.is_empty()).unwrap_or(&to))
-        }
-        (Some(from), None) => format!("removed {from}"),
-        (None, to) => format!("new {}", to.unwrap_or_default()),
-    }
-}
-
 fn cause(operation: &Operation) -> Option<String> {
     let status = &operation.status;
     match &status.error {
-        // An observed write that was superseded needs no cause, because the next row shows the write that
-        // replaced it.
-        Some(error) if error.reason == Reason::Superseded && status.origin == Origin::Observed => None,
+        // The next row shows the write that has replaced this one.
+        _ if operation.was_replaced() && status.origin == Origin::Observed => None,
         Some(error) => Some(format!("{}: {}", error.reason, error.message)),
         None => status.blockers.first().map(report::blocker),
     }
@@ -249,20 +242,4 @@ fn cause(operation: &Operation) -> Option<String> {
 
 fn cut(text: &str, width: usize) -> String {
     console::truncate_str(&text::clean(text), width, "...").into()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_image_is_told_by_what_differs() {
-        let shown = |from: &str, to: &str| {
-            let image = |it: &str| Some(it.to_owned()).filter(|it| !it.is_empty());
-            short(&ImageChange { container: "app".into(), from: image(from), to: image(to) })
-        };
-        assert_eq!(shown("example.com:5000/team/shop:42", "example.com:5000/team/shop:43"), "shop:42 -> 43");
-        assert_eq!(shown("shop", "shop-next:1"), "shop -> shop-next:1");
-        assert_eq!([shown("", "shop:1"), shown("shop:1", "")], ["new shop:1", "removed shop:1"]);
-    }
 }

@@ -119,6 +119,14 @@ impl Screen {
         self.write(&text::clean(line));
     }
 
+    /// Prints lines above the frame, which the next drawing brings back.
+    pub fn insert(&mut self, lines: &[String]) {
+        for line in lines {
+            self.replace(Vec::new());
+            self.print(line);
+        }
+    }
+
     fn write(&mut self, line: &str) {
         let _ = writeln!(self.term, "{line}").and_then(|()| self.term.flush());
     }

@@ -1,220 +1,166 @@
-//! Fetches the last log lines of the container that failed. They are read with the user's own credentials,
-//! since an Operation's status never holds logs.
+//! `kubectl op logs`, and the last lines of a failing container that other commands print.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result};
 use futures::FutureExt;
-use k8s_openapi::api::core::v1::{ContainerState, Pod};
-use kube::Api;
-use kube::api::{ListParams, LogParams};
+use k8s_openapi::{api::core::v1::Pod, jiff::Timestamp};
+use kube::api::{Api, LogParams};
+use serde_json::json;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use crate::api::{OnFailure, Operation, Phase, Reason, TargetStatus};
-use crate::client::{Client, Error, checked};
-use crate::k8s::english;
+use super::connection::Connection;
+use super::options::parse_name;
+use super::{Exit, output, search, text};
+use crate::api::{ContainerLog, Operation, Phase};
+use crate::client::{Call, Client, Error, checked};
+use crate::logs::{self, Suspect};
 
-const LINES: i64 = 15;
-const BYTES: i64 = 16 * 1024;
 /// The limit for reading logs. The verdict is known by then, so a slow node must not hold up the exit.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
-
 pub const READ_EVERY: Duration = Duration::from_millis(500);
 
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  # See what the failing container printed, even if its pod is gone
+  kubectl op logs release-42")]
+pub struct Args {
+    /// The Operation
+    #[arg(value_parser = parse_name)]
+    name: String,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
+    let client = connection.open()?;
+    let operation = client.get(&args.name).await?;
+    let log =
+        read(&client, &operation).await?.with_context(|| format!("operation/{} {NO_LOG}", args.name))?;
+    output::note(&title(&log));
+    output::result(&Vec::from_iter(plain_lines(&log)).join("\n"))?;
+    Ok(Exit::Succeeded)
+}
+
+pub const NO_LOG: &str =
+    "has no log: no container is to blame, it printed nothing, or its pod went before it was read";
+
+pub fn title(log: &ContainerLog) -> String {
+    format!("Last lines of container {} in pod/{}:", log.container, log.pod)
+}
+
+/// The log's lines without colours or control characters.
+pub fn plain_lines(log: &ContainerLog) -> impl Iterator<Item = String> {
+    log.text.lines().map(|line| text::clean(&console::strip_ansi_codes(line)))
+}
+
+/// What to print of a read. A prefix sets the container's lines apart, so that none can pass for the plugin's own.
+pub fn quoted(read: Result<Option<ContainerLog>, Error>) -> Vec<String> {
+    match read {
+        Ok(Some(log)) => {
+            [title(&log)].into_iter().chain(plain_lines(&log).map(|it| format!("  | {it}"))).collect()
+        }
+        Ok(None) => Vec::new(),
+        Err(error) => vec![format!("No logs: {error}")],
+    }
+}
+
+/// Asks the server for the log, and else the pod. The server has none for an observed write or in a track-only install,
+/// where it cannot act as anyone. The only error is a lack of rights, since a pod or its node may well be gone.
+pub async fn read(client: &Client, operation: &Operation) -> Result<Option<ContainerLog>, Error> {
+    let (client, status) = (client.in_namespace(operation.namespace()), &operation.status);
+    if status.phase == Phase::Succeeded || search::archived_from(operation).is_some() {
+        return Ok(None);
+    }
+    let search = async {
+        let suspects = logs::suspects(&status.targets, &status.blockers);
+        let mut denial = match client.send_once(&Call::get(client.path(operation.name())? + "/log")).await {
+            Ok((_, log)) => return Ok(Some(log)),
+            Err(error) => Some(error).filter(|it| it.code() == Some(403) && !suspects.is_empty()),
+        };
+        for suspect in suspects {
+            match read_from_pod(&client, &suspect).await {
+                Ok(Some(log)) => return Ok(Some(log)),
+                Err(error) if error.code() == Some(403) => denial = Some(error),
+                Ok(None) | Err(_) => {}
+            }
+        }
+        denial.map_or(Ok(None), Err)
+    };
+    timeout(READ_TIMEOUT, search).await.unwrap_or(Ok(None))
+}
+
+async fn read_from_pod(client: &Client, suspect: &Suspect) -> Result<Option<ContainerLog>, Error> {
+    let pods = Api::<Pod>::namespaced(client.kube.clone(), checked(&suspect.namespace)?);
+    let pod = json!(pods.get(checked(&suspect.pod)?).await?);
+    let Some((container, previous)) = suspect.failing_container(&pod) else { return Ok(None) };
+    let params = LogParams {
+        container: Some(container.into()),
+        previous,
+        tail_lines: Some(logs::LINES),
+        limit_bytes: Some(logs::MOST_READ_BYTES),
+        ..LogParams::default()
+    };
+    // `Api::logs` is not used, because it refuses a log that is not UTF-8.
+    let mut printed = Vec::new();
+    let read = futures::io::copy(pods.log_stream(&suspect.pod, &params).await?, &mut printed).await;
+    read.map_err(kube::Error::ReadEvents)?;
+    Ok(suspect.log(container, &printed, Timestamp::now()))
+}
+
+/// Gives a command that waits the log of each failing target, once, as soon as that target has crashed or failed.
 pub struct Logs {
-    kube: kube::Client,
-    /// The latest background read. `saved` keeps the result of the last one that found lines.
-    reading: Option<JoinHandle<Vec<String>>>,
-    saved: Vec<String>,
-    succeeded: u32,
+    /// This is `None` if no logs are wanted, or may not be read.
+    client: Option<Client>,
+    reading: Option<JoinHandle<Result<Option<ContainerLog>, Error>>>,
+    /// The targets whose logs have been printed.
+    told: HashSet<usize>,
     began: Instant,
     next_read: Instant,
 }
 
 impl Logs {
-    pub fn new(client: &Client) -> Self {
-        let now = Instant::now();
-        Self {
-            kube: client.kube.clone(),
-            reading: None,
-            saved: Vec::new(),
-            succeeded: 0,
-            began: now,
-            next_read: now,
-        }
+    pub fn new(client: &Client, is_wanted: bool) -> Self {
+        let (client, now) = (is_wanted.then(|| client.clone()), Instant::now());
+        Self { client, reading: None, told: HashSet::new(), began: now, next_read: now }
     }
 
-    /// Reads the logs in the background while the Operation runs, because a rollback or a Job that gives up
-    /// removes the failing pods before the verdict.
-    pub fn save_early(&mut self, operation: &Operation) {
-        // The saved lines are dropped when another target succeeds, because they may be that target's and so
-        // explain no failure.
-        if std::mem::replace(&mut self.succeeded, operation.status.progress.done) != self.succeeded {
-            (self.reading, self.saved) = (None, Vec::new());
-        }
-        let is_job = |it: &TargetStatus| it.kind == "Job" && it.phase == Phase::Running;
-        let may_lose_pods =
-            operation.spec.on_failure == OnFailure::Rollback || operation.status.targets.iter().any(is_job);
-        if !may_lose_pods
-            || Instant::now() < self.next_read
-            || self.reading.as_ref().is_some_and(|it| !it.is_finished())
+    /// Returns the lines of a read that has ended, and starts another in the background if one is due.
+    pub fn poll(&mut self, operation: &Operation) -> Vec<String> {
+        let ended = self.reading.take_if(|it| it.is_finished()).and_then(FutureExt::now_or_never);
+        let lines = ended.and_then(Result::ok).map(|read| self.untold(read)).unwrap_or_default();
+        let status = &operation.status;
+        let is_news = |it: &Suspect| {
+            let has_failed = it.has_crashed || status.targets[it.target_index].phase == Phase::Failed;
+            has_failed && !self.told.contains(&it.target_index)
+        };
+        let is_due = self.reading.is_none() && self.next_read <= Instant::now() && !status.done;
+        if let Some(client) = self.client.clone().filter(|_| is_due)
+            && logs::suspects(&status.targets, &status.blockers).first().is_some_and(is_news)
         {
-            return;
+            let operation = operation.clone();
+            self.reading = Some(tokio::spawn(async move { read(&client, &operation).await }));
+            // Reads become rarer as the wait goes on, so that a container that prints nothing does not load the cluster.
+            self.next_read = Instant::now() + (self.began.elapsed() / 20).clamp(READ_EVERY, 30 * READ_EVERY);
         }
-        let lines = self.reading.take().and_then(FutureExt::now_or_never).and_then(Result::ok);
-        self.keep(lines.unwrap_or_default());
-        self.reading = Some(tokio::spawn(read(self.kube.clone(), sources(operation))));
-        // Reads become rarer as the wait goes on: most crashes come early, and a long wait must not keep
-        // loading the cluster.
-        self.next_read = Instant::now() + (self.began.elapsed() / 20).clamp(READ_EVERY, 30 * READ_EVERY);
+        lines
     }
 
-    /// Saves `lines`. A single line only says why there are no logs, so it never replaces an earlier result.
-    fn keep(&mut self, lines: Vec<String>) {
-        if lines.len() > 1 || self.saved.is_empty() {
-            self.saved = lines;
-        }
-    }
-
-    /// Returns the lines to print, or none if no container has failed.
-    pub async fn of_failing_container(&mut self, operation: &Operation) -> Vec<String> {
-        let reason = operation.status.error.as_ref().map(|error| &error.reason);
-        if matches!(reason, Some(Reason::Cancelled | Reason::Superseded)) {
+    /// Returns the lines that have yet to be printed when the wait ends.
+    pub async fn finish(&mut self, operation: &Operation) -> Vec<String> {
+        let Some(client) = self.client.as_ref().filter(|_| !operation.was_replaced()) else {
             return Vec::new();
-        }
-        let lines = read(self.kube.clone(), sources(operation)).await;
-        if lines.len() <= 1
-            && let Some(early) = self.reading.take()
-        {
-            let early = early.await.unwrap_or_default();
-            self.keep(early);
-        }
-        self.keep(lines);
-        std::mem::take(&mut self.saved)
-    }
-}
-
-enum LogSource {
-    Pod { namespace: String, name: String },
-    PodsOfJob { namespace: String, uid: String },
-}
-
-/// Lists the pods whose logs may explain the failure, the likeliest first.
-fn sources(operation: &Operation) -> Vec<LogSource> {
-    let status = &operation.status;
-    let mut targets: Vec<_> = status.targets.iter().enumerate().collect();
-    targets.retain(|(_, target)| matches!(target.phase, Phase::Failed | Phase::Running));
-    targets.sort_by_key(|(_, target)| target.phase != Phase::Failed);
-    let mut sources = Vec::new();
-    for (index, target) in targets {
-        let Some(namespace) = target.namespace.clone() else { continue };
-        let blockers = status.blockers.iter().filter(|blocker| blocker.target_index == index);
-        let pods =
-            blockers.filter_map(|blocker| blocker.object.as_ref()).filter(|object| object.kind == "Pod");
-        sources
-            .extend(pods.map(|pod| LogSource::Pod { namespace: namespace.clone(), name: pod.name.clone() }));
-        match (target.api_version.as_str(), target.kind.as_str(), target.uid.clone()) {
-            ("v1", "Pod", _) if target.phase == Phase::Failed => {
-                sources.push(LogSource::Pod { namespace, name: target.name.clone() })
-            }
-            ("batch/v1", "Job", Some(uid)) => sources.push(LogSource::PodsOfJob { namespace, uid }),
-            _ => {}
-        }
-    }
-    sources
-}
-
-async fn read(kube: kube::Client, sources: Vec<LogSource>) -> Vec<String> {
-    let search = async {
-        for source in sources {
-            match read_one(&kube, source).await {
-                Ok(Some(lines)) => return lines,
-                Err(error) if error.code() == Some(403) => return vec![format!("No logs: {error}")],
-                // Other errors are ignored, because the pod or its node may be gone and the verdict does not
-                // need the logs.
-                Ok(None) | Err(_) => {}
-            }
-        }
-        Vec::new()
-    };
-    timeout(READ_TIMEOUT, search).await.unwrap_or_default()
-}
-
-async fn read_one(kube: &kube::Client, source: LogSource) -> Result<Option<Vec<String>>, Error> {
-    let (LogSource::Pod { namespace, .. } | LogSource::PodsOfJob { namespace, .. }) = &source;
-    let api = Api::<Pod>::namespaced(kube.clone(), checked(namespace)?);
-    let mut pods = match &source {
-        LogSource::Pod { name, .. } => vec![api.get(checked(name)?).await?],
-        LogSource::PodsOfJob { uid, .. } => {
-            let selector = format!("batch.kubernetes.io/controller-uid={}", checked(uid)?);
-            api.list(&ListParams::default().labels(&selector).limit(50)).await?.items
-        }
-    };
-    pods.sort_by_key(|pod| pod.metadata.creation_timestamp.clone());
-    let found =
-        pods.iter().rev().find_map(|pod| Some((pod.metadata.name.as_deref()?, failing_container(pod)?)));
-    let Some((pod, (container, previous))) = found else { return Ok(None) };
-    let params = LogParams {
-        container: Some(container.into()),
-        previous,
-        tail_lines: Some(LINES),
-        limit_bytes: Some(BYTES),
-        ..LogParams::default()
-    };
-    // `Api::logs` is not used, because it refuses a log that is not UTF-8.
-    let mut log = Vec::new();
-    let read = futures::io::copy(api.log_stream(pod, &params).await?, &mut log).await;
-    read.map_err(kube::Error::ReadEvents)?;
-    let log = String::from_utf8_lossy(&log);
-    let lines = log.lines().map(|line| format!("  | {}", console::strip_ansi_codes(line)));
-    let title = format!("Last lines of container {container} in pod/{pod}:");
-    let says_something = !log.trim().is_empty() && !english::is_missing_log(&log);
-    Ok(says_something.then(|| [title].into_iter().chain(lines).collect()))
-}
-
-/// Returns the name of the pod's failing container, and whether the run that failed is its previous one.
-fn failing_container(pod: &Pod) -> Option<(&str, bool)> {
-    let status = pod.status.as_ref()?;
-    let unready = || {
-        let all = status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
-        all.filter(|container| !container.ready)
-    };
-    let failed = |state: &Option<ContainerState>| {
-        state.as_ref().and_then(|state| state.terminated.as_ref()).is_some_and(|end| end.exit_code != 0)
-    };
-    let runs = |state: &Option<ContainerState>| state.as_ref().is_some_and(|state| state.running.is_some());
-    let has_ended = |state: &Option<ContainerState>| state.as_ref().is_some_and(|it| it.terminated.is_some());
-    let likeliest_first = [
-        unready().find(|it| failed(&it.state)).zip(Some(false)),
-        unready().find(|it| has_ended(&it.last_state)).zip(Some(true)),
-        unready().find(|it| runs(&it.state)).zip(Some(false)),
-        // A container in a crash loop may be ready again for the moment.
-        status.container_statuses.iter().flatten().find(|it| failed(&it.last_state)).zip(Some(true)),
-    ];
-    let (container, previous) = likeliest_first.into_iter().flatten().next()?;
-    Some((&container.name, previous))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    fn blamed(containers: Value) -> Option<(String, bool)> {
-        let pod = serde_json::from_value(json!({"status": {"containerStatuses": containers}})).unwrap();
-        failing_container(&pod).map(|(name, previous)| (name.into(), previous))
+        };
+        let last = match (read(client, operation).await, self.reading.take()) {
+            (Ok(None), Some(earlier)) => earlier.await.unwrap_or(Ok(None)),
+            (last, _) => last,
+        };
+        self.untold(last)
     }
 
-    #[test]
-    fn the_container_that_crashed_is_blamed_before_one_that_is_not_ready() {
-        let unready = json!({"name": "proxy", "state": {"running": {}}});
-        let crashed =
-            json!({"name": "app", "state": {"waiting": {}}, "lastState": {"terminated": {"exitCode": 1}}});
-        let ended = json!({"name": "job", "state": {"terminated": {"exitCode": 3}}});
-        assert_eq!(blamed(json!([unready, crashed])), Some(("app".into(), true)));
-        assert_eq!(blamed(json!([unready, ended])), Some(("job".into(), false)));
-        assert_eq!(blamed(json!([unready])), Some(("proxy".into(), false)));
-        assert_eq!(blamed(json!([{"name": "unpulled", "state": {"waiting": {}}}])), None);
+    fn untold(&mut self, read: Result<Option<ContainerLog>, Error>) -> Vec<String> {
+        self.client.take_if(|_| read.is_err());
+        quoted(read.map(|log| log.filter(|log| self.told.insert(log.target_index))))
     }
 }

@@ -33,6 +33,11 @@ impl NamedTarget {
         Ok(Self { namespace: kind.namespaced.then(|| client.namespace().into()), kind, name: name.into() })
     }
 
+    /// The object's group and kind.
+    pub fn kind(&self) -> (&str, &str) {
+        (self.kind.group(), &self.kind.kind)
+    }
+
     pub fn label(&self) -> String {
         format!("{}/{}", self.kind.kind.to_lowercase(), self.name)
     }
@@ -180,7 +185,8 @@ async fn rules_for(object: &Value, client: &Client) -> Rules {
     Rules::new(list["items"].items().iter().filter_map(read))
 }
 
-async fn assess(object: &Value, until: Option<&Until>, client: &Client) -> Result<Assessment> {
+/// Judges an object as it is now.
+pub async fn assess(object: &Value, until: Option<&Until>, client: &Client) -> Result<Assessment> {
     let (goal, rules) = (Goal::compile(until, GroupKind::of(object))?, rules_for(object, client).await);
     let (baseline, related) = (&Baseline::of_live(object), &RelatedObjects::new());
     let case = Case { object, baseline, related, watched_for: Duration::ZERO };

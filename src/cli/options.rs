@@ -118,6 +118,9 @@ pub struct Waiting {
     /// Stop waiting after this long, such as 90s or 5m; the Operation goes on
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     timeout: Option<Duration>,
+    /// Do not print the last lines of a failing container
+    #[arg(long)]
+    pub no_logs: bool,
     /// Print the Operation at the end, and progress to standard error
     #[arg(short, long, value_name = "FORMAT")]
     pub output: Option<Format>,

@@ -8,9 +8,13 @@ use crate::api::{Operation, Source};
 /// The most targets that a summary lists.
 const MOST_TARGETS: usize = 50;
 
-/// The source that the CI system's variables describe, with the values of `--source` in place of theirs.
-pub fn source(flags: &[String]) -> Source {
+/// The source that the CI system's variables describe, with the values of `--source` in place of theirs. A way
+/// back or a removal does not deploy the commit that the job has checked out, so it names only the job.
+pub fn source(flags: &[String], goes_back: bool) -> Source {
     let mut source = detected(|name| env::var(name).ok());
+    if goes_back {
+        source = Source { url: source.url, ..Source::default() };
+    }
     // The flag's parser has checked each pair.
     flags.iter().for_each(|pair| _ = source.set(pair));
     source
@@ -45,10 +49,11 @@ pub fn summarize(operation: &Operation, context: Option<&str>) {
 fn summary(operation: &Operation, context: Option<&str>) -> String {
     let mut lines = Vec::from_iter(context.map(|context| format!("In {context}:")));
     lines.extend(report::conclusion(operation));
-    let changes = operation.status.targets.iter().zip(&operation.spec.changes);
-    let changed = Vec::from_iter(changes.filter_map(|(target, change)| {
-        Some(format!("{}: {}", report::label(operation, target), report::what_changed(target, change)?))
-    }));
+    let what = |index| report::changes::of_target(operation, index, " -> ");
+    let changed = report::changes::altered(operation).into_iter();
+    let changed = Vec::from_iter(
+        changed.map(|(index, it, _)| format!("{}: {}", report::label(operation, it), what(index))),
+    );
     let more = changed.len().checked_sub(MOST_TARGETS).filter(|count| *count > 0);
     lines.extend(changed.into_iter().take(MOST_TARGETS).chain(more.map(|count| format!("and {count} more"))));
     let block = String::from_iter(lines.iter().map(|line| format!("    {}\n", text::clean(line))));
@@ -82,7 +87,7 @@ mod tests {
         let mut operation = report::tests::failed_release();
         operation.status.error.as_mut().unwrap().message = "bad\n```\r# <img src=x>".into();
         let summary = summary(&operation, None);
-        assert!(summary.contains("<img") && summary.contains("deployment/web: changed spec"), "{summary}");
+        assert!(summary.contains("<img") && summary.contains("deployment/web: spec"), "{summary}");
         assert!(
             summary.split(['\n', '\r']).skip(3).all(|it| it.is_empty() || it.starts_with("    ")),
             "{summary}"

@@ -6,8 +6,8 @@ use super::{Exit, output, report, text};
 use crate::api::{RELEASES, Release, ReleaseRevision};
 use crate::client::{Call, Client, checked, collection_path};
 
-/// The columns for the commit and the chart, last first. Each is left out if no revision has a value for it.
-const OPTIONAL_COLUMNS: [usize; 2] = [5, 4];
+/// The columns for the images, the commit and the chart, last first. Each is left out if no revision has a value for it.
+const OPTIONAL_COLUMNS: [usize; 3] = [6, 5, 4];
 
 pub async fn find(client: &Client, name: &str) -> Result<Option<Release>> {
     let path = format!("{}/{}", collection_path(RELEASES, Some(client.namespace()))?, checked(name)?);
@@ -29,6 +29,7 @@ pub fn history(release: &Release, output: Option<output::DocumentFormat>, client
                 "PHASE",
                 "CHART",
                 "COMMIT",
+                "IMAGES",
                 "RESTORABLE",
                 "REQUESTER",
                 "OPERATION",
@@ -43,7 +44,7 @@ pub fn history(release: &Release, output: Option<output::DocumentFormat>, client
                     rows.iter_mut().for_each(|row| drop(row.remove(column)));
                 }
             }
-            let spare = ["RESTORABLE", "REQUESTER", "STARTED"];
+            let spare = ["RESTORABLE", "REQUESTER", "STARTED", "IMAGES"];
             text::table(&rows, &spare, output::width()).join("\n")
         }
     })?;
@@ -69,6 +70,7 @@ fn row(it: &ReleaseRevision) -> Vec<String> {
         it.phase.to_string(),
         it.chart.clone().unwrap_or_default(),
         it.source.iter().flat_map(|source| source.commit.chars().take(12)).collect(),
+        report::changes::new_images(&it.images),
         if it.restorable { "yes" } else { "no" }.into(),
         it.requester.clone(),
         it.operation.clone(),

@@ -1,5 +1,6 @@
 //! Describes an Operation in words. The caller removes control characters before it prints them.
 
+pub mod changes;
 mod next;
 
 use std::collections::HashSet;
@@ -7,7 +8,7 @@ use std::collections::HashSet;
 use super::text;
 use crate::api::{Blocker, Change, Evidence, Forecast, Operation, Phase, Reason, TargetStatus};
 use crate::api::{ReleaseRevision, RevisionAction};
-pub use next::{next_commands, offers_undo};
+pub use next::{deadline_ahead, next_commands, offers_undo};
 
 /// Names an object, such as `deployment/web`, with its namespace where that is not the `usual` one.
 pub fn object_label(kind: &str, name: &str, namespace: Option<&str>, usual: &str) -> String {
@@ -127,6 +128,9 @@ pub fn conclusion(operation: &Operation) -> Vec<String> {
         revision.map(|(release, number)| format!(", as revision {number} of release {}", release.name));
     let mut lines = vec![match (status.phase, &status.error) {
         (Phase::Succeeded, _) => format!("operation/{name} Succeeded{took}{}", revision.unwrap_or_default()),
+        (Phase::Failed, Some(error)) if operation.was_replaced() => {
+            format!("operation/{name} was replaced{took}: {}: {}", error.reason, error.message)
+        }
         (Phase::Failed, Some(error)) => {
             format!("operation/{name} Failed{took}: {}: {}", error.reason, error.message)
         }
@@ -142,6 +146,9 @@ pub fn conclusion(operation: &Operation) -> Vec<String> {
             |it: &Blocker| failed_target(operation) == Some(it.target_index) && cause.contains(&it.message);
         let others = status.blockers.iter().filter(|it| !is_the_cause(it));
         lines.extend(others.map(|it| format!("  {}", blocker_of_target(operation, it))));
+        lines.extend(
+            (status.more_blockers > 0).then(|| format!("  and {} more blockers", status.more_blockers)),
+        );
     }
     lines.extend(rollback(operation).map(|line| format!("  {line}")));
     lines
@@ -172,19 +179,6 @@ pub fn forecast(target: &TargetStatus, change: &Change) -> String {
         (None | Some(Forecast::Changed), fields @ [_, ..]) => format!("would change {}", fields.join(", ")),
         _ => target.message.clone(),
     }
-}
-
-/// Says what an Operation has done to one target, or `None` if it has left that as it was.
-pub fn what_changed(target: &TargetStatus, change: &Change) -> Option<String> {
-    if change.delete.is_some() {
-        let verb = if change.pruned { "pruned" } else { "deleted" };
-        return target.message.starts_with("deleted").then(|| verb.into());
-    }
-    let images =
-        target.images.iter().filter_map(|it| Some(format!("{} runs {}", it.container, it.to.as_ref()?)));
-    let fields = Some(&target.changed_fields).filter(|it| !it.is_empty());
-    let parts = Vec::from_iter(images.chain(fields.map(|it| format!("changed {}", it.join(", ")))));
-    (!parts.is_empty()).then(|| parts.join("; "))
 }
 
 /// Explains why a repeated submit is no success, if its change has been replaced since.

@@ -46,7 +46,12 @@ pub struct Reach {
 }
 
 fn parse_time(text: &str) -> Result<Timestamp, &'static str> {
-    let ago = || Some(Timestamp::now().checked_sub(parse_duration(text).ok()?).unwrap_or_default());
+    parse_time_at(text, Timestamp::now())
+}
+
+/// Reads a duration as that long before `now`, or a date, or a time with its zone.
+pub fn parse_time_at(text: &str, now: Timestamp) -> Result<Timestamp, &'static str> {
+    let ago = || Some(now.checked_sub(parse_duration(text).ok()?).unwrap_or_default());
     // A time of day with no zone is refused, since the parser of dates would drop it.
     let date = || text.parse::<Date>().ok().filter(|_| !text.contains(':'))?.to_zoned(TimeZone::UTC).ok();
     let time = text.parse().ok().or_else(|| Some(date()?.timestamp())).or_else(ago);

@@ -85,7 +85,8 @@ impl Submission {
     fn into_call(self, name: &str, flags: &Submitting) -> Result<Call> {
         let (fields, collection) =
             (self.spec_fields.into_iter().chain(flags.spec.0.clone()), self.client.collection()?);
-        let source = pipeline::source(&flags.source).for_readers();
+        let goes_back = self.release.as_ref().is_some_and(|it| it.to_revision.is_some() || it.remove);
+        let source = pipeline::source(&flags.source, goes_back).for_readers();
         Ok(match self.body {
             Body::Operation(mut operation) => {
                 set(&mut operation, &["metadata", "name"], name.into())?;

@@ -65,6 +65,16 @@ pub fn yaml(value: &impl Serialize) -> anyhow::Result<String> {
     Ok(json(&value)?)
 }
 
+/// Makes `text` one line of at most `most` characters. Its middle goes, since a message names its subject first and its
+/// cause last.
+pub fn cut_middle(text: &str, most: usize) -> String {
+    let (count, kept) = (text.chars().count(), most.saturating_sub(1) / 2);
+    if count <= most {
+        return clean(text);
+    }
+    clean(&String::from_iter(text.chars().take(kept).chain(['…']).chain(text.chars().skip(count - kept))))
+}
+
 pub fn pad(text: &str, width: usize) -> String {
     console::pad_str(text, width, console::Alignment::Left, None).into_owned()
 }

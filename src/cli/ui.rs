@@ -1,19 +1,22 @@
 //! `kubectl op ui`: a read-only web page on loopback, fed with the user's own credentials.
 //!
-//! `routes` answers the browser, and a `visit` gathers what one view needs from the `sources`. All that
-//! follows, from `summary` to `html`, is pure.
+//! `routes` answers the browser, and a `visit` gathers what one view needs from the `sources`, the
+//! `archive` and the `health` of failed targets. All that follows, from `summary` to `html`, is pure.
 
 mod address;
+mod archive;
+mod attention;
 mod axis;
 mod detail;
 mod gantt;
 mod guard;
+mod health;
 mod html;
 mod informer;
 mod lanes;
+mod refreshed;
 mod routes;
 mod sources;
-mod statistics;
 mod summary;
 mod trouble;
 mod visit;

@@ -104,13 +104,12 @@ impl Cluster<'_> {
                 tell(vec![submission::repeat_note(&submitted.operation)]);
             }
             let (mut operation, mut log) = (submitted.operation, ProgressLog::default());
-            let mut logs = Logs::new(&client);
+            let mut logs = Logs::new(&client, !flags.waiting.no_logs);
             self.state.replace(State::Known(operation.clone().into()));
             if !flags.is_dry_run() {
                 let mut approval = super::approval::Notice::new(&self.connection);
                 let note = |now: &Operation| {
-                    tell([log.new_lines(now), approval.new_lines(now)].concat());
-                    logs.save_early(now);
+                    tell([log.new_lines(now), approval.new_lines(now), logs.poll(now)].concat());
                     self.state.replace(State::Known(now.clone().into()));
                 };
                 let mut of_rollback = ProgressLog::default();
@@ -125,7 +124,7 @@ impl Cluster<'_> {
             });
             self.state.replace(State::Known(operation.clone().into()));
             if operation.status.phase == Phase::Failed {
-                tell(logs.of_failing_container(&operation).await);
+                tell(logs.finish(&operation).await);
             }
             anyhow::Ok(())
         };

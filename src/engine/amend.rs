@@ -51,7 +51,8 @@ impl Engine {
                     ObjectMeta { name, namespace, uid, creation_timestamp, generation, ..*metadata };
                 kept.resource_version = None;
                 draft.record.operation.metadata = kept;
-                self.save_amended(&mut draft, entry.is_done()).await
+                let saved = self.save_amended(&mut draft, entry.is_done()).await;
+                saved.inspect(|()| self.announce_labels(entry, &draft.record.operation, by))
             }
         };
         result.map(|()| draft.operation()).map_err(|refusal| match refusal.class {
@@ -83,7 +84,7 @@ impl Engine {
             self.settle(&entry.namespace, release).await?;
         }
         self.store.remove(draft).await?;
-        if !ends_first {
+        if !ends_first || entry.is_done() {
             self.announce_removal(entry, by);
         }
         Ok(())

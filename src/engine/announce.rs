@@ -46,10 +46,28 @@ impl Engine {
     }
 
     pub(super) fn announce_removal(&self, removed: &OperationEntry, by: &Identity) {
-        if !removed.is_done() {
-            let message = format!("deleted by {} while it was Running", by.username);
-            let about = [&*removed.namespace, &removed.name, &removed.uid];
-            self.record_event(about, "Warning", "Deleted", &message);
+        let (about, who) = ([&*removed.namespace, &removed.name, &removed.uid], &by.username);
+        match removed.is_done() {
+            true => self.record_event(about, "Normal", "Deleted", &format!("deleted by {who}")),
+            false => self.record_event(
+                about,
+                "Warning",
+                "Deleted",
+                &format!("deleted by {who} while it was Running"),
+            ),
+        }
+    }
+
+    /// Labels decide who finds an Operation, so a change of them on a finished one could hide it.
+    pub(super) fn announce_labels(&self, before: &OperationEntry, after: &Operation, by: &Identity) {
+        if before.is_done() && after.metadata.labels.clone().unwrap_or_default() != before.selectable.labels {
+            let about = [&*before.namespace, &before.name, &before.uid];
+            self.record_event(
+                about,
+                "Normal",
+                "Relabelled",
+                &format!("its labels were changed by {}", by.username),
+            );
         }
     }
 

@@ -1,10 +1,11 @@
 //! The task that performs one Operation's effects, and feeds what comes of them back to the machine.
 //!
 //! The driver holds no rule. `answers` does what the machine waits for, `calls` reads and writes targets, `watches`
-//! keeps its subscriptions, and `rest` passes the time in between.
+//! keeps its subscriptions, `log` keeps what a failing container has printed, and `rest` passes the time in between.
 
 mod answers;
 mod calls;
+mod log;
 mod rest;
 mod watches;
 
@@ -41,6 +42,7 @@ pub struct Driver {
     largest_read: Option<u32>,
     /// The lists of other objects that this driver's present reads share, so that each list is made once.
     survey: Option<Arc<Survey>>,
+    log: Option<Box<log::LogKeeper>>,
 }
 
 /// The subscriptions of one change.
@@ -78,6 +80,7 @@ impl Driver {
             held: None,
             largest_read: None,
             survey: None,
+            log: None,
         })
     }
 
@@ -194,6 +197,7 @@ impl Driver {
                     Effect::Rest(until) => match self.next_event(draft) {
                         None => {
                             self.survey.take_if(|_| !self.state.has_calls());
+                            self.read_log_of_crash(&draft.record);
                             return Some(until);
                         }
                         event => next = event,
@@ -241,8 +245,8 @@ impl Driver {
 
     /// Waits until the cache shows how the Operation ended. Before that, the supervisor would see a Running Operation
     /// with no driver, and adopt it.
-    async fn leave(self: Box<Self>, draft: Box<Draft>) {
-        let (engine, record) = (self.engine.clone(), &draft.record);
+    async fn leave(mut self: Box<Self>, draft: Box<Draft>) {
+        let (engine, record, log) = (self.engine.clone(), &draft.record, self.log.take());
         drop(self);
         let is_over = || {
             let entry = engine.store.operations().get(record.operation.namespace(), record.operation.name());
@@ -250,6 +254,9 @@ impl Driver {
         };
         if draft.version() > 0 && !engine.is_stopping() {
             engine.store.until(draft.version(), is_over).await;
+            if record.failure.is_none() && !record.is_done() {
+                log.unwrap_or_default().amend(&engine, record).await;
+            }
         }
     }
 }

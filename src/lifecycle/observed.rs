@@ -6,10 +6,10 @@ mod source;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 use serde_json::Value;
 
-use super::{Aim, Blob, Intent, Record, Stamp, Step};
+use super::{Aim, Blob, Intent, Record, Stamp, Step, timeline::to_the_second};
 use crate::{
-    api::{Change, OperationSpec, Origin, Reason, SupersededBy, TargetStatus},
-    change::{self, Action, Footprint, Impact, MOST_CHANGED_FIELDS, is_scaling_field, target_key},
+    api::{Change, OperationSpec, Origin, Reason, SupersededBy, TargetAction, TargetStatus},
+    change::{self, Action, Footprint, Impact, MOST_CHANGED_FIELDS, Undo, is_scaling_field, target_key},
     digest::Key,
     k8s::{Attributes, ObjectExt, fields::Path, spec_digest},
     pin::copies_named_by,
@@ -33,7 +33,9 @@ pub struct Observation {
     pub target: TargetStatus,
     pub has_status: bool,
     pub before: Before,
+    /// The target after the write or, if the write has deleted it, its last state.
     pub after: Value,
+    pub is_deletion: bool,
     /// `after` is as the write stored it, and not as it was found later.
     pub is_as_stored: bool,
     /// The user who made the write, if an admission review has told that.
@@ -59,7 +61,7 @@ impl Observation {
         now: Timestamp,
         key: &Key,
     ) -> (Record, Option<Blob>) {
-        let Self { name, mut target, has_status, before, after, is_as_stored, writer } = self;
+        let Self { name, mut target, has_status, before, after, is_deletion, is_as_stored, writer } = self;
         let (is_known, old) = match &before {
             Before::Seen(old) => (true, Some(old)),
             other => (matches!(other, Before::Absent), None),
@@ -72,14 +74,29 @@ impl Observation {
         } else {
             Baseline::of_arrival(old, &after, has_status)
         };
-        let (changed_fields, undo) =
-            impact.map_or((vec!["spec".into()], None), |it| (it.changed_fields, it.undo));
-        (target.changed_fields, target.spec_digest) = (changed_fields, Some(spec_digest(&after)));
-        target.images = if is_known { change::changed_images(old, &after) } else { Vec::new() };
-
         let mut change = Change::track(&target.api_version, &target.kind, &target.name);
         change.track.iter_mut().for_each(|track| track.generation = after.generation());
-        let manager = field_manager(old, &after);
+        // It is unknown which fields the other tool sent, so a later write to any field of the spec supersedes this
+        // one.
+        let mut aim = Aim::Realized { baseline, footprint: Footprint::of_spec(&after, key) };
+        let undo = if is_deletion {
+            (change, aim, target.action) =
+                (change::delete_of(&target), Aim::Gone, Some(TargetAction::Deleted));
+            Undo::of_deletion(&target, &after)
+        } else {
+            let is_new = matches!(before, Before::Absent);
+            target.action = Some(if is_new { TargetAction::Created } else { TargetAction::Changed });
+            (target.changed_fields, target.spec_digest) = (vec!["spec".into()], Some(spec_digest(&after)));
+            impact.and_then(|impact| {
+                (target.changed_fields, target.more_changed_fields) =
+                    (impact.changed_fields, impact.more_changed_fields);
+                change::note_images(&mut target, old, &after);
+                impact.undo
+            })
+        };
+        target.start_time = Some(to_the_second(now));
+
+        let manager = if is_deletion { "unknown".into() } else { field_manager(old, &after) };
         let mut record = Record {
             visible: true,
             steps: vec![Step::default()],
@@ -106,9 +123,7 @@ impl Observation {
         let blob = undo.map(|undo| Blob::new(0, &[(0, undo)], false));
         record.undo.extend(blob.iter().map(|blob| blob.key.clone()));
         record.copies.extend(old.into_iter().flat_map(copies_named_by));
-        // It is unknown which fields the other tool sent, so a later write to any field of the spec supersedes this
-        // one.
-        record.aim_at(0, &after, Aim::Realized { baseline, footprint: Footprint::of_spec(&after, key) });
+        record.aim_at(0, &after, aim);
         record.operation.status.targets[0].message = "written".into();
         record.begin(uid, now);
         record.update_progress(0.0, [].into_iter(), now);
@@ -130,8 +145,9 @@ fn may_have_changed_spec(target: &TargetStatus) -> bool {
 
 fn field_manager(old: Option<&Value>, after: &Value) -> String {
     let changes = old.map(|old| change::diff(old, after)).unwrap_or_default();
-    let counts = |path: &Path| path.starts_with("spec") && !is_scaling_field(path);
-    let set = changes.into_iter().find(|it| it.after.is_some() && counts(&it.path));
+    // An autoscaler may have written at the same time, so the scaling fields count only if nothing else has changed.
+    let set = changes.into_iter().filter(|it| it.after.is_some() && !it.path.starts_with("metadata"));
+    let set = set.min_by_key(|it| is_scaling_field(&it.path));
     change::manager_of(after, &set.map_or_else(|| Path::of(&["spec"]), |it| it.path))
         .unwrap_or_else(|| "unknown".into())
 }
@@ -235,6 +251,7 @@ mod tests {
             has_status: true,
             before: Before::Unseen,
             after: json!({"metadata": metadata, "spec": {}}),
+            is_deletion: false,
             is_as_stored: false,
             writer: writer.map(String::from),
         };

@@ -45,7 +45,10 @@ pub struct Record {
     /// The blobs that hold an `Undo` for each write, in the order written.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undo: Vec<String>,
-    /// The blobs of `undo` have gone to make room. Their keys stay, so that a rollback fails instead of undoing nothing.
+    /// The blob that holds the [`ContainerLog`](crate::api::ContainerLog) of a failed Operation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+    /// The blobs of `undo` and `log` have gone to make room. Their keys stay, so that a rollback fails instead of undoing nothing.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_undo_evicted: bool,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -115,6 +118,9 @@ pub struct Gate {
     pub guarded: BTreeSet<String>,
     /// By change: a digest of what the approver is shown that it would do.
     pub shown: BTreeMap<usize, String>,
+    /// The blob that holds a [`TargetDiff`](crate::api::TargetDiff) for each change that the approver can be shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub planned_values: Option<String>,
     /// The Operation has been approved, and its changes were then still as shown.
     pub is_open: bool,
 }
@@ -367,8 +373,14 @@ impl Record {
         let hooks = self.revision.iter().filter(|_| is_queued).flat_map(|it| it.blobs_for_turn());
         let bodies = (needs_bodies || is_queued).then_some(&self.bodies);
         let saved = self.steps.iter().filter_map(Step::saved);
-        let undo = self.undo.iter().filter(|_| !self.is_undo_evicted);
-        saved.chain(bodies.into_iter().chain(hooks).chain(undo).map(String::as_str)).collect()
+        let undo = self.undo.iter().chain(&self.log).filter(|_| !self.is_undo_evicted);
+        let others = bodies.into_iter().chain(hooks).chain(undo).chain(self.planned_values());
+        saved.chain(others.map(String::as_str)).collect()
+    }
+
+    /// The blob with the values that await approval, for as long as they may still be written.
+    pub fn planned_values(&self) -> Option<&String> {
+        self.gate.as_ref().filter(|_| self.is_open())?.planned_values.as_ref()
     }
 
     /// Takes in what others may edit while a driver has the record.

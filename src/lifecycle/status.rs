@@ -20,6 +20,7 @@ use crate::{
 
 const MOST_BLOCKERS: usize = 10;
 const UNTRACKED: &str = "no longer tracked";
+const BLOCKED_UNTIL_THEN: &str = "; until then it was blocked by ";
 const MOST_WARNINGS: usize = 50;
 const LONGEST_MESSAGE: usize = 2000;
 /// Each message is cut to this length in a record that is too large to store.
@@ -30,8 +31,8 @@ pub fn clip(text: &str) -> String {
 }
 
 /// Picks the blockers to show. Each target gets its first blocker before any gets a second, and many blockers with one
-/// reason do not hide another reason.
-fn most_telling<'a>(blockers: impl Iterator<Item = &'a Blocker>) -> Vec<Blocker> {
+/// reason do not hide another reason. Also returns how many are left out.
+fn most_telling<'a>(blockers: impl Iterator<Item = &'a Blocker>) -> (Vec<Blocker>, u32) {
     let (mut of_target, mut of_reason) = (HashMap::new(), HashMap::new());
     let mut ranked = Vec::from_iter(blockers.map(|it| {
         let rank = *of_target.entry(it.target_index).and_modify(|count| *count += 1).or_insert(0);
@@ -39,7 +40,19 @@ fn most_telling<'a>(blockers: impl Iterator<Item = &'a Blocker>) -> Vec<Blocker>
         ((rank, repeats), it)
     }));
     ranked.sort_by_key(|(order, _)| *order);
-    ranked.into_iter().take(MOST_BLOCKERS).map(|(_, it)| it.clone()).collect()
+    let more = ranked.len().saturating_sub(MOST_BLOCKERS) as u32;
+    (ranked.into_iter().take(MOST_BLOCKERS).map(|(_, it)| it.clone()).collect(), more)
+}
+
+impl TargetStatus {
+    /// Notes the time of the target's outcome. A target that an older server wrote has no times, and gets none.
+    pub(super) fn note_end(&mut self, now: Timestamp) {
+        if matches!(self.phase, Phase::Succeeded | Phase::Failed) && self.completion_time.is_none() {
+            // Replicas' clocks differ, and a target must not end before it began.
+            self.completion_time = self.start_time.clone().map(|start| start.max(to_the_second(now)));
+            self.progress_deadline_seconds = None;
+        }
+    }
 }
 
 pub fn error(reason: Reason, message: &str, target_index: Option<usize>) -> OperationError {
@@ -170,8 +183,10 @@ impl Record {
         if self.is_done() {
             return;
         }
-        self.set_blockers(most_telling(blockers), now);
+        let (shown, more) = most_telling(blockers);
+        self.set_blockers(shown, now);
         let status = &mut self.operation.status;
+        status.more_blockers = more;
         let done = status.targets.iter().filter(|it| it.phase == Phase::Succeeded).count();
         let total = status.targets.len();
         let percent = ((done as f32 + partial) * 100.0 / total.max(1) as f32) as u8;
@@ -185,6 +200,8 @@ impl Record {
             return;
         }
         self.note_stage(now);
+        self.operation.status.targets.iter_mut().for_each(|target| target.note_end(now));
+        self.keep_cause_of_superseded();
         let now = to_the_second(now);
         if self.failure.is_none() && self.current_stage().is_none() && !self.awaits_turn() {
             self.failure = self.shortfall.take();
@@ -247,13 +264,24 @@ impl Record {
         status.conditions = truths.map(condition).into();
     }
 
+    /// Someone who replaces a broken change hides its cause, so the failure's message keeps the last blocker.
+    fn keep_cause_of_superseded(&mut self) {
+        let failure = self.failure.as_mut().filter(|it| it.reason == Reason::Superseded);
+        if let Some((failure, Blocker { reason, message, .. })) = failure.zip(self.operation.trouble())
+            && !failure.message.contains(BLOCKED_UNTIL_THEN)
+        {
+            failure.message = clip(&format!("{}{BLOCKED_UNTIL_THEN}{reason}: {message}", failure.message));
+        }
+    }
+
     fn note_verdict(&mut self, phase: Phase, now: Timestamp) {
         if phase == Phase::Succeeded {
             self.set_blockers(Vec::new(), now);
             self.add_to_timeline(EntryType::Succeeded, None, &self.operation.status.message.clone(), now);
         } else if let Some(failure) = self.failure.clone().filter(|_| phase == Phase::Failed) {
             let message = format!("{}: {}", failure.reason, failure.message);
-            self.add_to_timeline(EntryType::Failed, failure.target_index, &message, now);
+            self.add_to_timeline(EntryType::Failed, failure.target_index, &message, now).reason =
+                Some(failure.reason.to_string());
         }
     }
 
@@ -334,8 +362,8 @@ impl Record {
             self.fail(error(Reason::OutcomeUnknown, message, None));
         }
         for target in &mut self.operation.status.targets {
-            target.changed_fields.clear();
-            target.images.clear();
+            target.more_changed_fields += target.changed_fields.drain(..).count() as u32;
+            target.more_images += target.images.drain(..).count() as u32;
             target.message = target.message.chars().take(SHRUNK_MESSAGE).collect();
         }
     }

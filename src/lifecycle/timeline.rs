@@ -38,13 +38,14 @@ pub(super) fn to_the_second(time: Timestamp) -> Time {
 }
 
 impl Record {
+    /// Returns the new entry, for the caller to fill in the fields of its type.
     pub(super) fn add_to_timeline(
         &mut self,
         entry_type: EntryType,
         target_index: Option<usize>,
         message: &str,
         now: Timestamp,
-    ) {
+    ) -> &mut TimelineEntry {
         let timeline = &mut self.operation.status.timeline;
         // Replicas' clocks differ, and the entries must read in order.
         let time =
@@ -53,9 +54,11 @@ impl Record {
             // Entries about blockers are dropped first, so that a blocker that flaps cannot push out everything else.
             let is_minor = |it: &TimelineEntry| EntryType::Blocked.is(it) || EntryType::Unblocked.is(it);
             timeline.remove(1 + timeline[1..].iter().position(is_minor).unwrap_or(0));
+            self.operation.status.more_timeline_entries += 1;
         }
         let message = crate::k8s::shortened(message, LONGEST_MESSAGE);
-        timeline.push(TimelineEntry { time, type_: format!("{entry_type:?}"), target_index, message });
+        let type_ = format!("{entry_type:?}");
+        timeline.push_mut(TimelineEntry { time, type_, target_index, stage: None, reason: None, message })
     }
 
     /// Takes in the entries that others have made while a driver had the record.
@@ -74,11 +77,13 @@ impl Record {
     pub(super) fn set_blockers(&mut self, blockers: Vec<Blocker>, now: Timestamp) {
         let old = std::mem::take(&mut self.operation.status.blockers);
         for gone in lacking_in(&blockers, &old) {
-            self.add_to_timeline(EntryType::Unblocked, Some(gone.target_index), &gone.reason, now);
+            self.add_to_timeline(EntryType::Unblocked, Some(gone.target_index), &gone.reason, now).reason =
+                Some(gone.reason.clone());
         }
         for new in lacking_in(&old, &blockers) {
             let message = format!("{}: {}", new.reason, new.message);
-            self.add_to_timeline(EntryType::Blocked, Some(new.target_index), &message, now);
+            self.add_to_timeline(EntryType::Blocked, Some(new.target_index), &message, now).reason =
+                Some(new.reason.clone());
         }
         self.operation.status.blockers = blockers;
     }
@@ -96,7 +101,7 @@ impl Record {
         let is_known =
             timeline.is_empty() || timeline.iter().any(|it| EntryType::Stage.is(it) && it.message == message);
         if !is_known && self.operation.spec.changes.iter().any(|change| change.stage != stage) {
-            self.add_to_timeline(EntryType::Stage, None, &message, now);
+            self.add_to_timeline(EntryType::Stage, None, &message, now).stage = Some(stage);
         }
     }
 }
@@ -126,6 +131,10 @@ mod tests {
         let types = Vec::from_iter(timeline.iter().map(|it| &*it.type_));
         assert_eq!((types.len(), &types[..2]), (30, &["Submitted", "Takeover"][..]));
         assert_eq!(types[26..], ["Blocked", "Unblocked", "Blocked", "Failed"]);
+        assert_eq!(
+            (timeline[28].reason.as_deref(), record.operation.status.more_timeline_entries),
+            (Some("ImagePullBackOff"), 52)
+        );
         assert!(timeline.is_sorted_by_key(|it| &it.time));
     }
 }

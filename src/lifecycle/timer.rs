@@ -114,6 +114,11 @@ impl ProgressTimer {
         self.oldest().into_iter().chain(of_related).fold(message.into(), add)
     }
 
+    /// The progress deadline in seconds, if a blocker may run into it.
+    pub fn deadline_ahead(&self, spec: &OperationSpec) -> Option<u32> {
+        self.oldest().filter(|_| !self.held).and(self.progress_deadline(spec).as_secs().try_into().ok())
+    }
+
     fn oldest(&self) -> Option<&(Blocker, Duration)> {
         self.blockers.iter().min_by_key(|(_, seen)| *seen)
     }

@@ -1,10 +1,14 @@
 //! What a receiver is sent. Pure.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use ring::hmac;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::{commit::Commit, news::News, sink::Sink};
 use crate::api::{API_VERSION, Operation, PLURAL, Phase};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -12,23 +16,51 @@ pub enum Format {
     #[default]
     CloudEvents,
     Slack,
+    GitHub,
+    GitLab,
+}
+
+impl Format {
+    pub fn sets_commit_status(self) -> bool {
+        matches!(self, Self::GitHub | Self::GitLab)
+    }
+
+    /// Slack and GitHub both ask for at most one write a second.
+    pub fn interval(self) -> Duration {
+        Duration::from_secs(matches!(self, Self::Slack | Self::GitHub).into())
+    }
+
+    /// A chat and a commit show what came last, so their requests must not overtake each other.
+    pub fn requests_at_once(self) -> usize {
+        if self == Self::CloudEvents { 4 } else { 1 }
+    }
 }
 
 pub struct Message {
-    /// The Operation's UID. It is the same on every try, so that a receiver can drop duplicates.
+    /// The Operation's UID, and for an event its name too. It is the same on every try, so that a receiver can drop
+    /// duplicates.
     pub id: String,
+    /// What follows the receiver's URL.
+    pub path: String,
     pub content_type: &'static str,
     pub body: String,
 }
 
 impl Message {
-    pub fn new(operation: &Operation, format: Format) -> Self {
-        let id = operation.metadata.uid.clone().unwrap_or_default();
-        let (content_type, body) = match format {
-            Format::CloudEvents => ("application/cloudevents+json", cloud_event(operation, &id)),
-            Format::Slack => ("application/json", slack(operation)),
+    /// Returns `None` if the sink sets commit statuses, and the Operation speaks for none of its commits.
+    pub fn new(operation: &Operation, news: News, sink: &Sink) -> Option<Self> {
+        let uid = operation.metadata.uid.clone().unwrap_or_default();
+        let id = if news == News::Verdict { uid } else { format!("{uid}-{news:?}") };
+        let commit = || Commit::of(operation, &sink.repositories);
+        let (path, body) = match sink.format {
+            Format::CloudEvents => (String::new(), cloud_event(operation, news, &id)),
+            Format::Slack => (String::new(), slack(operation, news)),
+            Format::GitHub => commit()?.github_status(operation, &sink.status_prefix),
+            Format::GitLab => commit()?.gitlab_status(operation, &sink.status_prefix),
         };
-        Self { id, content_type, body: body.to_string() }
+        let is_event = sink.format == Format::CloudEvents;
+        let content_type = if is_event { "application/cloudevents+json" } else { "application/json" };
+        Some(Self { id, path, content_type, body: body.to_string() })
     }
 
     /// Computes the `webhook-signature` header of the Standard Webhooks specification.
@@ -38,30 +70,43 @@ impl Message {
     }
 }
 
-fn cloud_event(operation: &Operation, id: &str) -> Value {
+fn cloud_event(operation: &Operation, news: News, id: &str) -> Value {
     let (name, namespace, status) = (operation.name(), operation.namespace(), &operation.status);
+    let what = if news == News::Verdict { status.phase.to_string() } else { format!("{news:?}") };
+    let labels = operation.metadata.labels.clone().unwrap_or_default();
+    let mut data = json!({"name": name, "namespace": namespace, "labels": labels, "status": status});
+    if let Some(source) = &operation.spec.source {
+        data["source"] = json!(source);
+    }
     json!({
         "specversion": "1.0",
         "id": id,
-        "type": format!("dev.kube-operations.operation.{}.v1", status.phase.to_string().to_lowercase()),
+        "type": format!("dev.kube-operations.operation.{}.v1", what.to_lowercase()),
         "source": format!("/apis/{API_VERSION}/namespaces/{namespace}/{PLURAL}"),
         "subject": name,
-        "time": status.completion_time,
+        "time": news.time(operation).map(Time),
         "datacontenttype": "application/json",
-        "data": {"name": name, "namespace": namespace, "labels": operation.metadata.labels.clone().unwrap_or_default(), "status": status},
+        "data": data,
     })
 }
 
-fn slack(operation: &Operation) -> Value {
+fn slack(operation: &Operation, news: News) -> Value {
     let (name, namespace, status) = (operation.name(), operation.namespace(), &operation.status);
-    let reason = status.error.as_ref().map(|error| format!(" ({})", error.reason)).unwrap_or_default();
-    let mut lines = vec![
-        format!("{}{reason}: {namespace}/{name}, by {}", status.phase, status.requester),
-        status.message.clone(),
-    ];
-    if status.phase == Phase::Failed {
-        lines.push(format!("kubectl op describe -n {namespace} {name}"));
-    }
+    let (headline, command) = match news {
+        News::Started => ("Started".into(), None),
+        News::Blocked => ("Blocked".into(), Some("describe")),
+        News::AwaitingApproval => ("Awaiting approval".into(), Some("approve")),
+        News::Verdict => {
+            let is_bad = status.phase == Phase::Failed && !operation.was_replaced();
+            (operation.outcome(), is_bad.then_some("describe"))
+        }
+    };
+    let mut lines =
+        vec![format!("{headline}: {namespace}/{name}, by {}", status.requester), status.message.clone()];
+    let blocker = status.blockers.first().filter(|_| news == News::Blocked);
+    lines.extend(blocker.map(|blocker| format!("{}: {}", blocker.reason, blocker.message)));
+    lines.extend(operation.spec.source.as_ref().map(|source| format!("From {source}")));
+    lines.extend(command.map(|command| format!("kubectl op {command} -n {namespace} {name}")));
     let text = Vec::from_iter(lines.iter().map(|line| escape_for_chat(line))).join("\n");
     json!({"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false})
 }

@@ -1,4 +1,6 @@
-//! The verdicts that have yet to be delivered to one sink, and when each is tried next.
+//! The Operations that one sink has yet to be told of, and when each is tried next.
+//!
+//! An Operation has one delivery at a time, so an event never arrives after its verdict.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -6,7 +8,11 @@ use std::{
     time::Duration,
 };
 
-use crate::{runtime::Instant, store::OperationEntry};
+use super::pace::doubling;
+use crate::{
+    runtime::{Instant, random},
+    store::OperationEntry,
+};
 
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 /// The limit on memory for Operations that were deleted before their delivery. Other Operations cost the outbox
@@ -16,6 +22,8 @@ const MAX_DELETED_BYTES: usize = 8 << 20;
 struct Delivery {
     entry: Arc<OperationEntry>,
     failures: u32,
+    /// The delivery's key in the schedule, less its UID, unless it is in flight.
+    due: Option<(Instant, u64)>,
     /// The memory that the entry takes if its Operation has been deleted, and otherwise 0.
     deleted_bytes: usize,
 }
@@ -40,13 +48,30 @@ impl Outbox {
         self.deliveries.values().filter(|delivery| delivery.deleted_bytes > 0).count()
     }
 
-    pub fn add(&mut self, entry: Arc<OperationEntry>, now: Instant) {
-        if let Some(delivery) = self.deliveries.get_mut(&entry.uid) {
-            delivery.entry = entry;
-            return;
+    /// Adds a delivery, or gives one that exists the newer entry and time. One in flight keeps its place.
+    pub fn add(&mut self, entry: Arc<OperationEntry>, due: Instant) {
+        let uid = entry.uid.clone();
+        let Some(delivery) = self.deliveries.get_mut(&uid) else {
+            self.deliveries.insert(uid.clone(), Delivery { entry, failures: 0, due: None, deleted_bytes: 0 });
+            return self.schedule_at(&uid, due);
+        };
+        let is_first_verdict = entry.is_done() && !delivery.entry.is_done();
+        delivery.entry = entry;
+        if is_first_verdict {
+            delivery.failures = 0;
         }
-        self.schedule.insert((now, entry.resource_version, entry.uid.clone()));
-        self.deliveries.insert(entry.uid.clone(), Delivery { entry, failures: 0, deleted_bytes: 0 });
+        if delivery.failures == 0 && delivery.due.is_some_and(|(at, _)| due < at) {
+            self.schedule_at(&uid, due);
+        }
+    }
+
+    fn schedule_at(&mut self, uid: &str, at: Instant) {
+        let Some(delivery) = self.deliveries.get_mut(uid) else { return };
+        let version = delivery.entry.resource_version;
+        if let Some((at, version)) = delivery.due.replace((at, version)) {
+            self.schedule.remove(&(at, version, uid.into()));
+        }
+        self.schedule.insert((at, version, uid.into()));
     }
 
     /// Notes that an Operation has been deleted. Returns true if its delivery had to be dropped for lack of memory.
@@ -56,7 +81,6 @@ impl Outbox {
         self.deleted_bytes += delivery.entry.cached_bytes();
         let is_lost = self.deleted_bytes > MAX_DELETED_BYTES;
         if is_lost {
-            self.schedule.retain(|(.., its)| its != uid);
             self.remove(uid);
         }
         is_lost
@@ -66,25 +90,51 @@ impl Outbox {
         self.schedule.first().map(|(at, ..)| *at)
     }
 
-    /// Takes a delivery that is due. The delivery then counts as in flight until `remove` or `retry_later` is called.
+    /// Takes a delivery that is due. The delivery then counts as in flight until it is removed or retried.
     pub fn take_due(&mut self, now: Instant) -> Option<Arc<OperationEntry>> {
         self.next_due().filter(|at| *at <= now)?;
-        Some(self.deliveries.get(&self.schedule.pop_first()?.2)?.entry.clone())
+        let delivery = self.deliveries.get_mut(&self.schedule.pop_first()?.2)?;
+        delivery.due = None;
+        Some(delivery.entry.clone())
+    }
+
+    pub fn holds(&self, uid: &str) -> bool {
+        self.deliveries.contains_key(uid)
+    }
+
+    /// Removes the deliveries of these Operations, and returns their number.
+    pub fn remove_where(&mut self, is_unwanted: impl Fn(&OperationEntry) -> bool) -> usize {
+        let unwanted = self.deliveries.iter().filter(|(_, delivery)| is_unwanted(&delivery.entry));
+        let uids = Vec::from_iter(unwanted.map(|(uid, _)| uid.clone()));
+        uids.iter().for_each(|uid| self.remove(uid));
+        uids.len()
     }
 
     pub fn remove(&mut self, uid: &str) {
-        self.deleted_bytes -= self.deliveries.remove(uid).map_or(0, |delivery| delivery.deleted_bytes);
+        let Some(delivery) = self.deliveries.remove(uid) else { return };
+        self.deleted_bytes -= delivery.deleted_bytes;
+        if let Some((at, version)) = delivery.due {
+            self.schedule.remove(&(at, version, uid.into()));
+        }
+    }
+
+    /// Makes a delivery that was in flight due again, for whatever else there is to tell of its Operation.
+    pub fn retry_now(&mut self, uid: &str, now: Instant) {
+        self.deliveries.get_mut(uid).into_iter().for_each(|delivery| delivery.failures = 0);
+        self.schedule_at(uid, now);
     }
 
     pub fn retry_later(&mut self, uid: &str, now: Instant) {
         let Some(delivery) = self.deliveries.get_mut(uid) else { return };
-        let pause = Duration::from_secs(2_u64.saturating_pow(delivery.failures)).min(MAX_BACKOFF);
+        let pause = doubling(delivery.failures, MAX_BACKOFF, random());
         delivery.failures = delivery.failures.saturating_add(1);
-        self.schedule.insert((now + pause, delivery.entry.resource_version, uid.into()));
+        self.schedule_at(uid, now + pause);
     }
 
     /// Makes every delivery due now. That is for when the sink's Secret has changed, so that a retry may work.
     pub fn retry_all_now(&mut self, now: Instant) {
-        self.schedule = self.schedule.iter().map(|(_, version, uid)| (now, *version, uid.clone())).collect();
+        for (.., uid) in self.schedule.clone() {
+            self.schedule_at(&uid, now);
+        }
     }
 }

@@ -1,15 +1,19 @@
 //! The task that delivers to one sink. Senders share nothing, so a receiver that hangs delays only its own sink.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use tokio::sync::watch;
 
 use super::{
+    commit::Commit,
     message::Message,
     metrics::{Metrics, SinkMetrics},
+    news::News,
     outbox::Outbox,
-    receiver::Receiver,
+    pace::{Pace, Setback},
+    receiver::{Failure, Receiver},
     sink::{Sink, is_too_old},
     status::{self, Health},
 };
@@ -17,11 +21,15 @@ use crate::{
     cluster::{ListWatch, Mirror},
     engine::Engine,
     k8s::Served,
-    runtime::{Instant, backoff, sleep, sleep_until, wall_time},
+    runtime::{Instant, backoff, random, sleep, sleep_until, wall_time},
     store::{Entry, Event, Feed, OperationEntry, Scope},
 };
 
-const DELIVERIES_AT_ONCE: usize = 4;
+/// A new sender tells the events of this long before its start. That covers a takeover, while a restart does not tell
+/// of every Running Operation again.
+const EVENTS_BEFORE_START: SignedDuration = SignedDuration::from_secs(60);
+/// How often verdicts that are too old to deliver are dropped. That cannot wait for a try, since a sink may be stopped.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(300);
 
 pub async fn run(engine: Arc<Engine>, sink: Sink, metrics: Metrics) {
     let (health, updates) = watch::channel(Health::default());
@@ -29,6 +37,9 @@ pub async fn run(engine: Arc<Engine>, sink: Sink, metrics: Metrics) {
         engine: &engine,
         sink: &sink,
         outbox: Outbox::default(),
+        pace: Pace::new(sink.format.interval(), Instant::now()),
+        told: HashMap::new(),
+        events_since: (wall_time() - EVENTS_BEFORE_START).max(sink.since.unwrap_or_else(wall_time)),
         metrics: metrics.of(&sink.name),
         health,
     };
@@ -39,6 +50,10 @@ struct Sender<'a> {
     engine: &'a Engine,
     sink: &'a Sink,
     outbox: Outbox,
+    pace: Pace,
+    /// The events that the sink has had, by the UID of their Operation, while that is Running.
+    told: HashMap<String, Vec<News>>,
+    events_since: Timestamp,
     metrics: SinkMetrics,
     health: watch::Sender<Health>,
 }
@@ -56,59 +71,116 @@ impl Sender<'_> {
         let mut secret =
             Mirror::of_one(ListWatch::named(self.engine.cluster(), secrets, &self.sink.secret_name));
         let (mut feed, mut receiver, mut in_flight) = (self.scan(), None, FuturesUnordered::new());
+        let mut next_sweep = Instant::now() + SWEEP_INTERVAL;
         loop {
             self.metrics.pending.set(self.outbox.len() as i64);
-            let due = self.outbox.next_due().filter(|_| in_flight.len() < DELIVERIES_AT_ONCE);
+            let has_room = receiver.is_some() && in_flight.len() < self.sink.format.requests_at_once();
+            let due = self.outbox.next_due().zip(self.pace.next()).map(|(due, allowed)| due.max(allowed));
+            let due = due.filter(|_| has_room);
             tokio::select! {
-                secret = secret.next() => receiver = self.take_receiver(Receiver::new(secret)),
+                secret = secret.next() => receiver = self.take_receiver(Receiver::new(secret, self.sink.format)),
                 event = feed.next() => match event {
                     Ok(event) => self.take_event(event),
                     Err(_) => feed = self.scan(),
                 },
-                Some((entry, result)) = in_flight.next() => self.take_result(entry, result),
+                Some((entry, news, result)) = in_flight.next() => self.take_result(entry, news, result),
                 () = sleep_until(due.unwrap_or(Instant::now())), if due.is_some() => {
-                    let entry = self.take_due();
-                    in_flight.extend(entry.map(|entry| deliver(self.engine, self.sink, receiver.clone(), entry)));
+                    if let Some((receiver, (entry, news, message))) = receiver.clone().zip(self.take_due()) {
+                        in_flight.push(deliver(self.engine, self.sink, receiver, entry, news, message));
+                    }
+                }
+                () = sleep_until(next_sweep) => {
+                    next_sweep = Instant::now() + SWEEP_INTERVAL;
+                    for _ in 0..self.outbox.remove_where(|entry| is_too_old(entry, wall_time())) {
+                        self.metrics.count("dropped");
+                    }
                 }
             }
         }
     }
 
-    /// Adds to the outbox every verdict that the sink should get, and returns a feed of the changes from then on.
+    /// Adds to the outbox all that the sink should be told, and returns a feed of the changes from then on.
     fn scan(&mut self) -> Feed {
-        let (store, wall, now) = (self.engine.store(), wall_time(), Instant::now());
+        let store = self.engine.store();
         let feed = store.events_after(store.version(), Scope::All(Served::Operations));
-        for entry in store.operations().filter(|entry| self.sink.should_get(entry, wall)) {
-            self.outbox.add(entry, now);
+        let mut told = std::mem::take(&mut self.told);
+        for entry in
+            store.operations().filter(|entry| !entry.is_done() || self.sink.should_get(entry, wall_time()))
+        {
+            self.told.extend(told.remove_entry(&entry.uid));
+            self.consider(entry);
         }
         feed
     }
 
-    /// Takes the next delivery that is due, but drops it if the Operation's namespace is gone. A sink selects
-    /// namespaces by name, and the name may belong to another team by now.
-    fn take_due(&mut self) -> Option<Arc<OperationEntry>> {
+    fn next_news(&self, entry: &OperationEntry) -> Option<(News, Duration)> {
+        let (told, now) = (self.told.get(&entry.uid).map_or(&[][..], Vec::as_slice), wall_time());
+        let (news, time) = self.sink.next_news(entry, told, self.events_since, now)?;
+        Some((news, time.duration_since(now).try_into().unwrap_or_default()))
+    }
+
+    fn consider(&mut self, entry: Arc<OperationEntry>) {
+        if entry.is_done() {
+            self.told.remove(&entry.uid);
+        }
+        match self.next_news(&entry) {
+            Some((_, wait)) => self.outbox.add(entry, Instant::now() + wait),
+            // A delivery that was due for an event must learn that the event is over.
+            None if self.outbox.holds(&entry.uid) => self.outbox.add(entry, Instant::now()),
+            None => {}
+        }
+    }
+
+    /// Takes the next delivery that is due. It has no message if a later one has made it needless.
+    fn take_due(&mut self) -> Option<(Arc<OperationEntry>, News, Option<Message>)> {
         let entry = self.outbox.take_due(Instant::now())?;
+        // A sink selects namespaces by name, and the name of one that is gone may belong to another team by now.
         if self.engine.store().is_stray(&Entry::Operation(entry.clone())) {
             self.metrics.count("dropped");
             self.outbox.remove(&entry.uid);
             return None;
         }
-        Some(entry)
+        let Some((news, Duration::ZERO)) = self.next_news(&entry) else {
+            self.outbox.remove(&entry.uid);
+            self.consider(entry);
+            return None;
+        };
+        let operation = entry.operation().ok().filter(|_| !self.has_later_status(&entry));
+        let message = operation.and_then(|operation| Message::new(&operation, news, self.sink));
+        message.as_ref().inspect(|_| self.pace.note_request(Instant::now()));
+        Some((entry, news, message))
+    }
+
+    /// Whether a later Operation sets the same status of the same commit. A retry for this one must not overwrite that.
+    fn has_later_status(&self, entry: &OperationEntry) -> bool {
+        let subject = entry.targets.last().filter(|_| self.sink.format.sets_commit_status());
+        let Some(subject) = subject else { return false };
+        let commit = |entry: &OperationEntry| Commit::of(&entry.operation().ok()?, &self.sink.repositories);
+        let later =
+            Vec::from_iter(self.engine.store().operations().on_target(subject).into_iter().filter(|it| {
+                let has_same_name = it.namespace == entry.namespace && it.targets.last() == Some(subject);
+                has_same_name && it.rank() > entry.rank() && it.visible && self.sink.covers(it)
+            }));
+        let ours = commit(entry);
+        later.iter().any(|it| commit(it) == ours)
     }
 
     fn take_event(&mut self, Event { entry, deleted }: Event) {
         let Entry::Operation(entry) = entry else { return };
         if deleted {
-            if self.outbox.mark_deleted(&entry.uid) {
-                self.metrics.count("dropped");
-            }
-            return;
+            return self.take_deletion(entry);
         }
         // The cache is asked too, because the event may be older than the save that recorded a delivery.
         let latest = self.engine.store().operations().get(&entry.namespace, &entry.name);
-        let entry = latest.filter(|it| it.uid == entry.uid).unwrap_or(entry);
-        if self.sink.should_get(&entry, wall_time()) {
-            self.outbox.add(entry, Instant::now());
+        self.consider(latest.filter(|it| it.uid == entry.uid).unwrap_or(entry));
+    }
+
+    fn take_deletion(&mut self, entry: Arc<OperationEntry>) {
+        self.told.remove(&entry.uid);
+        if !entry.is_done() {
+            self.outbox.remove(&entry.uid);
+        } else if self.outbox.mark_deleted(&entry.uid) {
+            self.metrics.count("dropped");
         }
     }
 
@@ -120,40 +192,54 @@ impl Sender<'_> {
         let trouble = self.sink.selector.clone().err().or(trouble);
         self.health.send_modify(|health| health.configured(trouble, wall_time()));
         self.outbox.retry_all_now(Instant::now());
+        self.pace = Pace::new(self.sink.format.interval(), Instant::now());
         receiver.ok()
     }
 
-    fn take_result(&mut self, entry: Arc<OperationEntry>, result: Option<Result<(), String>>) {
-        let (now, is_delivered) = (wall_time(), matches!(result, Some(Ok(()))));
+    fn take_result(&mut self, entry: Arc<OperationEntry>, news: News, result: Option<Result<(), Failure>>) {
+        let now = wall_time();
+        let setback = result.as_ref().and_then(|result| result.as_ref().err()).map(|(setback, _)| *setback);
         if let Some(result) = result {
-            self.metrics.count(if is_delivered { "delivered" } else { "failed" });
-            self.health.send_modify(|health| health.tried(result, now));
+            self.pace.note_answer(setback, Instant::now(), random());
+            self.metrics.count(if setback.is_none() { "delivered" } else { "failed" });
+            self.health.send_modify(|health| health.tried(result.map_err(|(_, why)| why), now));
         }
-        if is_delivered {
-            self.metrics.lag.observe((now.as_second() - entry.finished_at.unwrap_or_default()).max(0) as f64);
-            self.outbox.remove(&entry.uid);
-        } else if is_too_old(&entry, now) {
-            self.metrics.count("dropped");
-            self.outbox.remove(&entry.uid);
-        } else {
-            self.outbox.retry_later(&entry.uid, Instant::now());
+        match (news, setback) {
+            (News::Verdict, None) => {
+                self.metrics
+                    .lag
+                    .observe((now.as_second() - entry.finished_at.unwrap_or_default()).max(0) as f64);
+                self.outbox.remove(&entry.uid);
+            }
+            // An event that is refused is not tried again. GitLab, for one, refuses a second `running`.
+            (event, None | Some(Setback::Refused)) if event != News::Verdict => {
+                if self.outbox.holds(&entry.uid) {
+                    self.told.entry(entry.uid.clone()).or_default().push(event);
+                }
+                self.outbox.retry_now(&entry.uid, Instant::now());
+            }
+            _ => self.outbox.retry_later(&entry.uid, Instant::now()),
         }
     }
 }
 
-/// Posts one verdict, and after a success records the delivery in the Operation. The result is `None` if there is no
-/// receiver to try.
+/// Posts one message, and records a verdict's delivery in the Operation. The result is `None` if there was no message.
 async fn deliver(
     engine: &Engine,
     sink: &Sink,
-    receiver: Option<Arc<Receiver>>,
+    receiver: Arc<Receiver>,
     entry: Arc<OperationEntry>,
-) -> (Arc<OperationEntry>, Option<Result<(), String>>) {
-    let Some((receiver, operation)) = receiver.zip(entry.operation().ok()) else { return (entry, None) };
-    let (result, mut failures) = (receiver.post(Message::new(&operation, sink.format)).await, 0);
-    while result.is_ok() && engine.note_notified(&entry, &sink.uid).await.is_err_and(|it| it.is_transient()) {
+    news: News,
+    message: Option<Message>,
+) -> (Arc<OperationEntry>, News, Option<Result<(), Failure>>) {
+    let result = match message {
+        Some(message) => Some(receiver.post(message).await),
+        None => None,
+    };
+    let (is_to_note, mut failures) = (news == News::Verdict && !matches!(result, Some(Err(_))), 0);
+    while is_to_note && engine.note_notified(&entry, &sink.uid).await.is_err_and(|it| it.is_transient()) {
         sleep(backoff(failures)).await;
         failures += 1;
     }
-    (entry, Some(result))
+    (entry, news, result)
 }

@@ -1,12 +1,21 @@
-//! A NotificationSink, and which verdicts it should get. Pure.
+//! A NotificationSink, and what it should be told. Pure.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::LabelSelector, jiff::Timestamp};
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::message::Format;
-use crate::{api::Phase, digest, k8s::ObjectExt, store::OperationEntry};
+use super::{
+    commit::{Commit, Repository},
+    message::Format,
+    news::News,
+};
+use crate::{
+    api::{Operation, Phase, Reason},
+    digest,
+    k8s::ObjectExt,
+    store::OperationEntry,
+};
 
 pub const SINKS: &str = "/apis/rules.kube-operations.dev/v1/notificationsinks";
 /// Delivery of a verdict is retried until the verdict is this old.
@@ -21,9 +30,14 @@ pub struct Sink {
     pub format: Format,
     namespaces: Vec<String>,
     phases: Vec<Phase>,
+    events: Vec<News>,
+    exclude_reasons: Vec<Reason>,
+    pub repositories: Vec<Repository>,
+    /// The start of each commit status's name.
+    pub status_prefix: String,
     /// The label selector, or the reason why the selector is invalid.
     pub selector: Result<Selector, String>,
-    /// A digest of `namespaces`, `phases` and `selector`. The sink's status records the digest, which shows when an
+    /// A digest of the fields that select verdicts. The sink's status records the digest, which shows when an
     /// edit has changed the selection.
     pub selection: String,
     /// Verdicts from before this time are not sent. It is `None` after an edit of the selection, until the sink's
@@ -39,13 +53,34 @@ struct Spec {
     namespaces: Vec<String>,
     phases: Vec<Phase>,
     selector: LabelSelector,
+    events: Vec<News>,
+    exclude_reasons: Vec<Reason>,
+    repositories: Vec<Repository>,
+    status_prefix: Option<String>,
 }
 
 impl Sink {
     pub fn read(object: &Value) -> Option<Self> {
-        let Spec { secret_name, format, namespaces, phases, selector } =
-            Spec::deserialize(&object["spec"]).ok()?;
-        let selection = digest::hex(&(&namespaces, &phases, &selector), 8);
+        let Spec {
+            secret_name,
+            format,
+            namespaces,
+            phases,
+            selector,
+            events,
+            exclude_reasons,
+            repositories,
+            status_prefix,
+        } = Spec::deserialize(&object["spec"]).ok()?;
+        // The digest is stored, so fields that are not set must leave it as it is. Otherwise an upgrade of the server
+        // would drop what the sink is owed.
+        let mut selection = digest::hex(&(&namespaces, &phases, &selector), 8);
+        if !exclude_reasons.is_empty() || !repositories.is_empty() {
+            selection = digest::hex(&(selection, &exclude_reasons, &repositories), 8);
+        }
+        // The UID keeps the statuses of two clusters apart, so that staging's success cannot hide production's failure.
+        let own_prefix =
+            || format!("{}-{}", object.name(), object.uid().split('-').next().unwrap_or_default());
         // A new selection starts anew, because widening a sink must not send it all the verdicts of the last day.
         let since = match object["status"]["selection"].as_str() {
             None => object.created().parse().ok(),
@@ -60,6 +95,10 @@ impl Sink {
             format,
             namespaces,
             phases,
+            events,
+            exclude_reasons,
+            repositories,
+            status_prefix: status_prefix.unwrap_or_else(own_prefix),
             selection,
             since,
         })
@@ -70,9 +109,46 @@ impl Sink {
         entry.finished_at.zip(self.since).is_some_and(|(at, since)| at >= since.as_second())
             && !is_too_old(entry, now)
             && !entry.notified.contains(&self.uid)
-            && (self.namespaces.is_empty() || self.namespaces.contains(&entry.namespace))
+            && self.covers(entry)
             && (self.phases.is_empty() || self.phases.contains(&entry.selectable.phase))
+            && (!self.looks_inside() || entry.operation().is_ok_and(|operation| self.accepts(&operation)))
+    }
+
+    /// The next thing to tell the sink about an Operation, and when. `told` are the events that it has had. Events from
+    /// before `events_since` are not told, and neither is a blocker that has since healed.
+    pub fn next_news(
+        &self,
+        entry: &OperationEntry,
+        told: &[News],
+        events_since: Timestamp,
+        now: Timestamp,
+    ) -> Option<(News, Timestamp)> {
+        if entry.is_done() {
+            return self.should_get(entry, now).then_some((News::Verdict, now));
+        }
+        if self.events.iter().all(|event| told.contains(event)) || !entry.visible || !self.covers(entry) {
+            return None;
+        }
+        let operation = entry.operation().ok().filter(|operation| self.accepts(operation))?;
+        let untold = self.events.iter().filter(|event| !told.contains(event));
+        let timed = untold.filter_map(|event| Some((*event, event.time(&operation)?)));
+        timed.filter(|(_, time)| *time >= events_since).min_by_key(|(event, time)| (*time, *event as u8))
+    }
+
+    /// Whether the sink's namespaces and selector take in the Operation.
+    pub fn covers(&self, entry: &OperationEntry) -> bool {
+        (self.namespaces.is_empty() || self.namespaces.contains(&entry.namespace))
             && self.selector.as_ref().is_ok_and(|selector| selector.matches(&entry.selectable.labels))
+    }
+
+    /// Whether the selection needs more of an Operation than its entry's summary, which is much cheaper to read.
+    fn looks_inside(&self) -> bool {
+        !self.exclude_reasons.is_empty() || self.format.sets_commit_status()
+    }
+
+    fn accepts(&self, operation: &Operation) -> bool {
+        operation.status.error.as_ref().is_none_or(|error| !self.exclude_reasons.contains(&error.reason))
+            && (!self.format.sets_commit_status() || Commit::of(operation, &self.repositories).is_some())
     }
 }
 

@@ -72,7 +72,8 @@ pub async fn remove_all_but(engine: &Engine, kept: impl Iterator<Item = &str>) -
         let namespace = format!("/api/v1/namespaces/{}", path_segment(secret.label(LABEL)));
         let namespace: Value =
             engine.cluster().find(Call::get(namespace).metadata_only()).await?.unwrap_or_default();
-        let is_observed = namespace.label(OBSERVE_LABEL) == "true" && !namespace.is_terminating();
+        let is_observed =
+            matches!(namespace.label(OBSERVE_LABEL), "true" | "all") && !namespace.is_terminating();
         if !is_observed || name(namespace.uid()) != secret.name() {
             engine.cluster().find::<Value>(Call::delete(path(engine, secret.name()), &json!({}))).await?;
         }

@@ -138,6 +138,7 @@ impl Observer {
             has_status: watched.kind.resource.has_status,
             before,
             after,
+            is_deletion: false,
             is_as_stored,
             writer: writer.map(String::from),
         };

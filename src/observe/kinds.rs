@@ -19,6 +19,14 @@ const BUILT_IN: [(&str, &str, &str); 4] = [
     ("batch/v1", "Job", "jobs"),
 ];
 
+/// The kinds that are observed only under the label `all`, and only through the webhook.
+const UNWATCHED: [(&str, &str, &str); 4] = [
+    ("v1", "Service", "services"),
+    ("v1", "ConfigMap", "configmaps"),
+    ("networking.k8s.io/v1", "Ingress", "ingresses"),
+    ("batch/v1", "CronJob", "cronjobs"),
+];
+
 /// A kind as an administrator names it in the server's flags, before discovery has found its resource.
 #[derive(Clone, Debug)]
 pub struct KindName {
@@ -70,12 +78,20 @@ pub fn is_listed(kind: GroupKind, extra: &[KindName]) -> bool {
         || extra.iter().any(|it| GroupKind::new(&it.api_version, &it.kind) == kind)
 }
 
+fn kind((api_version, name, plural): (&str, &str, &str)) -> Kind {
+    let has_status = name != "ConfigMap";
+    Kind { name: name.into(), resource: Resource { has_status, ..Resource::new(api_version, plural, true) } }
+}
+
 pub fn built_in() -> Vec<Kind> {
-    let kind = |(api_version, name, plural): (&str, &str, &str)| Kind {
-        name: name.into(),
-        resource: Resource { has_status: true, ..Resource::new(api_version, plural, true) },
-    };
     BUILT_IN.map(kind).into()
+}
+
+/// The kind that an admission review of this resource is about, and whether that kind is watched.
+pub fn of_resource(group: &str, plural: &str) -> Option<(Kind, bool)> {
+    let mut all =
+        BUILT_IN.map(|it| (kind(it), true)).into_iter().chain(UNWATCHED.map(|it| (kind(it), false)));
+    all.find(|(it, _)| it.group_kind().group == group && it.resource.plural == plural)
 }
 
 /// Looks the kind up in discovery. Returns `None` while the cluster does not serve the kind.

@@ -1,6 +1,10 @@
 //! Keeps one watch for each observed kind in each labelled namespace.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use serde_json::Value;
 
@@ -23,10 +27,11 @@ impl Observer {
         let cluster = self.engine.cluster();
         let labelled = ListWatch::new(
             cluster,
-            Call::get("/api/v1/namespaces").param("labelSelector", format!("{OBSERVE_LABEL}=true")),
+            Call::get("/api/v1/namespaces").param("labelSelector", format!("{OBSERVE_LABEL} in (true,all)")),
         );
-        let mut namespaces =
-            Mirror::new(labelled.metadata_only(), |it| (!it.is_terminating()).then(|| it.uid().to_owned()));
+        let mut namespaces = Mirror::new(labelled.metadata_only(), |it| {
+            (!it.is_terminating()).then(|| (it.uid().to_owned(), it.label(OBSERVE_LABEL) == "all"))
+        });
         let view = || ListWatch::named(cluster, "/apis/rbac.authorization.k8s.io/v1/clusterroles", "view");
         let mut view = (!self.extra_kinds.is_empty()).then(|| Mirror::of_one(view()));
         let (mut missing, mut extra) = (self.extra_kinds.clone(), Vec::new());
@@ -36,9 +41,14 @@ impl Observer {
         }
         let mut needs_cleanup = true;
         loop {
-            let labelled = namespaces.items().iter().map(|((_, name), uid)| (&**name, &**uid));
-            let present =
-                BTreeMap::from_iter(labelled.filter(|(name, _)| cluster.install_scope().covers(name)));
+            let (mut present, mut observes_all) = (BTreeMap::new(), BTreeSet::new());
+            for ((_, name), (uid, is_all)) in namespaces.items() {
+                if cluster.install_scope().covers(name) {
+                    present.insert(&**name, &**uid);
+                    observes_all.extend(is_all.then(|| name.to_string()));
+                }
+            }
+            *self.observes_all.lock() = observes_all;
             self.find_kinds(&mut missing, &mut extra).await;
             let role = view.as_ref().and_then(|view| view.items().values().next());
             needs_cleanup |= self.watch_only(&present, &shown(&extra, role.unwrap_or(&Value::Null)));

@@ -19,9 +19,13 @@ pub const REVIEW_PATH: &str = "/apis/kube-operations.dev/v1/writereviews";
 const WATCH_TIMEOUT: Duration = Duration::from_millis(1500);
 
 impl Observer {
-    pub async fn review(&self, request: ReviewRequest) -> Review {
+    pub async fn review(self: &Arc<Self>, request: ReviewRequest) -> Review {
         let mut response = AdmissionResponse::from(&request);
-        response.warnings = self.expect(&request).await.map(|handle| vec![format!("{TRACKED_AS}{handle}")]);
+        let handle = match self.expect_edit(&request) {
+            None => self.expect(&request).await,
+            handle => handle,
+        };
+        response.warnings = handle.map(|handle| vec![format!("{TRACKED_AS}{handle}")]);
         response.into_review()
     }
 

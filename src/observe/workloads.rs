@@ -151,6 +151,11 @@ impl Workloads {
         Some(write)
     }
 
+    /// The last state of each workload that there was memory for.
+    pub fn objects(&self) -> Vec<Arc<CachedObject>> {
+        self.known.values().filter_map(|(state, _)| state.object.clone()).collect()
+    }
+
     pub fn forget(&mut self, name: &str) {
         self.known.remove(name);
     }

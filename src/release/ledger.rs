@@ -204,6 +204,7 @@ impl Ledger {
         entry.shown.message = failure
             .map(|it| shortened(&format!("{}: {}", it.reason, it.message), LONGEST_MESSAGE))
             .unwrap_or_default();
+        entry.shown.images = operation.new_images();
         entry.content.take_if(|_| failure.is_some());
         entry.state_digest.take_if(|_| failure.is_some());
         entry.shown.restorable = entry.content.is_some();

@@ -55,6 +55,8 @@ pub async fn answer(route: Route, request: Request, body: Body) -> Answer {
         Route::Act(key, Action::Approve) => Box::pin(actions::approve(request, &key, view?, body)).await,
         Route::Act(key, Action::Cancel) => Box::pin(actions::cancel(request, &key, view?, body)).await,
         Route::Act(key, Action::Rollback) => Box::pin(actions::rollback(request, &key, view?, body)).await,
+        Route::Act(key, Action::Diff) => Box::pin(actions::diff(request, &key)).await,
+        Route::Act(key, Action::Log) => Box::pin(actions::log(request, &key)).await,
         Route::Act(key, Action::Longrunning) => {
             view?;
             let operation = request.find_operation(&key).await?.operation()?;

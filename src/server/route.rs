@@ -50,18 +50,23 @@ pub struct Key {
 pub enum Action {
     Approve,
     Cancel,
+    Diff,
+    Log,
     Longrunning,
     Rollback,
     Wait,
 }
 
 impl Action {
-    pub const ALL: [Self; 5] = [Self::Approve, Self::Cancel, Self::Longrunning, Self::Rollback, Self::Wait];
+    pub const ALL: [Self; 7] =
+        [Self::Approve, Self::Cancel, Self::Diff, Self::Log, Self::Longrunning, Self::Rollback, Self::Wait];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Approve => "approve",
             Self::Cancel => "cancel",
+            Self::Diff => "diff",
+            Self::Log => "log",
             Self::Longrunning => "longrunning",
             Self::Rollback => "rollback",
             Self::Wait => "wait",

@@ -150,7 +150,8 @@ impl Blocker {
 
     /// Marks the blocker as read from this related object.
     pub(super) fn on(self, source: Related, object: &serde_json::Value) -> Self {
-        let object = ObjectName { kind: source.resource().1.into(), name: object.name().into() };
+        let uid = (source == Related::Pod).then(|| object.uid().into());
+        let object = ObjectName { kind: source.resource().1.into(), name: object.name().into(), uid };
         Self { object: Some(object), source: Some(source), ..self }
     }
 }

@@ -9,6 +9,7 @@ mod change_types;
 mod chart;
 mod checks;
 mod differential;
+mod evidence;
 mod faults;
 mod first_rollout;
 mod harness;

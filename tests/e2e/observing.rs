@@ -1,5 +1,6 @@
 //! Writes by other tools, in a labelled namespace. `faults/observing.rs` has those that need more than one replica.
 
+mod edits;
 mod rights;
 mod writers;
 
@@ -9,11 +10,15 @@ pub const LABEL: &str = "kube-operations.dev/observe";
 const MERGE: &str = "application/merge-patch+json";
 
 pub fn observe(ns: &Actor) {
-    ns.patch("Namespace", &ns.namespace, json!({"metadata": {"labels": {LABEL: "true"}}}));
+    label(ns, "true");
+}
+
+fn label(ns: &Actor, value: &str) {
+    ns.patch("Namespace", &ns.namespace, json!({"metadata": {"labels": {LABEL: value}}}));
     // kube-apiserver chooses webhooks by a cached copy of the namespace, which shows the label a moment later.
     let cached = format!("/api/v1/namespaces/{}?resourceVersion=0", ns.namespace);
     eventually("the label is in force", || {
-        ns.call("GET", &cached, &Value::Null).body["metadata"]["labels"][LABEL] == "true"
+        ns.call("GET", &cached, &Value::Null).body["metadata"]["labels"][LABEL] == value
     });
     std::thread::sleep(std::time::Duration::from_millis(500));
 }

@@ -58,7 +58,7 @@ impl Background {
         Self { child: child.expect("the program starts"), log }
     }
 
-    fn op(actor: &Actor, line: &str) -> Self {
+    pub fn op(actor: &Actor, line: &str) -> Self {
         Self::start(actor, actor.command(KUBECTL_OP).args(line.split_whitespace()))
     }
 

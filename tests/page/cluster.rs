@@ -92,6 +92,11 @@ impl Namespace {
         status()
     }
 
+    pub fn until_blocked(&self, name: &str) {
+        let status = || CLUSTER.sandbox.admin().get(&self.path(&format!("/{name}"))).body["status"].take();
+        until(&format!("{name} is blocked"), || Ok(status()["blockers"].is_array())).unwrap();
+    }
+
     pub fn cancel(&self, name: &str) {
         CLUSTER.sandbox.admin().request("POST", &self.path(&format!("/{name}/cancel"))).send().ok();
     }

@@ -21,8 +21,12 @@ fn a_user_gets_the_namespace_that_they_may_read() {
     tab.click("[name=namespace]");
     tab.press(&format!("mine{ENTER}"));
     tab.lists(&["mine"]);
+    tab.go(&format!("{}?namespace=mine&q=nothing", page.address));
+    tab.click(".explanation .actions a:last-child");
+    tab.lists(&["mine"]);
     tab.go(&format!("{}operation?namespace=theirs&name=theirs", page.address));
     tab.sees("h1", &["You may not read Operations in namespace theirs"]);
+    tab.wait("!document.querySelector('.command').textContent.includes('bob')");
 
     // Where the context names that namespace, nothing needs to be typed.
     let mut config: Value = serde_json::from_slice(&fs::read(CLUSTER.sandbox.kubeconfig()).unwrap()).unwrap();

@@ -34,6 +34,7 @@ fn the_page_follows_the_cluster_and_catches_up_after_a_lost_connection() {
     to_plugin.cut();
     tab.sees(".notice", &["The connection to kubectl op ui is lost"]);
     tab.sees(".pulse .off", &["Offline"]);
+    tab.fits_a_phone();
     namespace.run("three", applying(config_map("three")), "Succeeded");
     to_plugin.mend();
     tab.lists(&["two", "three"]);

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test, or a helper of one, fails")]
 
+mod attention;
 mod browser;
 mod cluster;
 mod explanations;

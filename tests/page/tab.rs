@@ -96,9 +96,9 @@ impl Tab {
 
     #[track_caller]
     pub fn fits_a_phone(&self) {
-        let phone = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
+        let phone = json!({"width": 320, "height": 740, "deviceScaleFactor": 1, "mobile": false});
         self.devtools("Emulation.setDeviceMetricsOverride", phone);
-        self.wait("innerWidth == 360 && document.documentElement.scrollWidth <= 360");
+        self.wait("innerWidth == 320 && document.documentElement.scrollWidth <= 320");
         self.devtools("Emulation.clearDeviceMetricsOverride", json!({}));
     }
 }

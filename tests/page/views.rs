@@ -15,6 +15,7 @@ fn rolled_back_if_blocked(mut spec: Value) -> Value {
 fn the_timeline_shows_lanes_and_links_and_keeps_its_filters_in_the_url() {
     let namespace = Namespace::create("timeline");
     namespace.submit("overtaken", applying(deployment("api", "api:missing")));
+    namespace.until_blocked("overtaken");
     namespace.submit_as("alice", "stuck", applying(deployment("api", "api:also-missing")));
     namespace.run("good", applying(deployment("web", "web:1")), "Succeeded");
     namespace.run("bad", rolled_back_if_blocked(applying(deployment("web", "web:missing"))), "Failed");
@@ -76,7 +77,7 @@ fn an_operation_shows_its_cause_its_course_and_commands_to_copy() {
     tab.sees("main > #verdict:first-child", &["Blocked", "second", "web:missing"]);
     tab.sees("#course", &["Stage 0", "configmap/before", "Stage 1", "deployment/web", "Stage 2 · not begun"]);
     tab.sees("#course .held:has(.bar)", &["ImagePull"]);
-    tab.sees("#changes", &["web:1 → web:missing", "spec.template.spec.containers"]);
+    tab.sees("#changes", &["- web:1", "+ web:missing", "spec.template.spec.containers"]);
     tab.sees("#warnings", &["critical-pod"]);
     tab.sees("#commands", &["kubectl op rollback second -n operation"]);
     tab.fits_a_phone();
@@ -119,7 +120,7 @@ fn releases_show_revisions_objects_and_figures_by_keyboard_and_in_both_themes() 
         ".release",
         &["configmap/settings", "deployment/web", "rollback --release shop --to-revision 1"],
     );
-    tab.sees("#figures", &["Changes a day", "2 in all", "50%", "1 of 2 verdicts", "Time to verdict"]);
+    tab.sees("#figures", &["Deploys a day", "2 in all", "50%", "1 of 2", "Time to recover"]);
     tab.fits_a_phone();
 
     let background = |scheme| {
@@ -154,7 +155,7 @@ fn markup_in_names_messages_and_logs_stays_text() {
     let tab = Tab::open(&page.address);
     let query = String::from_iter(form_urlencoded::byte_serialize(MARKUP.as_bytes()));
     for (path, selectors) in [
-        ("?namespace=markup".into(), &[".lane .label", "#attention .clamped", "#list td:nth-child(4)"][..]),
+        ("?namespace=markup".into(), &[".lane .label", "#attention .why", "#list td:nth-child(4)"][..]),
         ("operation?namespace=markup&name=message".into(), &["#verdict .lead", "#changes", "#moments"]),
         ("operation?namespace=markup&name=crash".into(), &["#log pre", "#course", "#verdict .facts"]),
         ("releases?namespace=markup".into(), &[".revisions"]),

@@ -32,13 +32,16 @@
   {{- else if eq .kind "Deployment" }}
     {{- $changes := include "kube-operations.deployment" (dict "Values" $.Values "Chart" $.Chart "hasAtomicConfig" $hasAtomicConfig) | fromYaml }}
     {{- $_ := mergeOverwrite .spec $changes.spec }}
-    {{- $_ := mergeOverwrite (first .spec.template.spec.containers) $changes.container }}
+    {{- $container := mergeOverwrite (first .spec.template.spec.containers) $changes.container }}
+    {{- $_ := set $container "env" (concat $container.env $.Values.extraEnv) }}
   {{- else if and $.Values.namespaces (eq .kind "ClusterRoleBinding") }}
     {{- /* scope.yaml binds this role in each namespace instead. */}}
     {{- $isWanted = ne .roleRef.name "kube-operations:server" }}
   {{- else if and $.Values.namespaces (eq .kind "ValidatingWebhookConfiguration") }}
     {{- $inScope := dict "key" "kubernetes.io/metadata.name" "operator" "In" "values" ($.Values.namespaces | uniq | sortAlpha) }}
-    {{- $_ := set (first .webhooks).namespaceSelector "matchExpressions" (list $inScope) }}
+    {{- range .webhooks }}
+      {{- $_ := set .namespaceSelector "matchExpressions" (list $inScope) }}
+    {{- end }}
   {{- end }}
   {{- if $isWanted }}
 ---

@@ -20,6 +20,8 @@ const MOST_CREATED_FIELDS: usize = 2000;
 /// What a create, an apply or a patch has done to its target.
 pub struct Impact {
     pub changed_fields: Vec<String>,
+    /// How many changed fields are not listed.
+    pub more_changed_fields: u32,
     pub footprint: Footprint,
     pub undo: Option<Undo>,
 }
@@ -28,14 +30,20 @@ impl Impact {
     pub fn new(action: &Action, before: Option<&Value>, after: &Value, most_paths: usize, key: &Key) -> Self {
         let sent = sent_paths(action, before, after);
         let Some(before) = before else {
-            let changed_fields = shown(&sent);
+            let (changed_fields, more_changed_fields) = shown(&sent);
             let (footprint, content) =
                 (Footprint::new(sent, after, most_paths, key), content::content(after));
             let created =
                 Some(Digests::new(fields::all_leaves(&content), &content, MOST_CREATED_FIELDS, key));
             return Self {
                 changed_fields,
-                undo: Some(Undo::Remove { uid: after.uid().into(), footprint: footprint.clone(), created }),
+                more_changed_fields,
+                undo: Some(Undo::Remove {
+                    uid: after.uid().into(),
+                    footprint: footprint.clone(),
+                    created,
+                    values: None,
+                }),
                 footprint,
             };
         };
@@ -60,6 +68,7 @@ impl Impact {
             let undo = (!action.undoes() && has_lost_a_manager(before, after)).then(|| restoring(changes));
             return Self {
                 changed_fields: Vec::new(),
+                more_changed_fields: 0,
                 footprint: Footprint::new(sent, after, most_paths, key),
                 undo,
             };
@@ -71,8 +80,10 @@ impl Impact {
         let (added, others): (Vec<_>, Vec<_>) = changes.iter().partition(adds_fields);
         let mut marked = Vec::from_iter(others.into_iter().map(|it| it.path.clone()));
         marked.extend(fields::changed_leaves(added));
+        let (changed_fields, more_changed_fields) = shown(&paths);
         Self {
-            changed_fields: shown(&paths),
+            changed_fields,
+            more_changed_fields,
             footprint: Footprint::guarding(
                 marked,
                 if action.undoes() { Vec::new() } else { sent },
@@ -118,6 +129,8 @@ pub fn sent_paths(action: &Action, before: Option<&Value>, after: &Value) -> Vec
     if paths.is_empty() { Footprint::spec_paths(after) } else { paths }
 }
 
-fn shown(paths: &[Path]) -> Vec<String> {
-    paths.iter().take(MOST_CHANGED_FIELDS).map(|path| path.to_string().chars().take(200).collect()).collect()
+/// The first paths as text, and how many are left out.
+fn shown(paths: &[Path]) -> (Vec<String>, u32) {
+    let (first, rest) = paths.split_at(paths.len().min(MOST_CHANGED_FIELDS));
+    (first.iter().map(|path| path.to_string().chars().take(200).collect()).collect(), rest.len() as u32)
 }

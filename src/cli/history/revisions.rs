@@ -65,6 +65,7 @@ fn revision_of(operation: Operation) -> Option<ReleaseRevision> {
         operation: operation.name().into(),
         source_revision: release.to_revision.filter(|number| *number > 0),
         action,
+        images: operation.new_images(),
         phase: operation.status.phase,
         message: operation.status.error.map(|error| error.message).unwrap_or_default(),
         requester: operation.status.requester,

@@ -53,7 +53,11 @@ fn fit(object: &mut Value, config: &Config) {
             object["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "privileged".into();
         }
         Some("ValidatingWebhookConfiguration") if config.is_scoped() => {
-            object["webhooks"][0]["namespaceSelector"]["matchExpressions"] = json!([{"key": "kubernetes.io/metadata.name", "operator": "In", "values": config.namespaces}]);
+            let in_scope =
+                json!({"key": "kubernetes.io/metadata.name", "operator": "In", "values": config.namespaces});
+            for webhook in object["webhooks"].as_array_mut().into_iter().flatten() {
+                webhook["namespaceSelector"]["matchExpressions"] = json!([in_scope]);
+            }
         }
         _ => {}
     }

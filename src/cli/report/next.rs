@@ -1,7 +1,13 @@
 //! Suggests what to run after an Operation that has not succeeded.
 
-use super::label;
+use k8s_openapi::jiff::Timestamp;
+
+use super::{changes, label};
 use crate::api::{Operation, Origin, Phase, ROLLBACK_REVIVES, Reason, Release, TargetStatus};
+use crate::cli::text;
+
+/// An ordinary rollout has blockers too, but those pass sooner than this.
+const SECONDS_OF_DOUBT: i64 = 20;
 
 /// Returns a line for each suggested command. `command` builds a command from a verb and the name of an
 /// Operation. `release` is that of a failed revision, if it could be read.
@@ -42,6 +48,23 @@ pub fn next_commands(
     }]
 }
 
+/// Says when a wait with a lasting cause will end, and how to end such a wait sooner.
+pub fn deadline_ahead(operation: &Operation, now: Timestamp) -> Option<String> {
+    let (blocker, status) = (operation.trouble()?, &operation.status);
+    let target =
+        status.targets.get(blocker.target_index).filter(|it| it.phase == Phase::Running && !status.done)?;
+    let (deadline, lasted) =
+        (target.progress_deadline_seconds?, now.as_second() - blocker.since.as_ref()?.0.as_second());
+    let is_long = lasted >= SECONDS_OF_DOUBT && i64::from(deadline) > lasted + 2 * SECONDS_OF_DOUBT;
+    (is_long && operation.spec.fail_after_blocked_seconds.is_none()).then(|| {
+        format!(
+            "Unless that heals, {} fails after {} without progress. To fail sooner next time, add: --fail-after-blocked 1m",
+            label(operation, target),
+            text::duration(deadline.into())
+        )
+    })
+}
+
 /// The arguments of a rollback to the last Succeeded revision, if undoing `failed` alone would only bring back
 /// another failed one.
 fn way_past_failures(release: &Release, failed: &Operation) -> Option<String> {
@@ -72,9 +95,7 @@ fn unready_before(operation: &Operation) -> Option<&TargetStatus> {
 fn has_undo(operation: &Operation, ended_earlier: bool) -> bool {
     let (spec, status) = (&operation.spec, &operation.status);
     let is_observed = status.origin == Origin::Observed && !status.done;
-    let has_written = is_observed
-        || has_left_deleted(operation)
-        || status.targets.iter().zip(&spec.changes).any(|(target, change)| change.has_altered(target));
+    let has_written = is_observed || has_left_deleted(operation) || !changes::altered(operation).is_empty();
     // An undo of a replaced change would overwrite the change that replaced it.
     let is_replaced = status.replaced_by.is_some()
         || status.error.as_ref().is_some_and(|error| error.reason == Reason::Superseded);
@@ -92,7 +113,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cli::report::tests::failed_release;
+    use crate::cli::report::tests::{blocked_release, failed_release};
 
     fn after(edit: impl FnOnce(&mut Operation)) -> Vec<String> {
         let mut operation = failed_release();
@@ -115,6 +136,34 @@ mod tests {
             ["To see why the rollback failed: describe back"]
         );
         assert!(after(|it| it.status.phase = Phase::Succeeded).is_empty());
+    }
+
+    #[test]
+    fn a_revision_that_is_still_queued_has_nothing_to_undo() {
+        let mut operation = failed_release();
+        (operation.status.phase, operation.status.done, operation.status.error) =
+            (Phase::Running, false, None);
+        operation.status.targets.iter_mut().for_each(|target| target.phase = Phase::Pending);
+        assert!(!offers_undo(&operation, false));
+    }
+
+    #[test]
+    fn a_cause_that_lasts_is_followed_by_the_deadline_and_the_flag_that_shortens_it() {
+        let mut operation = blocked_release();
+        operation.status.blockers[0].since =
+            serde_json::from_value(json!(Timestamp::UNIX_EPOCH.to_string())).unwrap();
+        operation.status.targets[1].progress_deadline_seconds = Some(600);
+        let at = |operation: &Operation, second| {
+            deadline_ahead(operation, Timestamp::from_second(second).unwrap())
+        };
+        assert_eq!(at(&operation, 5), None);
+        let hint = at(&operation, 20).unwrap();
+        assert!(
+            hint.contains("deployment/web fails after 10m") && hint.ends_with("--fail-after-blocked 1m"),
+            "{hint}"
+        );
+        operation.spec.fail_after_blocked_seconds = Some(120);
+        assert_eq!(at(&operation, 20), None);
     }
 
     #[test]

@@ -3,19 +3,33 @@
 
 use std::fmt;
 
-use super::summary::Summary;
-use crate::cli::text;
+use k8s_openapi::jiff::Timestamp;
 
-const HOUR: i64 = 3600;
-/// Each value of the `since` parameter, with its label and its length in seconds. The empty value is the
-/// default.
-pub const PERIODS: [(&str, &str, i64); 6] = [
-    ("15m", "Last 15 minutes", HOUR / 4),
-    ("", "Last hour", HOUR),
-    ("6h", "Last 6 hours", 6 * HOUR),
-    ("24h", "Last 24 hours", 24 * HOUR),
-    ("7d", "Last 7 days", 7 * 24 * HOUR),
-    ("all", "All that is kept", i64::MAX),
+use super::summary::Summary;
+use crate::cli::{search::parse_time_at, text};
+
+/// The values that the page offers for `since`, each with its label. A URL may have any that `--since` takes.
+pub const PERIODS: [(&str, &str); 8] = [
+    ("15m", "Last 15 minutes"),
+    ("1h", "Last hour"),
+    ("6h", "Last 6 hours"),
+    ("24h", "Last 24 hours"),
+    ("7d", "Last 7 days"),
+    ("30d", "Last 30 days"),
+    ("365d", "Last year"),
+    ("all", "All that is kept"),
+];
+/// The short names of kinds that people type, as in `deploy/cart`.
+const SHORT_NAMES: [(&str, &str); 9] = [
+    ("deploy", "deployment"),
+    ("sts", "statefulset"),
+    ("ds", "daemonset"),
+    ("svc", "service"),
+    ("cm", "configmap"),
+    ("cj", "cronjob"),
+    ("ing", "ingress"),
+    ("po", "pod"),
+    ("pvc", "persistentvolumeclaim"),
 ];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,6 +63,13 @@ pub struct Address {
     pub origin: String,
     pub text: String,
     pub since: String,
+    pub before: String,
+    /// The archive's name for the cluster to show, if that is another than this one.
+    pub cluster: String,
+    /// The second at which the Operation to show began, since its name may have been used again.
+    pub started: String,
+    /// With `all`, no card is left out.
+    pub cards: String,
     /// How many Operations the list skips, for paging.
     pub skip: String,
 }
@@ -65,13 +86,15 @@ impl Address {
                 *field = text::clean(value.trim());
             }
         }
-        if PERIODS.iter().all(|(key, ..)| *key != address.since) {
-            address.since.clear();
+        for (time, may_be_all) in [(&mut address.since, true), (&mut address.before, false)] {
+            if parse_time_at(time, Timestamp::UNIX_EPOCH).is_err() && !(may_be_all && time == "all") {
+                time.clear();
+            }
         }
         address
     }
 
-    fn fields(&mut self) -> [(&'static str, &mut String); 9] {
+    fn fields(&mut self) -> [(&'static str, &mut String); 13] {
         [
             ("namespace", &mut self.namespace),
             ("name", &mut self.name),
@@ -81,6 +104,10 @@ impl Address {
             ("origin", &mut self.origin),
             ("q", &mut self.text),
             ("since", &mut self.since),
+            ("before", &mut self.before),
+            ("cluster", &mut self.cluster),
+            ("started", &mut self.started),
+            ("cards", &mut self.cards),
             ("skip", &mut self.skip),
         ]
     }
@@ -97,28 +124,57 @@ impl Address {
         filters.iter().any(|it| !it.is_empty())
     }
 
-    /// The start of the chosen period, in Unix seconds.
-    pub fn since(&self, now: i64) -> i64 {
-        let period = PERIODS.iter().find(|(key, ..)| *key == self.since).map_or(HOUR, |it| it.2);
-        now.saturating_sub(period).max(0)
+    /// The one namespace that the view covers, or `None` for all. `only` is the one that is being read.
+    pub fn scope<'a>(&'a self, only: &'a Option<String>) -> Option<&'a str> {
+        Some(&*self.namespace).filter(|it| !it.is_empty()).or(only.as_deref())
     }
 
-    /// Returns a test of whether an Operation passes the filters. A Running Operation is within every period,
-    /// however old it is.
-    pub fn filter(&self, now: i64) -> impl Fn(&Summary) -> bool {
-        let since = self.since(now);
-        let words = Vec::from_iter(self.text.split_whitespace().map(str::to_lowercase));
-        let allows = |filter: &str, value: &str| filter.is_empty() || filter == value;
+    /// The value of `since`, or else the view's default.
+    pub fn since(&self) -> &str {
+        match &*self.since {
+            "" if self.view == View::Releases => "7d",
+            "" => "1h",
+            given => given,
+        }
+    }
+
+    /// The start and the end of the chosen period, in Unix seconds. A duration counts back from the end.
+    pub fn period(&self, now: i64) -> [i64; 2] {
+        let at =
+            |text: &str, now| Some(parse_time_at(text, Timestamp::from_second(now).ok()?).ok()?.as_second());
+        let end = at(&self.before, now).unwrap_or(now + 1);
+        [at(self.since(), end).unwrap_or(0).min(end), end]
+    }
+
+    /// Returns a test of whether an Operation is within the period. One that is Running always is, however old.
+    pub fn covers(&self, now: i64) -> impl Fn(&Summary) -> bool {
+        let ([since, before], has_end) = (self.period(now), !self.before.is_empty());
+        move |it| it.end.is_none_or(|end| end >= since) && (!has_end || it.start < before)
+    }
+
+    /// Returns a test of whether an Operation passes the filters other than the period.
+    pub fn filter(&self) -> impl Fn(&Summary) -> bool {
+        let words = Vec::from_iter(self.text.to_lowercase().split_whitespace().map(with_full_kind));
+        let allows = |filter: &str, value: &str| filter.is_empty() || filter.eq_ignore_ascii_case(value);
         move |it| {
-            it.end.is_none_or(|end| end >= since)
-                && allows(&self.namespace, &it.namespace)
+            allows(&self.namespace, &it.namespace)
                 && allows(&self.phase, it.badge.phase())
-                && allows(&self.author, &it.author)
+                && (allows(&self.author, &it.author) || allows(&self.author, short_author(&it.author)))
                 && allows(&self.origin, it.origin)
                 && it.lanes.iter().any(|lane| allows(&self.lane, lane))
                 && words.iter().all(|word| it.words.contains(word))
         }
     }
+}
+
+/// A requester's name without the ServiceAccount prefix, which would fill a column.
+pub fn short_author(name: &str) -> &str {
+    name.trim_start_matches("system:serviceaccount:")
+}
+
+fn with_full_kind(word: &str) -> String {
+    let full = |(short, name)| Some(format!("{}/{name}", SHORT_NAMES.iter().find(|(it, _)| *it == short)?.1));
+    word.split_once('/').and_then(full).unwrap_or_else(|| word.into())
 }
 
 impl fmt::Display for Address {
@@ -136,10 +192,12 @@ mod tests {
     use super::super::summary::tests::summary;
     use super::*;
 
+    const HOUR: i64 = 3600;
+
     #[test]
     fn a_link_reads_back_as_the_same_address() {
         let address =
-            Address::parse(View::Releases, "q=a%26b+%22c%22&since=1h&other=1&namespace=shop&phase=");
+            Address::parse(View::Releases, "q=a%26b+%22c%22&since=soon&other=1&namespace=shop&phase=");
         assert_eq!(address.to_string(), "./releases?namespace=shop&q=a%26b+%22c%22");
         assert_eq!(address.text, "a&b \"c\"");
         assert_eq!(Address::default().to_string(), "./");
@@ -148,7 +206,10 @@ mod tests {
     #[test]
     fn every_filter_must_hold() {
         let (ended, running) = (summary("web-1", "web", 0, Some(10)), summary("web-2", "web", 0, None));
-        let passes = |query, it, now| Address::parse(View::Timeline, query).filter(now)(it);
+        let passes = |query, it, now| {
+            let address = Address::parse(View::Timeline, query);
+            address.filter()(it) && address.covers(now)(it)
+        };
         let all =
             "namespace=shop&phase=Succeeded&author=alice&origin=Submitted&lane=deployment/web&q=WEB-1+ali";
         assert!(passes(all, &ended, 20));
@@ -158,5 +219,18 @@ mod tests {
         assert!(!passes("", &ended, 2 * HOUR));
         assert!(passes("since=6h", &ended, 2 * HOUR) && passes("since=all", &ended, 9999 * HOUR));
         assert!(passes("since=15m", &running, 2 * HOUR));
+        assert!(
+            passes("before=1970-01-01T00:30:00Z", &ended, 9 * HOUR)
+                && !passes("before=1970-01-01", &ended, HOUR)
+        );
+    }
+
+    #[test]
+    fn whatever_is_shown_can_be_found() {
+        let by_account =
+            Summary { author: "system:serviceaccount:ci:deploy".into(), ..summary("a", "cart", 0, None) };
+        for query in ["author=ci:deploy", "author=CI:Deploy", "q=deploy/cart", "q=SHOP", "q=spec.replicas"] {
+            assert!(Address::parse(View::Timeline, query).filter()(&by_account), "{query}");
+        }
     }
 }

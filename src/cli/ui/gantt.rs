@@ -1,7 +1,4 @@
-//! The Gantt chart of one Operation: its stages over time, their targets, and the blockers of each.
-//!
-//! A status tells when each stage began, but not when a target in it ended. So a target's bar spans its
-//! stage.
+//! The Gantt chart of one Operation: its targets over time, by stage, and the blockers of each.
 
 use std::collections::BTreeMap;
 
@@ -10,27 +7,28 @@ use super::summary::{Badge, seconds};
 use crate::api::{Change, Operation, Phase, TargetStatus};
 
 const MAX_TARGETS: usize = 100;
+/// With more targets than this, those that need attention leave their stages and come first.
+const TARGETS_AT_A_GLANCE: usize = 8;
+/// A blocker that healed sooner than this, in seconds, was a step of the ordinary work, as a finalizer is of a deletion.
+const SHORTEST_HEALED_BLOCKER: i64 = 5;
 
 pub struct Gantt<'a> {
     pub axis: Axis,
-    pub stages: Vec<Stage<'a>>,
+    pub urgent: Vec<Target<'a>>,
+    /// The other targets, by the number of their stage.
+    pub stages: BTreeMap<i64, Vec<Target<'a>>>,
     /// When the automatic rollback ran, if there was one. It runs before the verdict.
     pub rollback: Option<Span>,
     pub targets_left_out: usize,
 }
 
-pub struct Stage<'a> {
-    pub number: i64,
-    /// When the stage ran, or `None` if it has not begun.
-    pub span: Option<Span>,
-    pub targets: Vec<Target<'a>>,
-}
-
 pub struct Target<'a> {
     pub status: &'a TargetStatus,
-    /// The type of the change, such as `apply` or `prune`.
-    pub verb: &'static str,
+    /// What was done to the target or, until something is, the type of its change.
+    pub action: String,
     pub badge: Badge,
+    /// From the target's first write to its outcome. A target has none before that write.
+    pub span: Option<Span>,
     /// For each blocker's reason, the periods in which it held the target up.
     pub blockers: BTreeMap<&'a str, Vec<Span>>,
 }
@@ -59,33 +57,20 @@ impl<'a> Gantt<'a> {
         targets.sort_by_key(|(index, _)| *index);
         let targets_left_out = status.targets.len() - targets.len();
 
-        let mut by_stage = BTreeMap::<i64, Vec<Target>>::new();
+        let (mut urgent, mut stages) = (Vec::new(), BTreeMap::<i64, Vec<Target>>::new());
         for (index, target) in targets {
-            by_stage
-                .entry(operation.spec.changes.get(index).map_or(0, |it| it.stage))
-                .or_default()
-                .push(target);
+            if status.targets.len() > TARGETS_AT_A_GLANCE
+                && (target.badge <= Badge::Failed || target.status.phase == Phase::Failed)
+            {
+                urgent.push(target);
+            } else {
+                stages
+                    .entry(operation.spec.changes.get(index).map_or(0, |it| it.stage))
+                    .or_default()
+                    .push(target);
+            }
         }
-        let stage = |(number, targets): (i64, Vec<Target<'a>>)| {
-            let has_begun = targets.iter().any(|it| it.badge != Badge::Pending);
-            Stage { number, span: has_begun.then(|| span_of_stage(operation, number, whole)), targets }
-        };
-        let stages = by_stage.into_iter().map(stage).collect();
-        Self { axis: Axis::new(start, end.max(start + 1)), stages, rollback, targets_left_out }
-    }
-}
-
-/// Reads from the timeline when a stage ran. If the timeline has dropped the stage's entry, the span begins
-/// with the stage before.
-fn span_of_stage(operation: &Operation, number: i64, whole: Span) -> Span {
-    let beginnings = operation.status.timeline.iter().filter(|it| it.type_ == "Stage").filter_map(|it| {
-        let number = it.message.split(' ').find_map(|word| word.parse::<i64>().ok())?;
-        Some((number, it.time.0.as_second()))
-    });
-    let beginnings = BTreeMap::from_iter(beginnings);
-    Span {
-        from: beginnings.range(..=number).next_back().map_or(whole.from, |(_, time)| *time),
-        to: beginnings.iter().find(|(other, _)| **other > number).map_or(whole.to, |(_, time)| *time),
+        Self { axis: Axis::new(start, end.max(start + 1)), urgent, stages, rollback, targets_left_out }
     }
 }
 
@@ -93,7 +78,7 @@ fn target(operation: &Operation, index: usize, whole: Span) -> Target<'_> {
     let status = &operation.status;
     let mut blockers = BTreeMap::<&str, Vec<Span>>::new();
     for entry in status.timeline.iter().filter(|it| it.target_index == Some(index)) {
-        let reason = entry.message.split(':').next().unwrap_or_default();
+        let Some(reason) = entry.reason.as_deref() else { continue };
         let time = entry.time.0.as_second();
         if entry.type_ == "Blocked" {
             blockers.entry(reason).or_default().push(Span { from: time, to: whole.to.max(time) });
@@ -104,6 +89,10 @@ fn target(operation: &Operation, index: usize, whole: Span) -> Target<'_> {
         }
     }
     let present = Vec::from_iter(status.blockers.iter().filter(|it| it.target_index == index));
+    blockers.retain(|reason, spans| {
+        present.iter().any(|it| it.reason == *reason)
+            || spans.iter().any(|it| it.to - it.from >= SHORTEST_HEALED_BLOCKER)
+    });
     for blocker in &present {
         let from = seconds(&blocker.since).unwrap_or(whole.from);
         blockers.entry(&blocker.reason).or_insert_with(|| vec![Span { from, ..whole }]);
@@ -116,8 +105,14 @@ fn target(operation: &Operation, index: usize, whole: Span) -> Target<'_> {
         Phase::Running | Phase::Pending if !status.done && !present.is_empty() => Badge::Blocked,
         phase => phase.into(),
     };
-    let verb = operation.spec.changes.get(index).map_or("track", Change::verb);
-    Target { status: &status.targets[index], verb, badge, blockers }
+    let (target, verb) =
+        (&status.targets[index], operation.spec.changes.get(index).map_or("track", Change::verb));
+    let action = target.action.as_ref().map_or(verb.into(), |action| action.to_string().to_lowercase());
+    // A record from before version 0.2 has no times for its targets, so their bars span the Operation.
+    let from = seconds(&target.start_time).or((target.phase != Phase::Pending).then_some(whole.from));
+    let span =
+        from.map(|from| Span { from, to: seconds(&target.completion_time).unwrap_or(whole.to).max(from) });
+    Target { status: target, action, badge, span, blockers }
 }
 
 #[cfg(test)]
@@ -128,37 +123,42 @@ mod tests {
     use super::*;
 
     #[test]
-    fn stages_blockers_and_the_rollback_take_their_times_from_the_timeline() {
-        let entry = |at, type_, message| json!({"time": time(at), "type": type_, "targetIndex": 1, "message": message});
+    fn each_target_has_its_own_times_and_only_blockers_that_mattered() {
+        let entry =
+            |at, type_, reason| json!({"time": time(at), "type": type_, "targetIndex": 1, "reason": reason});
+        let timed = |phase, from, to| {
+            let mut target = target("Deployment", "a", phase);
+            (target["startTime"], target["completionTime"]) = (time(from), time(to));
+            target
+        };
         let status = json!({
             "phase": "Failed", "done": true, "startTime": time(0), "completionTime": time(50),
-            "targets": [target("Job", "a", "Succeeded"), target("Pod", "b", "Failed"), target("Pod", "c", "Pending")],
+            "targets": [timed("Succeeded", 0, 2), timed("Failed", 0, 40), target("Pod", "c", "Pending")],
             "blockers": [{"targetIndex": 1, "reason": "Unschedulable", "message": "", "since": time(11)}],
             "timeline": [
-                entry(0, "Stage", "stage -1 began"), entry(10, "Stage", "stage 0 began"),
+                entry(1, "Blocked", "Finalizers"), entry(2, "Unblocked", "Finalizers"),
                 entry(12, "Unblocked", "Forgotten"),
-                entry(12, "Blocked", "Crash: exit: 1"), entry(15, "Unblocked", "Crash"),
-                entry(20, "Blocked", "Crash: exit: 2"),
-                entry(40, "Rollback", "began"), entry(50, "Failed", ""),
+                entry(12, "Blocked", "Crash"), entry(15, "Unblocked", "Crash"), entry(20, "Blocked", "Crash"),
+                entry(40, "Rollback", ""), entry(50, "Failed", ""),
             ],
         });
-        let operation = operation("a", json!({"changes": [{"stage": -1}, {}, {"stage": 1}]}), status);
+        let operation = operation("a", json!({}), status);
         let (gantt, span) = (Gantt::of(&operation, 99), |from, to| Span { from, to });
-        let spans = Vec::from_iter(gantt.stages.iter().map(|stage| stage.span));
-        assert_eq!(spans, [Some(span(0, 10)), Some(span(10, 40)), None]);
+        let spans = Vec::from_iter(gantt.stages[&0].iter().map(|target| target.span));
+        assert_eq!(spans, [Some(span(0, 2)), Some(span(0, 40)), None]);
         assert_eq!((gantt.axis, gantt.rollback), (Axis::new(0, 50), Some(span(40, 50))));
         assert_eq!(
-            Vec::from_iter(gantt.stages[1].targets[0].blockers.clone()),
+            Vec::from_iter(gantt.stages[&0][1].blockers.clone()),
             [("Crash", vec![span(12, 15), span(20, 40)]), ("Unschedulable", vec![span(11, 40)])]
         );
     }
 
     #[test]
-    fn of_many_targets_the_one_that_failed_is_shown() {
+    fn of_many_targets_the_one_that_failed_comes_first() {
         let mut targets = vec![target("ConfigMap", "a", "Succeeded"); 999];
         targets.push(target("Pod", "last", "Failed"));
         let operation = operation("a", json!({}), json!({"targets": targets}));
         let gantt = Gantt::of(&operation, 0);
-        assert_eq!((gantt.targets_left_out, &*gantt.stages[0].targets[99].status.name), (900, "last"));
+        assert_eq!((gantt.targets_left_out, &*gantt.urgent[0].status.name), (900, "last"));
     }
 }

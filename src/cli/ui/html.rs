@@ -1,6 +1,8 @@
 //! The HTML of the page's views. `maud` escapes every value, and nothing here opts out of that.
 
+mod evidence;
 mod explanation;
+mod figures;
 mod operation;
 mod parts;
 mod releases;
@@ -11,7 +13,7 @@ use maud::{DOCTYPE, Markup, html};
 pub use self::explanation::explanation;
 pub use self::operation::operation;
 pub use self::releases::releases;
-pub use self::timeline::timeline;
+pub use self::timeline::{ArchiveState, timeline};
 use super::address::{Address, View};
 use super::trouble::Trouble;
 use crate::cli::connection::Connection;
@@ -21,6 +23,8 @@ pub struct Context<'a> {
     pub address: &'a Address,
     pub connection: &'a Connection,
     pub cluster: &'a str,
+    /// The archive's name for this cluster, if there is an archive.
+    pub archive: Option<&'a str>,
     /// The one namespace that is being read, or `None` if all are.
     pub only: Option<String>,
     pub trouble: Option<Trouble>,
@@ -30,12 +34,32 @@ pub struct Context<'a> {
 
 impl Context<'_> {
     fn namespace(&self) -> Option<&str> {
-        Some(&*self.address.namespace).filter(|it| !it.is_empty()).or(self.only.as_deref())
+        self.address.scope(&self.only)
+    }
+
+    /// The address of a view of the same cluster as this one.
+    fn link(&self, view: View, namespace: &str, name: &str) -> Address {
+        Address { cluster: self.address.cluster.clone(), ..Address::of(view, namespace, name) }
+    }
+
+    /// The Timeline without filters. A reader who may not list all namespaces stays in the present one.
+    fn home(&self) -> Address {
+        self.link(View::Timeline, self.only.as_ref().map_or("", |_| &self.address.namespace), "")
+    }
+
+    fn operation_link(&self, namespace: &str, name: &str, started: Option<i64>) -> Markup {
+        let started = started.map(|second| second.to_string()).unwrap_or_default();
+        html! { a href=(Address { started, ..self.link(View::Operation, namespace, name) }) { (parts::clean(name)) } }
     }
 
     /// Names what the view covers, such as `namespace shop` or `all namespaces`.
     fn scope(&self) -> String {
-        self.namespace().map_or("all namespaces".into(), |it| format!("namespace {it}"))
+        let namespaces = self.namespace().map_or("all namespaces".into(), |it| format!("namespace {it}"));
+        if self.address.cluster.is_empty() {
+            namespaces
+        } else {
+            format!("{namespaces} of {}", self.address.cluster)
+        }
     }
 }
 
@@ -87,12 +111,12 @@ fn frame(context: &Context, title: &str, notices: Markup, content: Markup) -> Pa
     let address = context.address;
     let tab = |view, label| {
         let current = (address.view == view).then_some("page");
-        html! { a href=(Address::of(view, &address.namespace, "")) aria-current=[current] { (label) } }
+        html! { a href=(context.link(view, &address.namespace, "")) aria-current=[current] { (label) } }
     };
     let is_cut_off = context.trouble.as_ref().is_some_and(Trouble::is_outage);
     let body = html! {
         header.top {
-            a.brand href="./" { img src="icon.svg" alt="" width="22" height="22"; span { "kubectl op" } }
+            a.brand href=(context.home()) aria-label="kubectl op" { img src="icon.svg" alt="" width="22" height="22"; span { "kubectl op" } }
             nav aria-label="Views" { (tab(View::Timeline, "Timeline")) (tab(View::Releases, "Releases")) }
             span.cluster title="The cluster's API server" { (parts::clean(context.cluster)) }
             span.pulse.cut-off[is_cut_off] { span.on { "Live" } span.off { "Offline" } }

@@ -1,7 +1,7 @@
 //! Lays Operations out in lanes, and chooses what to leave out when there are too many.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::axis::Axis;
 use super::summary::{Badge, Summary};
@@ -58,26 +58,6 @@ pub struct Point {
     pub lane: usize,
     pub row: Row,
     pub percent: f64,
-}
-
-/// Finds the Running Operations, and each failure that nothing in its lane has followed. The most urgent
-/// comes first.
-///
-/// `all` must be unfiltered, or a filter could hide the success that followed a failure.
-pub fn unresolved<'a>(all: &[&'a Summary]) -> Vec<&'a Summary> {
-    let mut latest = HashMap::<(&str, &str), &Summary>::new();
-    // A cancelled or superseded Operation has fixed nothing, so it does not count as following a failure.
-    for &operation in all.iter().filter(|it| !matches!(it.badge, Badge::Cancelled | Badge::Superseded)) {
-        for lane in &operation.lanes {
-            let known = latest.entry((&operation.namespace, lane)).or_insert(operation);
-            *known = std::cmp::max_by_key(*known, operation, |it| it.recency());
-        }
-    }
-    let failed = latest.into_values().filter(|it| it.badge == Badge::Failed);
-    let mut unresolved = Vec::from_iter(all.iter().copied().filter(|it| it.end.is_none()).chain(failed));
-    unresolved.sort_by_key(|it| (it.badge, Reverse(it.recency()), &it.namespace, &it.name));
-    unresolved.dedup_by_key(|it| (&it.namespace, &it.name));
-    unresolved
 }
 
 /// Lays out the chart. The lanes of the `unresolved` Operations come first, and then those that changed last.
@@ -181,20 +161,16 @@ mod tests {
     fn laid_out(operations: &[Summary]) -> Chart<'_> {
         let mut all = Vec::from_iter(operations);
         all.sort_by_key(|it| Reverse(it.recency()));
-        chart(&all, &unresolved(&all), Axis::new(0, 100))
+        chart(&all, &Vec::from_iter(all.iter().copied().filter(|it| it.badge.is_urgent())), Axis::new(0, 100))
     }
 
     #[test]
-    fn a_failure_is_unresolved_until_something_follows_it() {
+    fn the_lanes_that_need_attention_come_first() {
         let operations = [
-            failed("mended", "web", 0, 5),
-            summary("mend", "web", 50, Some(55)),
+            summary("good", "web", 50, Some(55)),
             summary("slow", "cart", 2, None),
             failed("broken", "api", 1, 5),
-            Summary { badge: Badge::Cancelled, ..summary("called-off", "api", 2, Some(3)) },
         ];
-        let names = Vec::from_iter(unresolved(&Vec::from_iter(&operations)).iter().map(|it| &*it.name));
-        assert_eq!(names, ["broken", "slow"]);
         let lanes = Vec::from_iter(laid_out(&operations).lanes.iter().map(|lane| lane.name));
         assert_eq!(lanes, ["deployment/api", "deployment/cart", "deployment/web"]);
     }

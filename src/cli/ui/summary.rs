@@ -3,18 +3,21 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+use super::attention::{self, Effect};
 use crate::api::{
-    Evidence, ImageChange, Operation, Origin, Phase, Reason, Release, RevisionAction, TargetStatus,
+    Evidence, Operation, Origin, Phase, Reason, Release, RevisionAction, TargetAction, TargetStatus,
 };
-use crate::cli::{report, text};
+use crate::cli::report::{self, changes};
+use crate::cli::text;
+use crate::stats::Sample;
 
-const MAX_TEXT_BYTES: usize = 320;
-const MAX_SEARCH_BYTES: usize = 2000;
+const MAX_TEXT_CHARS: usize = 260;
+const MAX_SEARCH_BYTES: usize = 3000;
 const MAX_LANES: usize = 8;
 const MAX_OBJECTS: usize = 200;
 
-/// What the page shows in place of a phase. It also tells Blocked from Running, and Superseded and Cancelled
-/// from Failed. The most urgent comes first.
+/// What the page shows in place of a phase. It also tells Blocked from Running, and Superseded, Cancelled and
+/// Replaced from Failed. A change is Replaced if a later one took over while it was healthy. The most urgent comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Badge {
     Blocked,
@@ -22,6 +25,7 @@ pub enum Badge {
     Running,
     Superseded,
     Cancelled,
+    Replaced,
     Succeeded,
     Pending,
 }
@@ -30,6 +34,7 @@ impl Badge {
     pub fn of(operation: &Operation) -> Self {
         let status = &operation.status;
         match (status.phase, status.error.as_ref().map(|error| &error.reason)) {
+            _ if operation.was_replaced() => Self::Replaced,
             (Phase::Failed, Some(Reason::Superseded)) => Self::Superseded,
             (Phase::Failed, Some(Reason::Cancelled)) => Self::Cancelled,
             (Phase::Running, _) if !status.blockers.is_empty() => Self::Blocked,
@@ -41,6 +46,7 @@ impl Badge {
         match self {
             Self::Blocked | Self::Running => "Running",
             Self::Failed | Self::Superseded | Self::Cancelled => "Failed",
+            Self::Replaced => "Replaced",
             Self::Succeeded => "Succeeded",
             Self::Pending => "Pending",
         }
@@ -89,6 +95,13 @@ pub struct Summary {
     pub superseded_by: Option<String>,
     /// The text that a search looks through, in lower case.
     pub words: String,
+    pub effects: Box<[Effect]>,
+    /// What the figures need, once there is a verdict.
+    pub sample: Option<Sample>,
+    /// The Operation's number in its release, unless it is still queued.
+    pub revision: Option<u32>,
+    /// The objects that a Running revision has created. Its release lists them only once it has ended.
+    pub created: Vec<String>,
 }
 
 impl Summary {
@@ -98,15 +111,25 @@ impl Summary {
             (seconds(&status.start_time).unwrap_or(0), lanes(operation), cause(operation));
         let successor = status.error.as_ref().and_then(|it| it.superseded_by.as_ref()?.operation.clone());
 
-        let mut words = format!("{} {} {} {cause}", operation.name(), status.requester, lanes.join(" "));
+        let (change, source) = (brief(&changes::in_brief(operation)), operation.spec.source.as_ref());
+        let [name, namespace, source] =
+            [operation.name(), operation.namespace(), &source.map(ToString::to_string).unwrap_or_default()]
+                .map(String::from);
+        let mut words = [&name, &namespace, &status.requester, &lanes.join(" "), &cause, &change, &source]
+            .map(String::as_str)
+            .join(" ");
         for target in &status.targets {
             words.extend([" ", &target.kind, "/", &target.name]);
             let images = target.images.iter().flat_map(|it| [&it.from, &it.to]).flatten();
             words.extend(images.flat_map(|image| [" ", image]));
         }
+        let changed = status.targets.iter().filter(|it| it.action != Some(TargetAction::Created));
+        words.extend(changed.flat_map(|it| &it.changed_fields).flat_map(|field| [" ", field]));
+        let created =
+            status.targets.iter().filter(|it| !status.done && it.action == Some(TargetAction::Created));
         Self {
-            namespace: operation.namespace().into(),
-            name: operation.name().into(),
+            namespace,
+            name,
             version: operation.metadata.resource_version.clone().unwrap_or_default(),
             badge: Badge::of(operation),
             is_unconfirmed: is_unconfirmed(operation),
@@ -115,12 +138,25 @@ impl Summary {
             author: brief(&status.requester),
             origin: if status.origin == Origin::Observed { "Observed" } else { "Submitted" },
             lanes,
-            change: brief(&change(operation)),
+            change,
             cause,
             rollback_of: operation.spec.rollback_of.clone(),
             superseded_by: successor,
             words: words[..words.floor_char_boundary(MAX_SEARCH_BYTES)].to_lowercase(),
+            effects: attention::effects(operation),
+            sample: Sample::of(operation, ""),
+            revision: status.revision,
+            created: created.take(MAX_OBJECTS).map(|it| brief(&report::label(operation, it))).collect(),
         }
+    }
+
+    /// The name of the release that the Operation is a revision of.
+    pub fn release(&self) -> Option<&str> {
+        self.lanes.first()?.strip_prefix("release/")
+    }
+
+    pub fn has_succeeded(&self) -> bool {
+        self.badge == Badge::Succeeded
     }
 
     /// A key that sorts Operations from old to new. Times are whole seconds, so within one second the
@@ -155,14 +191,25 @@ impl ReleaseSummary {
         self.release.metadata.name.as_deref().unwrap_or_default()
     }
 
-    /// The revision to offer a rollback to: the last restorable one before the current revision that has not
-    /// been undone.
+    /// The revision to offer a rollback to: the last restorable one that has not been undone, and whose manifests the
+    /// release does not have now.
     pub fn rollback_target(&self) -> Option<u32> {
         let status = &self.release.status;
+        let entry = |number| status.history.iter().find(|it| it.revision == number);
+        // A revision that went back has the manifests of its source, which may have gone back too.
+        let origin = |number: u32| {
+            let source = |number: &u32| {
+                entry(*number).filter(|it| it.action == RevisionAction::Rollback)?.source_revision
+            };
+            std::iter::successors(Some(number), |number| source(number).filter(|it| it < number)).last()
+        };
         let undos = status.history.iter().filter(|it| it.action == RevisionAction::Undo);
         let undone = Vec::from_iter(undos.filter_map(|it| it.source_revision));
-        let kept = status.history.iter().filter(|it| it.restorable).map(|it| it.revision);
-        kept.filter(|it| *it < status.revision && !undone.contains(it)).max()
+        let good = status.history.iter().filter(|it| it.restorable && !undone.contains(&it.revision));
+        let good = Vec::from_iter(good.map(|it| it.revision));
+        // After any success, an undo too, the release is as its last good revision left it.
+        let present = good.last().filter(|_| status.phase == Phase::Succeeded).and_then(|it| origin(*it));
+        good.into_iter().rfind(|it| origin(*it) != present)
     }
 
     pub fn last_change(&self) -> i64 {
@@ -175,8 +222,7 @@ pub fn seconds(time: &Option<Time>) -> Option<i64> {
 }
 
 fn brief(text: &str) -> String {
-    let kept = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
-    text::clean(kept) + if kept.len() < text.len() { "…" } else { "" }
+    text::cut_middle(&changes::short_digests(text), MAX_TEXT_CHARS)
 }
 
 /// Chooses an Operation's lanes: its release, or else its targets without the Services and config that go
@@ -198,23 +244,6 @@ fn lanes(operation: &Operation) -> Vec<String> {
     if lanes.is_empty() { vec![format!("operation/{}", operation.name())] } else { lanes }
 }
 
-fn change(operation: &Operation) -> String {
-    let targets = &operation.status.targets;
-    let images = Vec::from_iter(targets.iter().flat_map(|target| &target.images));
-    let mut fields = targets.iter().flat_map(|target| &target.changed_fields);
-    let with_more = |first: String, more: usize| if more == 0 { first } else { format!("{first} +{more}") };
-    let replaced = images.iter().find(|it| it.from.is_some());
-    if let Some(ImageChange { from, to, .. }) = replaced.or(images.last()) {
-        let [from, to] = [from, to].map(|image| image.as_ref().and_then(|it| it.rsplit('/').next()));
-        let to = to.unwrap_or("removed");
-        return with_more(
-            from.map_or(format!("new {to}"), |from| format!("{from} → {to}")),
-            images.len() - 1,
-        );
-    }
-    fields.next().map(|field| with_more(field.clone(), fields.count())).unwrap_or_default()
-}
-
 pub fn is_unconfirmed(operation: &Operation) -> bool {
     operation.status.targets.iter().any(|it| it.evidence == Some(Evidence::Unconfirmed))
 }
@@ -222,6 +251,12 @@ pub fn is_unconfirmed(operation: &Operation) -> bool {
 fn cause(operation: &Operation) -> String {
     let status = &operation.status;
     brief(&match (&status.error, status.blockers.first()) {
+        // The error's message names the blocker too, but only after words that a short text has no room for.
+        (Some(error), Some(blocker))
+            if error.message.contains(&blocker.message) || error.reason == Reason::Cancelled =>
+        {
+            format!("{}: {}", blocker.reason, blocker.message)
+        }
         (Some(error), _) => error.message.clone(),
         (None, Some(blocker)) => report::blocker(blocker),
         (None, None) if is_unconfirmed(operation) => format!("(unconfirmed) {}", status.message),
@@ -249,7 +284,7 @@ pub mod tests {
 
     pub fn target(kind: &str, name: &str, phase: &str) -> Value {
         let version = if kind == "Deployment" { "apps/v1" } else { "v1" };
-        json!({"apiVersion": version, "kind": kind, "name": name, "phase": phase})
+        json!({"apiVersion": version, "kind": kind, "name": name, "phase": phase, "changedFields": ["spec.replicas"]})
     }
 
     /// An Operation by alice on one Deployment. It has Succeeded if it has an `end`, and is Running
@@ -284,18 +319,39 @@ pub mod tests {
     }
 
     #[test]
-    fn no_rollback_is_offered_to_a_revision_that_was_undone() {
-        let good = |revision| json!({"revision": revision, "restorable": true});
-        let undo = json!({"revision": 3, "action": "Undo", "sourceRevision": 2});
-        let status = json!({"revision": 3, "history": [good(1), good(2), undo]});
-        let release = json!({"apiVersion": "", "kind": "", "metadata": {}, "status": status});
-        assert_eq!(ReleaseSummary::of(serde_json::from_value(release).unwrap()).rollback_target(), Some(1));
+    fn no_rollback_is_offered_to_a_revision_that_was_undone_or_that_the_release_is_at() {
+        let offered = |phase: &str, last: Value| {
+            let good = |revision| json!({"revision": revision, "restorable": true});
+            let status = json!({"revision": 4, "phase": phase, "history": [good(1), good(2), good(3), last]});
+            let release = json!({"apiVersion": "", "kind": "", "metadata": {}, "status": status});
+            ReleaseSummary::of(serde_json::from_value(release).unwrap()).rollback_target()
+        };
+        assert_eq!(offered("Failed", json!({"revision": 4})), Some(3));
+        assert_eq!(
+            offered("Succeeded", json!({"revision": 4, "action": "Undo", "sourceRevision": 3})),
+            Some(1)
+        );
+        let back = json!({"revision": 4, "action": "Rollback", "sourceRevision": 3, "restorable": true});
+        assert_eq!(offered("Succeeded", back), Some(2));
+    }
+
+    #[test]
+    fn a_pull_error_keeps_its_image_and_its_reason() {
+        let image = format!("registry.example.com/team/shop@sha256:{}", "ab".repeat(32));
+        let message = format!(
+            "container app cannot pull image {image}: {}: not found",
+            "failed to resolve ".repeat(20)
+        );
+        let status =
+            json!({"blockers": [{"targetIndex": 0, "reason": "ImagePullBackOff", "message": message}]});
+        let cause = Summary::of(&operation("a", json!({}), status)).cause;
+        assert!(cause.contains("shop@sha256:abababababab: ") && cause.ends_with("not found"), "{cause}");
     }
 
     #[test]
     fn a_long_message_is_cut_and_cannot_reorder_the_line() {
         let status = json!({"message": format!("\u{202e}{}", "é".repeat(10_000))});
         let cause = Summary::of(&operation("a", json!({}), status)).cause;
-        assert!(cause.starts_with(r"\u{202e}é") && cause.ends_with("é…") && cause.len() < 400);
+        assert!(cause.starts_with(r"\u{202e}é") && cause.contains("é…é") && cause.len() < 600);
     }
 }

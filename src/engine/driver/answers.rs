@@ -106,7 +106,7 @@ impl Driver {
 
     async fn store(&mut self, draft: &mut Draft, blobs: &[Blob]) -> Result<()> {
         blobs.iter().try_for_each(|blob| draft.attach(blob))?;
-        let result = self.engine.store.save(draft).await;
+        let result = self.save_with_log(draft).await;
         if let Some(refusal) = result.as_ref().err().filter(|refusal| refusal.is_transient()) {
             tracing::warn!(name = draft.record.operation.name(), %refusal, "cannot store an Operation");
         }

@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, time::Duration};
 use serde_json::Value;
 
 use crate::{
-    api::{self, Evidence, OperationError, Reason, SupersededBy, TargetStatus},
+    api::{self, Evidence, OperationError, Reason, SupersededBy, TargetAction, TargetDiff, TargetStatus},
     change::{self, Action, Footprint, LaterScaling, Scope, Undo, is_secret},
     digest::Key,
     k8s::{Json, Refusal},
     lifecycle::{
         Aim, Effect, Now, PendingWrite, ProgressTimer, Record, Search, Step, clip, permit::Ownership,
-        rpc_code,
+        rpc_code, timeline::to_the_second,
     },
     release::Part,
 };
@@ -101,6 +101,8 @@ pub struct Shared {
     pub(super) intents: BTreeMap<usize, Option<Json>>,
     /// How to undo each write that was made since the last save.
     pub undo: Vec<(usize, Undo)>,
+    /// The values that the dry runs at a gate have given since the last save.
+    pub planned_values: Vec<TargetDiff>,
     /// Each `GROUP/VERSION/PLURAL` that a CRD of this Operation serves with a status subresource.
     pub(super) resources_with_status: Vec<String>,
 }
@@ -254,8 +256,19 @@ impl<'a> Change<'a> {
         ProgressTimer::start(self.now.steady, stored.cloned())
     }
 
+    pub(super) fn note_start(&mut self) {
+        let now = to_the_second(self.now.wall);
+        self.status_mut().start_time.get_or_insert(now);
+    }
+
     pub(super) fn succeed(&mut self, evidence: Evidence, message: &str) {
+        // A change that ends without ever being sent has left its target alone.
+        if self.status().phase == api::Phase::Pending && self.spec().track.is_none() {
+            self.note_start();
+            self.status_mut().action.get_or_insert(TargetAction::Unchanged);
+        }
         self.record.succeed(self.index, evidence, message);
+        self.record.operation.status.targets[self.index].note_end(self.now.wall);
         (self.report.outcome, self.has_ended) = (Some(Outcome::Succeeded), true);
     }
 
@@ -269,6 +282,7 @@ impl<'a> Change<'a> {
         self.end();
         self.shared.raise(Urgency::Now);
         if self.record.is_open() {
+            self.note_start();
             let explained = change::explain(refusal, self.index, self.status());
             let message = self.redact(refusal);
             let error = self.record.mark_failed(self.index, Reason::WriteRejected, &message);

@@ -338,6 +338,8 @@ impl Watching {
             assessment.blockers.retain(|blocker| self.may_show(change, blocker, view));
             self.timer.block(change.now, change.index, std::mem::take(&mut assessment.blockers));
         }
+        change.status_mut().progress_deadline_seconds =
+            self.timer.deadline_ahead(&change.record().operation.spec);
         change.take_assessment(&assessment, &self.timer.with_cause(&assessment.message));
         if let Some(object) = object.filter(|_| change.is_running()) {
             self.evictions.look_for_stuck_pod(change, &object, &related.objects);

@@ -9,7 +9,7 @@ use super::{
     state::Mode,
 };
 use crate::{
-    api::{ApprovalState, Forecast, Reason},
+    api::{ApprovalState, Forecast, Reason, TargetDiff},
     change::{Action, kind_of, runs_once},
     k8s::Refusal,
     lifecycle::{Question, approval::SUBMIT_AGAIN, change_machine::Urgency, error, now::Backoff, parse_blob},
@@ -66,6 +66,9 @@ impl Machine<'_> {
             return;
         }
         record.gate.get_or_insert_default().shown.extend(digest.map(|it| (index, it.clone())));
+        let values =
+            trial.values.iter().map(|it| TargetDiff { target_index: index, planned: true, ..it.clone() });
+        self.state.shared.planned_values.extend(values);
         let is_prune = record.operation.spec.changes[index].pruned;
         let target = &mut record.operation.status.targets[index];
         let shown = forecast::for_approver(

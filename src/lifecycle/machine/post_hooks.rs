@@ -86,7 +86,8 @@ impl Machine<'_> {
         record.early_hook = Some(EarlyHook::Failed { index });
         record.steps[index] = Step { start: record.steps[index].start.take(), ..Step::default() };
         let target = &mut record.operation.status.targets[index];
-        (target.phase, target.progress) = (Phase::Pending, None);
+        (target.phase, target.progress, target.start_time, target.completion_time) =
+            (Phase::Pending, None, None, None);
         let warning = format!(
             "its early run failed, so it runs again once the workloads are ready: {}",
             target.message

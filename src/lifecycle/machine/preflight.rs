@@ -4,10 +4,12 @@ mod previews;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use serde_json::Value;
+
 use self::previews::Previews;
 use super::forecast;
 use crate::{
-    api::{Forecast, ImageChange, Phase, TargetStatus},
+    api::{Forecast, ImageChange, Phase, TargetDiff, TargetStatus},
     change::{
         self, Action, Attempt, Bundle, Context, Done, Found, Impact, Kept, Next, Purpose, Requirer, Target,
         Writer,
@@ -40,6 +42,8 @@ pub struct Preflight {
     held_bytes: usize,
     kept_bytes: usize,
     written_bytes: usize,
+    /// How many more bytes of values the approver can be shown.
+    room_for_values: usize,
     /// An automatic rollback has yet to find out which of its conflicts are with targets that it will spare.
     may_spare: bool,
     /// For each change, the change before it on its target. No dry run can tell how the later change will go.
@@ -60,6 +64,8 @@ pub struct Trial {
     pub changed_fields: Vec<String>,
     pub forecast: Option<(Forecast, String)>,
     pub images: Vec<ImageChange>,
+    /// At a gate: the values that the change would write.
+    pub values: Option<TargetDiff>,
     /// At a gate: a digest of the object, and of the values in it, that the change would replace.
     pub digest: Option<String>,
     /// The ports that the target would declare, if the Operation has an HTTP check.
@@ -74,10 +80,20 @@ pub struct Trial {
 }
 
 impl Trial {
-    fn note_for_approver(&mut self, action: &Action, target: &Target, done: &Done, key: &Key) {
+    fn note_for_approver(
+        &mut self,
+        action: &Action,
+        target: &Target,
+        done: &Done,
+        key: &Key,
+        room: &mut usize,
+    ) {
         let (live, mut replaced) = (target.parsed(), Vec::new());
         if let (Done::Written { before, after: Some(after), .. }, false) = (done, action.deletes()) {
             self.images = change::changed_images(before.as_ref(), after);
+            let changes = change::diff(before.as_ref().unwrap_or(&Value::Null), after);
+            let values = Some(change::values_of(changes, change::is_secret(&target.status)));
+            self.values = values.filter(|it| !it.fields.is_empty()).and_then(|it| change::within(it, room));
             // The new values are left out, since admission may put a time or a random value among them.
             let fields = before.iter().flat_map(|before| change::diff(before, after));
             replaced.extend(fields.map(|it| (it.path.to_string(), it.before)));
@@ -130,6 +146,7 @@ impl Preflight {
             held_bytes,
             kept_bytes: 0,
             written_bytes: 0,
+            room_for_values: change::MOST_DIFF_BYTES,
             may_spare,
             actions,
             bundle,
@@ -336,7 +353,7 @@ impl Preflight {
             trial.forecast = Some(forecast::of(action, done, !trial.changed_fields.is_empty(), takes_over));
         }
         if let (Ok(done), true) = (&result, self.is_at_gate) {
-            trial.note_for_approver(action, &target, done, &change.now.key);
+            trial.note_for_approver(action, &target, done, &change.now.key, &mut self.room_for_values);
         }
         if change.record().has_http_check() {
             let written = if let Ok(Done::Written { after, .. }) = &result { after.clone() } else { None };

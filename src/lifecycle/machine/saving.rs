@@ -149,6 +149,11 @@ impl Machine<'_> {
                 Some((blob.key.clone(), undo.iter().map(|(index, _)| *index).collect()));
             blobs.push(blob);
         }
+        if let Some(gate) = record.gate.as_mut().filter(|_| !shared.planned_values.is_empty()) {
+            let blob = Blob::new(random.wrapping_add(1), &std::mem::take(&mut shared.planned_values), false);
+            gate.planned_values = Some(blob.key.clone());
+            blobs.push(blob);
+        }
         blobs.extend(shared.store_intents(record, !random));
         blobs
     }

@@ -170,6 +170,11 @@ impl State {
         self.calls > 0
     }
 
+    /// The blockers as they are now. Those in the status follow only with the next save.
+    pub fn blockers(&self) -> impl Iterator<Item = &crate::api::Blocker> {
+        self.stage.changes().iter().filter_map(|change| change.timer()).flat_map(|timer| timer.blockers())
+    }
+
     /// Whether the record is likely to be as it is stored.
     pub fn is_saved(&self) -> bool {
         self.shared.urgency == Urgency::Nothing && self.saving.is_visible && self.saving.unfinished.is_none()

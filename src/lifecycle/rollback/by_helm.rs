@@ -44,7 +44,7 @@ fn undo_of_create(manifest: &Json, live: &Value, key: &Key) -> Option<Undo> {
     let track = Action::Track { generation: None, expect: None };
     match Impact::new(&track, None, &created, 0, key).undo? {
         Undo::Remove { uid, created, .. } => {
-            Some(Undo::Remove { uid, created, footprint: Default::default() })
+            Some(Undo::Remove { uid, created, footprint: Default::default(), values: None })
         }
         _ => None,
     }

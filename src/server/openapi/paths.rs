@@ -156,6 +156,20 @@ const OF_OPERATIONS: &[Route] = &[
         ..GET
     },
     Route {
+        path: "/{name}/diff",
+        id: "read{}NamespacedOperationDiff",
+        description: "Gives the old and new values of each target that the reader may get.",
+        returns: "OperationDiff",
+        ..GET
+    },
+    Route {
+        path: "/{name}/log",
+        id: "read{}NamespacedOperationLog",
+        description: "Gives the last lines of the failing container, to a reader who may read its pod's log.",
+        returns: "ContainerLog",
+        ..GET
+    },
+    Route {
         path: "/{name}/approve",
         id: "create{}NamespacedOperationApprove",
         description: "Lets an Operation go on that waits for approval. Its requester cannot do that.",

@@ -6,8 +6,8 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use crate::api::{
-    ARCHIVED_KIND, ApproveOptions, GROUP, KIND, OperationList, RELEASE_KIND, ReleaseList, RollbackOptions,
-    VERSION,
+    ARCHIVED_KIND, ApproveOptions, ContainerLog, GROUP, KIND, OperationDiff, OperationList, RELEASE_KIND,
+    ReleaseList, RollbackOptions, VERSION,
 };
 
 type Definitions = Map<String, Value>;
@@ -36,6 +36,8 @@ pub fn all(dialect: Dialect, has_archive: bool) -> Definitions {
     let mut generator = SchemaSettings::draft2020_12().into_generator();
     generator.subschema_for::<OperationList>();
     generator.subschema_for::<ReleaseList>();
+    generator.subschema_for::<OperationDiff>();
+    generator.subschema_for::<ContainerLog>();
     generator.subschema_for::<ApproveOptions>();
     generator.subschema_for::<RollbackOptions>();
     generator.subschema_for::<DeleteOptions>();

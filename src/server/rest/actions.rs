@@ -1,4 +1,4 @@
-//! The subresources `wait`, `approve`, `cancel` and `rollback`.
+//! The subresources `wait`, `approve`, `cancel`, `rollback`, `diff` and `log`.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use super::decode::{self, Validation};
 use super::request::{Answer, Request, entry_response, operation_response};
 use crate::{
     k8s::{Refusal, json::MIB},
-    server::{route::Key, view::View},
+    server::{respond, route::Key, view::View},
     store::{Entry, Scope},
 };
 
@@ -86,4 +86,14 @@ pub async fn rollback(request: &Request, key: &Key, view: View, body: Body) -> A
     let engine = &request.server.engine;
     let submitted = engine.rollback(&key.namespace, &key.name, &request.identity, options, dry_run).await?;
     Ok(operation_response(if submitted.created { 201 } else { 200 }, view, &submitted.operation))
+}
+
+pub async fn diff(request: &Request, key: &Key) -> Answer {
+    let diff = request.server.engine.diff(&*request.find_operation(key).await?, &request.identity).await?;
+    Ok(respond::json(200, respond::encode(&diff)))
+}
+
+pub async fn log(request: &Request, key: &Key) -> Answer {
+    let log = request.server.engine.log(&*request.find_operation(key).await?, &request.identity).await?;
+    Ok(respond::json(200, respond::encode(&log)))
 }

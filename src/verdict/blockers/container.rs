@@ -53,7 +53,7 @@ fn crash(pod: &Value, container: &Value) -> Option<Blocker> {
         }
     }
     let reason = if ended["reason"] == "OOMKilled" { "OOMKilled" } else { "CrashLoopBackOff" };
-    Some(Blocker::new(reason, format!("{}, and is being restarted", describe_end(container, ended))))
+    Some(Blocker::new(reason, describe_end(container, ended)))
 }
 
 /// How a container failed, if it has ended with an error and is not running again.

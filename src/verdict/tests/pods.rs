@@ -93,7 +93,7 @@ fn every_state_of_a_crash_loop_reads_the_same() {
         json!({"state": {"running": {}}, "lastState": ended, "restartCount": 1}),
     ] {
         let message = Scene::saved(pod("web", "", unready(container))).blocked_by("CrashLoopBackOff");
-        assert_eq!(message, "container app ended with exit code 42, and is being restarted");
+        assert_eq!(message, "container app ended with exit code 42");
     }
     let killed = json!({"state": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}});
     Scene::saved(pod("web", "", unready(killed))).blocked_by("OOMKilled");

@@ -48,7 +48,9 @@ fn both_forms_of_discovery_agree() {
         all["items"].as_array().unwrap().iter().find(|it| it["metadata"]["name"] == "kube-operations.dev");
     let aggregated = &group.unwrap()["versions"][0]["resources"][0];
     assert_eq!(aggregated["verbs"], legacy["resources"][0]["verbs"]);
-    for (index, name) in ["cancel", "longrunning", "rollback", "wait"].into_iter().enumerate() {
+    for (index, name) in
+        ["approve", "cancel", "diff", "log", "longrunning", "rollback", "wait"].into_iter().enumerate()
+    {
         assert_eq!(aggregated["subresources"][index]["subresource"], name);
         assert_eq!(legacy["resources"][index + 1]["name"], format!("operations/{name}"));
     }

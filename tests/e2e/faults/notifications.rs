@@ -1,5 +1,7 @@
 //! Notifications, as `notifications/receiver.py` gets them. It notes only what the public packages accept.
 
+mod statuses;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -66,7 +68,11 @@ impl Receiver {
 
     /// Makes a sink for this namespace, which sends to the path of its name.
     fn sink(&self, ns: &Actor, name: &str, spec: Value) {
-        set_secret(ns, name, json!({"url": format!("{}/{name}\n", self.url), "signingKey": KEY}));
+        set_secret(
+            ns,
+            name,
+            json!({"url": format!("{}/{name}\n", self.url), "signingKey": KEY, "token": "the-token"}),
+        );
         add_sink(ns, name, spec);
     }
 }
@@ -110,6 +116,9 @@ fn no_notification_is_lost_and_a_bad_sink_says_why() {
     let receiver = Receiver::start(&cluster, &[]);
     sinks_get_what_they_select(&cluster.namespace(), &cluster.namespace(), &receiver);
     a_bad_sink_says_why_and_delivers_once_it_is_mended(&cluster.namespace(), &receiver);
+    events_come_once_and_before_the_verdict(&cluster.namespace(), &receiver);
+    a_receiver_that_is_gone_gets_nothing_until_the_secret_is_edited(&cluster.namespace(), &receiver);
+    statuses::a_commit_shows_its_latest_deploy(&cluster.namespace(), &cluster.namespace(), &receiver);
     nothing_is_lost(&cluster, &receiver);
 }
 
@@ -194,6 +203,42 @@ fn a_bad_sink_says_why_and_delivers_once_it_is_mended(ns: &Namespace, receiver: 
     complains(ns, "bad", "connection refused");
 }
 
+fn events_come_once_and_before_the_verdict(ns: &Namespace, receiver: &Receiver) {
+    let events = json!(["Started", "Blocked", "AwaitingApproval"]);
+    receiver.sink(ns, "events", json!({"events": events, "excludeReasons": ["Cancelled"]}));
+    ns.wait_for("NotificationSink", "events", |it| it["status"]["since"].is_string());
+    let told = |count: usize| {
+        let requests = eventually_some("the events come", || {
+            Some(receiver.requests("events")).filter(|it| it.len() >= count)
+        });
+        Vec::from_iter(
+            requests.iter().map(|it| it["type"].as_str().unwrap().split('.').nth(3).unwrap().to_owned()),
+        )
+    };
+    let held = ns.submit(json!({"changes": [{"apply": config_map("held", json!({}))}], "approval": {}}));
+    assert_eq!(told(2), ["started", "awaitingapproval"]);
+    ns.call("POST", &format!("{}/cancel", ns.path_of(&held)), &Value::Null).ok();
+    let slow = ns.submit_change(json!({"apply": deployment("web").gated()}));
+    told(3);
+    ns.open_gates("app=web", 1);
+    ns.succeeds(&slow);
+    assert_eq!(told(4), ["started", "awaitingapproval", "started", "succeeded"]);
+}
+
+fn a_receiver_that_is_gone_gets_nothing_until_the_secret_is_edited(ns: &Namespace, receiver: &Receiver) {
+    receiver.answer("gone", Some("410"));
+    receiver.sink(ns, "gone", json!({}));
+    let first = succeed(ns, "first", json!({}));
+    complains(ns, "gone", "nothing more is sent");
+    let second = succeed(ns, "second", json!({}));
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    assert_eq!(receiver.requests("gone").len(), 1);
+    set_secret(ns, "gone", json!({"url": format!("{}/moved", receiver.url), "signingKey": KEY}));
+    for op in [&first, &second] {
+        receiver.gets("moved", op, "204");
+    }
+}
+
 fn nothing_is_lost(cluster: &Arc<Cluster>, receiver: &Receiver) {
     let (ns, replicas) = (cluster.namespace(), cluster.server().replicas());
     receiver.answer("failing", Some("500"));
@@ -207,7 +252,7 @@ fn nothing_is_lost(cluster: &Arc<Cluster>, receiver: &Receiver) {
         receiver.gets("hanging", op, "hang");
     }
     complains(&ns, "failing", "500 Internal Server Error");
-    complains(&ns, "hanging", "did not answer within 10 s");
+    complains(&ns, "hanging", "did not answer within 20 s");
     let total =
         |series: &str| replicas.iter().map(|it| Door::replica(cluster, it).metric(series)).sum::<f64>();
     assert_eq!(total(r#"notifications_pending{sink="hanging"}"#), 2.0);

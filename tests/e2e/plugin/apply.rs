@@ -156,7 +156,7 @@ fn a_failure_shows_the_last_lines_of_the_container() {
     ns.manifest_file("web.yaml", &[deployment("web").script(script).never_ready()]);
     let output =
         Background::op(&ns, "apply -f web.yaml --fail-after-blocked 10s --on-failure rollback").exits(1);
-    let places = [": Blocked: ", "| no database", "kubectl op describe "].map(|part| {
+    let places = ["| no database", ": Blocked: ", "kubectl op describe "].map(|part| {
         assert_eq!(output.matches(part).count(), 1, "{part:?} in:\n{output}");
         output.find(part)
     });

@@ -163,6 +163,10 @@ document.addEventListener("keydown", (event) => {
   search.focus();
 });
 document.addEventListener("visibilitychange", connect);
+// Going back within the document can bring other filters, which the rows and the form must both follow.
+addEventListener("popstate", () => {
+  if (source && new URL(source.url).search !== location.search) location.reload();
+});
 
 root.dataset.connection = "opening";
 localizeTimes(document);

@@ -64,7 +64,7 @@ fn advice(context: &Context, kind: Kind) -> (String, Markup) {
         }
         Kind::NotFound if address.view == View::Operation => (
             format!("There is no Operation {} in {}", address.name, context.scope()),
-            html! { p { "It may have expired: by default an Operation is kept for seven days. " a href="./" { "See the timeline." } } },
+            html! { p { "It may have expired: by default an Operation is kept for seven days. " a href=(context.home()) { "See the timeline." } } },
         ),
         Kind::NotFound => (format!("There is no {}", context.scope()), another_namespace(context)),
     }

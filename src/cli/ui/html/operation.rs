@@ -2,33 +2,47 @@
 
 use maud::{Markup, html};
 
-use super::super::address::{Address, View};
+use super::super::address::View;
+use super::super::detail::Detail;
 use super::super::gantt::{Gantt, Span, Target};
 use super::super::summary::{self, Badge, seconds};
-use super::parts::{self, clean, count, operation_link, percent};
-use super::{Context, Page, page};
-use crate::api::{Evidence, Operation, Origin, Phase};
-use crate::cli::report;
+use super::parts::{self, clean, count, percent};
+use super::{Context, Page, evidence, page};
+use crate::api::{Operation, Origin, Phase, Source};
 use crate::cli::text::shell_word;
+use crate::cli::{approval, report, search};
 
 const MAX_WARNINGS: usize = 50;
-const MAX_CHANGED_TARGETS: usize = 50;
 /// Half the height of a row of the chart, in pixels.
 const MIDDLE: i64 = 12;
 
-pub fn operation(context: &Context, operation: &Operation, log: Option<&[String]>) -> Page {
+/// With `is_overtaken`, a later Operation has changed one of the same targets.
+pub fn operation(context: &Context, operation: &Operation, detail: &Detail, is_overtaken: bool) -> Page {
     let content = html! {
-        (verdict(operation, context.now))
+        (verdict(context, operation))
+        (evidence::log(operation, detail))
         (gantt(operation, &Gantt::of(operation, context.now)))
         div.columns {
-            div { (container_log(operation, log)) (changes(operation)) (warnings(operation)) }
-            div { (commands(context, operation)) (moments(operation)) }
+            div { (evidence::checks(operation)) (evidence::changes(operation, detail)) (warnings(operation)) }
+            div { (commands(context, operation, is_overtaken)) (moments(operation)) }
         }
     };
     page(context, &clean(operation.name()), content)
 }
 
-fn verdict(operation: &Operation, now: i64) -> Markup {
+/// The requester chooses the job's address, so only one of the web is made a link.
+fn source(source: &Source) -> Markup {
+    let is_link = ["https://", "http://"].iter().any(|scheme| source.url.starts_with(scheme));
+    let without_job = Source { url: String::new(), ..source.clone() };
+    html! {
+        (clean(&without_job.to_string())) " "
+        @if is_link { a href=(source.url) rel="noreferrer" { (clean(&source.url)) } } @else { (clean(&source.url)) }
+    }
+}
+
+fn verdict(context: &Context, operation: &Operation) -> Markup {
+    let (now, operation_link) =
+        (context.now, |namespace, name| context.operation_link(namespace, name, None));
     let (spec, status, badge) = (&operation.spec, &operation.status, Badge::of(operation));
     let (namespace, start) = (operation.namespace(), seconds(&status.start_time).unwrap_or(now));
     let took = parts::duration(seconds(&status.completion_time).unwrap_or(now) - start);
@@ -47,8 +61,12 @@ fn verdict(operation: &Operation, now: i64) -> Markup {
                 p { strong { "Unconfirmed: " } "a target said that it was ready before the write, and has said nothing since." }
             }
             @if !status.done { progress max="100" value=(status.progress.percent) aria-label="Progress" {} }
-            @for blocker in &status.blockers {
-                p.blocker { (parts::icon(Badge::Blocked)) span { (clean(&report::blocker(blocker))) } }
+            @for blocker in status.blockers.iter().filter(|it| !status.message.contains(&it.message)) {
+                p.blocker { (parts::icon(Badge::Blocked)) span { @if status.done { "At the end: " } (clean(&report::blocker(blocker))) } }
+            }
+            @if status.more_blockers > 0 { p.muted { "Not shown: " (count(status.more_blockers as usize, "blocker")) "." } }
+            @if operation.awaits_approval() {
+                (parts::command("Someone other than the author can approve it", &context.connection.with_flags(&approval::command(operation))))
             }
             @if let Some(rollback) = &status.rollback {
                 p.blocker {
@@ -60,14 +78,17 @@ fn verdict(operation: &Operation, now: i64) -> Markup {
                 }
             }
             dl.facts {
-                (fact("Namespace", html! { a href=(Address::of(View::Timeline, namespace, "")) { (namespace) } }))
+                (fact("Namespace", html! { a href=(context.link(View::Timeline, namespace, "")) { (namespace) } }))
                 (fact("Author", parts::author(&status.requester)))
-                @if status.origin == Origin::Observed {
+                @if let Some(cluster) = search::archived_from(operation) { (fact("Archived from", html! { (clean(cluster)) })) }
+                @if let Some(by) = status.approval.as_ref().and_then(|it| it.by.as_ref()) { (fact("Approved by", parts::author(by))) }
+                @if let Some(it) = &spec.source { (fact("Source", source(it))) }
+                @if status.origin == Origin::Observed && spec.field_manager.as_deref() != Some("unknown") {
                     (fact("Observed from", html! { (clean(spec.field_manager.as_deref().unwrap_or("another tool"))) }))
                 }
                 @if let Some(release) = &spec.release {
                     (fact("Release", html! {
-                        a href=(Address::of(View::Releases, namespace, &release.name)) { (clean(&release.name)) }
+                        a href=(context.link(View::Releases, namespace, &release.name)) { (clean(&release.name)) }
                         @if let Some(number) = status.revision { ", revision " (number) }
                     }))
                 }
@@ -87,35 +108,33 @@ fn verdict(operation: &Operation, now: i64) -> Markup {
 fn gantt(operation: &Operation, gantt: &Gantt) -> Markup {
     let axis = gantt.axis;
     let bar = |span: &Span, mark| parts::bar(axis.percent(span.from), axis.percent(span.to), MIDDLE, mark);
-    let target = |target: &Target, span: Option<Span>| {
+    let target = |target: &Target| {
         let is_untracked = operation.status.done && target.status.phase == Phase::Running;
-        // A target with no status to wait for was done when it was written, so its bar has no length.
-        let is_instant = target.status.evidence == Some(Evidence::Write);
-        let span = span.map(|it| if is_instant { Span { to: it.from, ..it } } else { it });
+        let has_healed = target.status.phase == Phase::Succeeded;
         html! {
             div.step {
                 div.label {
-                    span { strong { (clean(&report::label(operation, target.status))) } " " span.tag { (target.verb) } }
+                    span { strong { (clean(&report::label(operation, target.status))) } " " span.tag { (clean(&target.action)) } @if let Some(span) = target.span.filter(|it| it.to > it.from) { " " span.muted { (parts::duration(span.to - span.from)) } } }
                     span.muted {
                         @if !is_untracked { (target.badge.word()) @if !target.status.message.is_empty() { ": " } }
                         (clean(&report::detail(target.status)))
                     }
                 }
                 svg.track.(target.badge.word()) aria-hidden="true" {
-                    @if let Some(span) = span.filter(|_| target.badge != Badge::Pending) { (bar(&span, Some(target.badge))) }
+                    @if let Some(span) = target.span { (bar(&span, Some(target.badge))) }
                 }
             }
             @for (reason, spans) in &target.blockers {
                 div.step.held {
-                    div.label { span { (parts::icon(Badge::Blocked)) (clean(reason)) } }
-                    svg.track.Blocked aria-hidden="true" { @for span in spans { (bar(span, None)) } }
+                    div.label { span { @if has_healed { span.muted { "waited: " (clean(reason)) } } @else { (parts::icon(Badge::Blocked)) (clean(reason)) } } }
+                    svg.track.(if has_healed { "Pending" } else { "Blocked" }) aria-hidden="true" { @for span in spans { (bar(span, None)) } }
                 }
             }
         }
     };
     html! {
         section #course {
-            h2 { "Stages and targets " small { "a target's bar spans its stage" } }
+            h2 { "Stages and targets" }
             div.card.chart {
                 div.scale {
                     svg aria-hidden="true" {
@@ -126,11 +145,12 @@ fn gantt(operation: &Operation, gantt: &Gantt) -> Markup {
                 }
                 div.rows {
                     (parts::grid(axis, axis.from))
-                    @for stage in &gantt.stages {
-                        @if gantt.stages.len() > 1 {
-                            h3.stage { "Stage " (stage.number) @if stage.span.is_none() { " · not begun" } }
+                    @for it in &gantt.urgent { (target(it)) }
+                    @for (number, targets) in &gantt.stages {
+                        @if gantt.stages.len() > 1 || !gantt.urgent.is_empty() {
+                            h3.stage { "Stage " (number) @if targets.iter().all(|it| it.span.is_none()) { " · not begun" } }
                         }
-                        @for it in &stage.targets { (target(it, stage.span)) }
+                        @for it in targets { (target(it)) }
                     }
                     @if let Some((span, rollback)) = gantt.rollback.zip(operation.status.rollback.as_ref()) {
                         @let badge = Badge::from(rollback.phase);
@@ -149,54 +169,6 @@ fn gantt(operation: &Operation, gantt: &Gantt) -> Markup {
     }
 }
 
-fn container_log(operation: &Operation, log: Option<&[String]>) -> Markup {
-    html! {
-        section #log hidden[!matches!(Badge::of(operation), Badge::Failed | Badge::Blocked)] {
-            h2 { "Log" }
-            div.card.padded {
-                @match log {
-                    None => { p.muted { "Looking for a failing container…" } }
-                    Some([]) => { p.muted { "There is no log: no container is to blame, it printed nothing, or its pod is gone or out of reach." } }
-                    Some([title, lines @ ..]) => {
-                        p.muted { (clean(title)) }
-                        @if !lines.is_empty() {
-                            pre { @for line in lines { (clean(line.strip_prefix("  | ").unwrap_or(line))) "\n" } }
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
-
-fn changes(operation: &Operation) -> Markup {
-    let targets = operation.status.targets.iter();
-    let mut changed =
-        Vec::from_iter(targets.filter(|it| !it.images.is_empty() || !it.changed_fields.is_empty()));
-    changed.sort_by_key(|it| (it.images.iter().all(|image| image.from.is_none()), it.images.is_empty()));
-    html! {
-        section #changes hidden[changed.is_empty()] {
-            h2 { "What changed" }
-            div.card.padded {
-                @for target in changed.iter().take(MAX_CHANGED_TARGETS) {
-                    h3 { (clean(&report::label(operation, target))) }
-                    @for it in &target.images {
-                        p.image {
-                            span.muted { "container " (clean(&it.container)) } " "
-                            @if let Some(from) = &it.from { code.from { (clean(from)) } " → " } @else { "new: " }
-                            @if let Some(to) = &it.to { code.to { (clean(to)) } } @else { "removed" }
-                        }
-                    }
-                    ul.chips { @for field in &target.changed_fields { li { code { (clean(field)) } } } }
-                }
-            }
-            @if changed.len() > MAX_CHANGED_TARGETS {
-                p.left-out { "Not shown: " (count(changed.len() - MAX_CHANGED_TARGETS, "changed target")) "." }
-            }
-        }
-    }
-}
-
 fn warnings(operation: &Operation) -> Markup {
     let warnings = &operation.status.warnings;
     html! {
@@ -210,8 +182,8 @@ fn warnings(operation: &Operation) -> Markup {
     }
 }
 
-fn commands(context: &Context, operation: &Operation) -> Markup {
-    let status = &operation.status;
+fn commands(context: &Context, operation: &Operation, is_overtaken: bool) -> Markup {
+    let (status, is_archived) = (&operation.status, search::archived_from(operation).is_some());
     let [name, namespace] = [operation.name(), operation.namespace()].map(shell_word);
     let command =
         |purpose, verb| parts::command(purpose, &context.connection.command(verb, &name, &namespace));
@@ -221,8 +193,8 @@ fn commands(context: &Context, operation: &Operation) -> Markup {
             div.card.padded {
                 @if !status.done { (command("Stop it, and keep what it wrote", "cancel")) }
                 // The reader has opened this Operation by choice, so even an old failure gets the command.
-                @if report::offers_undo(operation, false) { (command("Undo what it wrote", "rollback")) }
-                (command("See it in the terminal", "describe"))
+                @if report::offers_undo(operation, false) && !is_overtaken && !is_archived { (command("Undo what it wrote", "rollback")) }
+                (command("See it in the terminal", if context.address.cluster.is_empty() { "describe" } else { "describe --all-clusters" }))
             }
         }
     }
@@ -243,6 +215,7 @@ fn moments(operation: &Operation) -> Markup {
                     }
                 }
             }
+            @if status.more_timeline_entries > 0 { p.left-out { "Not kept: " (count(status.more_timeline_entries as usize, "step")) "." } }
         }
     }
 }

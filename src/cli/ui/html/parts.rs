@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::super::address::{Address, View};
+use super::super::address::{Address, PERIODS, short_author};
 use super::super::axis::Axis;
 use super::super::summary::Badge;
 use crate::cli::text;
@@ -20,6 +20,7 @@ pub fn symbols() -> Markup {
         (Badge::Blocked, TRIANGLE, "M8 6v3.4m0 2.8v.1"),
         (Badge::Running, DISC, "M8 4.3V8l2.6 1.6"),
         (Badge::Superseded, DISC, "M4.8 5.5L7.3 8l-2.5 2.5m4-5L11.3 8l-2.5 2.5"),
+        (Badge::Replaced, DISC, "M4.5 8h7M8.5 5l3 3l-3 3"),
         (Badge::Cancelled, DISC, "M4.8 8h6.4"),
         (Badge::Pending, DISC, "M4.8 8h.1M8 8h.1m3.1 0h.1"),
     ];
@@ -68,10 +69,6 @@ pub fn grid(axis: Axis, origin: i64) -> Markup {
     }
 }
 
-pub fn operation_link(namespace: &str, name: &str) -> Markup {
-    html! { a href=(Address::of(View::Operation, namespace, name)) { (clean(name)) } }
-}
-
 /// Formats a time in UTC. `page.js` rewrites an element that has `data-time` into the reader's time zone.
 pub fn utc(second: i64, format: &str) -> String {
     Timestamp::from_second(second).map(|time| time.strftime(format).to_string()).unwrap_or_default()
@@ -96,9 +93,8 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Shows a requester's name without the ServiceAccount prefix, which would fill the column.
 pub fn author(name: &str) -> Markup {
-    html! { span title=(clean(name)) { (clean(name.trim_start_matches("system:serviceaccount:"))) } }
+    html! { span title=(clean(name)) { (clean(short_author(name))) } }
 }
 
 /// Shows a command with a Copy button. Each word of `line` must be quoted for a shell already.
@@ -109,6 +105,27 @@ pub fn command(purpose: &str, line: &str) -> Markup {
             div { code { (clean(line)) } button.copy type="button" aria-label={ "Copy: " (purpose) } { "Copy" } }
         }
     }
+}
+
+/// A menu. `options` has the value and the words of each choice.
+pub fn choice(name: &str, label: &str, chosen: &str, options: &[(&str, &str)]) -> Markup {
+    html! {
+        label {
+            span { (label) }
+            select name=(name) { @for (value, words) in options { option value=(value) selected[*value == chosen] { (words) } } }
+        }
+    }
+}
+
+/// The menu of periods. The view's default has no value, so that it stays out of the URL.
+pub fn period(address: &Address) -> Markup {
+    let default = Address::of(address.view, "", "");
+    let value = |since| if since == default.since() { "" } else { since };
+    let mut options = Vec::from(PERIODS.map(|(since, words)| (value(since), words)));
+    if PERIODS.iter().all(|(since, _)| *since != address.since()) {
+        options.push((&address.since, &address.since));
+    }
+    choice("since", "Period", value(address.since()), &options)
 }
 
 /// A text input with suggestions. It is not a menu, because a user may be able to read a namespace that

@@ -1,20 +1,19 @@
-//! The Releases view: statistics on recent changes, and each release with its revisions and objects.
+//! The Releases view: the figures, and each release with its revisions and objects.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 
-use super::super::address::{Address, View};
-use super::super::statistics::Statistics;
+use super::super::address::View;
+use super::super::archive::Figures;
 use super::super::summary::{Badge, ReleaseSummary, Summary, seconds};
-use super::parts::{self, clean, count, percent};
-use super::{Context, Page, page};
+use super::parts::{self, clean, count};
+use super::{Context, Page, figures, page};
 use crate::api::{Phase, ReleaseRevision};
 use crate::cli::{report, text::shell_word};
 
 const MAX_RELEASES: usize = 20;
-const MAX_NAMESPACES: usize = 10;
 /// How many revisions and objects a release shows when it is listed among others.
 const FIRST_REVISIONS: usize = 4;
 const FIRST_OBJECTS: usize = 12;
@@ -22,7 +21,12 @@ const FIRST_OBJECTS: usize = 12;
 /// Operations by namespace and name. Only its Operation tells a superseded revision from one that failed.
 type Known<'a> = BTreeMap<(&'a str, &'a str), &'a Summary>;
 
-pub fn releases(context: &Context, all: &[&ReleaseSummary], operations: Option<&[&Summary]>) -> Page {
+pub fn releases(
+    context: &Context,
+    all: &[&ReleaseSummary],
+    operations: Option<&[&Summary]>,
+    archived: Option<&Figures>,
+) -> Page {
     let address = context.address;
     let is_in_scope = |namespace: &str| context.namespace().is_none_or(|it| it == namespace);
     let mut shown = all.to_vec();
@@ -38,20 +42,27 @@ pub fn releases(context: &Context, all: &[&ReleaseSummary], operations: Option<&
         div.heading {
             h1 { "Releases " small { (context.scope()) } }
             @if address.name.is_empty() {
-                form #filters .filters action="releases" role="search" {
+                form #filters .filters action="releases" role="search" autocomplete="off" {
                     label { span { "Search" } input type="search" name="q" value=(address.text) placeholder="Name of a release" autocomplete="off"; }
                     (parts::field("namespace", "Namespace", &address.namespace, context.only.as_deref().unwrap_or("All"), namespaces))
+                    (parts::period(address))
+                    @if !address.cluster.is_empty() { input type="hidden" name="cluster" value=(address.cluster); }
                     button.unscripted { "Filter" }
                 }
             }
         }
         @if address.name.is_empty() {
-            @match operations {
-                Some(all) => { (figures(context, &Vec::from_iter(all.iter().copied().filter(|it| is_in_scope(&it.namespace))))) }
-                None => { p.left-out { "There are no figures, since Operations cannot be read here." } }
+            @match (archived, operations) {
+                (Some(archived), _) => { (figures::figures(context, archived, "from the archive")) }
+                (None, Some(all)) => {
+                    @let kept = Vec::from_iter(all.iter().copied().filter(|it| is_in_scope(&it.namespace)));
+                    (figures::figures(context, &figures::of_kept(context, &kept), "of what the cluster still keeps"))
+                }
+                (None, None) => { p.left-out { "There are no figures, since Operations cannot be read here." } }
             }
         }
-        section #releases {
+        @if !address.cluster.is_empty() { p.left-out { "The archive holds no releases. The Timeline has their revisions." } }
+        section #releases hidden[!address.cluster.is_empty()] {
             h2 { (count(shown.len(), "release")) }
             @for it in shown.iter().take(MAX_RELEASES) { (release(context, it, &known)) }
             @if shown.len() > MAX_RELEASES {
@@ -69,99 +80,57 @@ pub fn releases(context: &Context, all: &[&ReleaseSummary], operations: Option<&
     page(context, "Releases", content)
 }
 
-fn figures(context: &Context, operations: &[&Summary]) -> Markup {
-    let week = Statistics::of(operations, context.now);
-    let mut by_namespace = BTreeMap::<&str, Vec<&Summary>>::new();
-    for &operation in operations {
-        by_namespace.entry(&operation.namespace).or_default().push(operation);
-    }
-    let mut namespaces =
-        Vec::from_iter(by_namespace.iter().map(|(name, all)| (*name, Statistics::of(all, context.now))));
-    namespaces.sort_by_key(|(_, week)| Reverse(week.changes));
-
-    let rate = |it: &Statistics| format!("{:.1}", it.changes_a_day).replace(".0", "");
-    let share = |it: &Statistics| {
-        it.percent_failed().map_or("–".into(), |it| format!("{it:.1}%").replace(".0", ""))
-    };
-    let time = |it: &Statistics, which: usize| {
-        it.time_to_verdict.map_or("–".into(), |it| parts::duration(it[which]))
-    };
-    let figure = |name: &str, value: String, note: String| html! { div.card { dt { (name) } dd { strong { (value) } span.muted { (note) } } } };
-    html! {
-        section #figures {
-            h2 { "The last seven days " small { "of what is still kept" } }
-            dl.figures {
-                (figure("Changes a day", rate(&week), format!("{} in all", week.changes)))
-                (figure("Failed", share(&week), format!("{} of {}", week.failed, count(week.verdicts, "verdict"))))
-                (figure("Time to verdict", time(&week, 0), format!("median; 95% within {}", time(&week, 1))))
-                div.card { dt { "By day, in UTC" } dd { (days(&week)) } }
-            }
-            @if namespaces.len() > 1 {
-                table.card.namespaces {
-                    thead { tr { th { "Namespace" } th { "Changes a day" } th { "Failed" } th { "Time to verdict" } } }
-                    tbody {
-                        @for (name, week) in namespaces.iter().take(MAX_NAMESPACES) {
-                            tr { td { a href=(Address::of(View::Releases, name, "")) { (name) } } td { (rate(week)) } td { (share(week)) } td { (time(week, 0)) } }
-                        }
-                    }
-                }
-            }
-            @if namespaces.len() > MAX_NAMESPACES {
-                p.left-out { "Not listed: " (count(namespaces.len() - MAX_NAMESPACES, "quieter namespace")) "." }
-            }
-        }
-    }
-}
-
-fn days(week: &Statistics) -> Markup {
-    const HEIGHT: usize = 34;
-    const BASE: usize = 48;
-    let most = week.days.iter().map(|day| day.changes).max().unwrap_or(0).max(1);
-    let width = 100.0 / week.days.len() as f64;
-    html! {
-        svg.days {
-            @for (index, day) in week.days.iter().enumerate() {
-                @let (middle, height) = (percent((index as f64 + 0.5) * width), (day.changes * HEIGHT).div_ceil(most).max(1));
-                g {
-                    title { (parts::utc(day.start, "%b %-d")) ": " (count(day.changes, "change")) ", " (day.failed) " failed" }
-                    rect x=(percent((index as f64 + 0.15) * width)) y=(BASE - height) width=(percent(0.7 * width)) height=(height) rx="1.5" {}
-                    text x=(middle) y=(BASE - height - 3) { (day.changes) }
-                    text x=(middle) y=(BASE + 13) { (parts::utc(day.start, "%a")) }
-                }
-            }
-        }
-    }
-}
-
 fn release(context: &Context, summary: &ReleaseSummary, known: &Known) -> Markup {
     let (namespace, name, status) = (summary.namespace(), summary.name(), &summary.release.status);
     let is_alone = !context.address.name.is_empty();
     let (revisions, objects) =
         if is_alone { (usize::MAX, usize::MAX) } else { (FIRST_REVISIONS, FIRST_OBJECTS) };
     let objects = &status.objects[..objects.min(status.objects.len())];
-    let whole = Address::of(View::Releases, namespace, name);
-    let lane = Address::of(View::Timeline, namespace, "")
+    let whole = context.link(View::Releases, namespace, name);
+    let lane = context
+        .link(View::Timeline, namespace, "")
         .with(|it| (it.lane, it.since) = (format!("release/{name}"), "all".into()));
+    // The start times must match, because the name may since have been given to another Operation.
+    let operation_of = |it: &ReleaseRevision| {
+        known
+            .get(&(namespace, &*it.operation))
+            .copied()
+            .filter(|known| Some(known.start) == seconds(&it.start_time))
+    };
+    let present = status.history.last().and_then(operation_of);
+    let in_namespace =
+        known.range((namespace, "")..).map(|(_, it)| *it).take_while(|it| it.namespace == namespace);
+    let queued =
+        in_namespace.filter(|it| it.end.is_none() && it.revision.is_none() && it.release() == Some(name));
+    let is_listed = |label: &&String| {
+        status
+            .objects
+            .iter()
+            .any(|it| report::object_label(&it.kind, &it.name, it.namespace.as_deref(), namespace) == **label)
+    };
+    let created = Vec::from_iter(present.iter().flat_map(|it| &it.created).filter(|label| !is_listed(label)));
     html! {
         article.card.release data-key={ (namespace) "/" (name) } {
             header {
                 h3 { a href=(whole) { (clean(name)) } }
-                (parts::badge(status.phase.into()))
+                (parts::badge(present.map_or(status.phase.into(), |it| it.badge)))
                 span.muted { (namespace) " · revision " (status.revision) }
                 a.aside href=(lane) { "On the timeline" }
             }
             table.revisions {
                 thead { tr { th { "Revision" } th { "Verdict" } th { "Operation" } th { "Author" } th { "Started" } } }
                 tbody {
+                    @for it in queued { (queued_revision(context, it)) }
                     @for it in status.history.iter().rev().take(revisions) {
-                        (revision(context, namespace, it, known.get(&(namespace, &*it.operation)).copied()))
+                        (revision(context, namespace, it, operation_of(it)))
                     }
                 }
             }
             div.padded {
                 @if status.history.len() > revisions { p { a href=(whole) { "All " (count(status.history.len(), "revision")) } } }
                 ul.chips {
-                    li.muted { "Holds " (count(summary.object_count, "object")) }
+                    li.muted { "Holds " (count(summary.object_count + created.len(), "object")) }
+                    @for label in created.iter().take(FIRST_OBJECTS) { li { code { (label) } " " span.muted { "new" } } }
                     @for it in objects {
                         li { code {
                             (clean(&it.kind.to_lowercase())) "/" (clean(&it.name))
@@ -184,18 +153,33 @@ fn release(context: &Context, summary: &ReleaseSummary, known: &Known) -> Markup
     }
 }
 
+fn queued_revision(context: &Context, it: &Summary) -> Markup {
+    html! {
+        tr {
+            td.tight { "Queued" }
+            td { (parts::badge(it.badge)) }
+            td.full { (context.operation_link(&it.namespace, &it.name, Some(it.start))) div.muted { (it.cause) } }
+            td { (parts::author(&it.author)) }
+            td.tight { (parts::ago(it.start, context.now)) }
+        }
+    }
+}
+
 fn revision(context: &Context, namespace: &str, it: &ReleaseRevision, operation: Option<&Summary>) -> Markup {
-    // The start times must match, because the name may since have been given to another Operation.
-    let operation = operation.filter(|known| Some(known.start) == seconds(&it.start_time));
     html! {
         tr {
             td.tight { strong { (it.revision) } " " (clean(&report::revision_action(it))) }
             td { (parts::badge(operation.map_or(it.phase.into(), |known| known.badge))) }
             td.full {
-                @if !it.operation.is_empty() { (parts::operation_link(namespace, &it.operation)) }
+                @if operation.is_some() || context.archive.is_some() && !it.operation.is_empty() {
+                    (context.operation_link(namespace, &it.operation, seconds(&it.start_time)))
+                } @else if !it.operation.is_empty() {
+                    (clean(&it.operation)) " " span.tag { "no longer kept" }
+                }
+                @if let Some(source) = &it.source { " " code { (clean(&String::from_iter(source.commit.chars().take(12)))) } }
                 @if let Some(chart) = &it.chart { " " span.muted { (clean(chart)) } }
-                @if let Some(known) = operation { " " span.muted { (known.change) } }
-                div.muted.clamped { (clean(&it.message)) }
+                " " span.muted { (operation.map_or_else(|| clean(&report::changes::new_images(&it.images)), |known| known.change.clone())) }
+                @if it.phase != Phase::Succeeded { div.muted { (operation.map_or_else(|| clean(&it.message), |known| known.cause.clone())) } }
             }
             td { (parts::author(&it.requester)) }
             td.tight { @if let Some(start) = seconds(&it.start_time) { (parts::ago(start, context.now)) } }

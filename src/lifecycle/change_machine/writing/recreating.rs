@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::{Change, Notice, Recreation, Urgency, Write, Writing};
 use crate::{
-    change::{Action, TIME_TO_START, Undo, Work, job_running},
+    api::TargetAction,
+    change::{Action, TIME_TO_START, Undo, Work, job_running, note_images},
     k8s::Refusal,
     verdict::{self, Assessment, Blocker},
 };
@@ -78,6 +79,7 @@ impl Writing {
     pub(super) fn note_old_deleted(&mut self, change: &mut Change, old: &Value) {
         let undo = change.note_deletion(old);
         change.note_replaced_state(old);
+        note_images(change.status_mut(), Some(old), &Value::Null);
         change.shared.raise(Urgency::Now);
         change.step_mut().has_deleted_old = true;
         (self.write, self.backoff.failures) = (Write::Unread, 0);
@@ -117,6 +119,8 @@ impl Writing {
     pub(super) fn conclude_put_back(&self, change: &mut Change) -> bool {
         let Recreation::PuttingBack(refusal) = &self.recreation else { return false };
         change.step_mut().has_deleted_old = false;
+        (change.status_mut().action, change.status_mut().images) =
+            (Some(TargetAction::Recreated), Vec::new());
         change.refuse(&refusal.clone().advising("the old object has been put back"));
         true
     }

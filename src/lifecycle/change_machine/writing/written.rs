@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Change, Notice, Rewrite, Urgency, Write, Writing};
+use super::{Change, Notice, Recreation, Rewrite, Urgency, Write, Writing};
 use crate::{
-    api::{Evidence, Milestone, Phase, Reason},
+    api::{Evidence, Milestone, Phase, Reason, TargetAction},
     change::{self, Action, Done, Impact, KeepReason, Undo},
     k8s::ObjectExt,
     lifecycle::Aim,
@@ -20,6 +20,7 @@ struct Landed<'a> {
     after: &'a Value,
     /// The answer was lost, so `after` was read later and may hold other people's changes too.
     is_recovered: bool,
+    was_recreated: bool,
     has_status: bool,
     /// The cluster stored none of the changes that were sent.
     is_void: bool,
@@ -29,6 +30,7 @@ impl Writing {
     pub(super) fn conclude(&mut self, change: &mut Change, done: Done, warnings: &[String]) {
         change.note_warnings(warnings);
         change.clear_intent();
+        change.note_start();
         match done {
             Done::Written { .. } if self.conclude_put_back(change) => {}
             Done::Written { before, after, recovered } => {
@@ -90,7 +92,10 @@ impl Writing {
                 change.step_mut().version = after.map_or(target.absent_at, ObjectExt::version);
             }
             (_, Some(after)) if !action.deletes() => {
-                self.conclude_changed(change, Landed { before, after, is_recovered, has_status, is_void });
+                self.conclude_changed(
+                    change,
+                    Landed { before, after, is_recovered, was_recreated, has_status, is_void },
+                );
             }
             _ => {
                 before.into_iter().for_each(|deleted| change.note_later_scaling(action, deleted));
@@ -101,12 +106,16 @@ impl Writing {
 
     /// Takes a write that has left an object behind, which now has to be realized.
     fn conclude_changed(&self, change: &mut Change, landed: Landed) {
-        let (Landed { before, after, is_recovered, has_status, is_void }, action) = (landed, &self.action);
+        let (Landed { before, after, is_recovered, was_recreated, has_status, is_void }, action) =
+            (landed, &self.action);
         let own_part = is_recovered.then(|| change::own_part(action, before, after, &change.writer()));
         let written = own_part.as_ref().unwrap_or(after);
         let most_paths = (FOOTPRINT_BUDGET / change.record().steps.len()).min(200);
-        let Impact { changed_fields, footprint, undo } =
+        let Impact { changed_fields, more_changed_fields, footprint, mut undo } =
             Impact::new(action, before, written, most_paths, change.key());
+        if let (Some(undo), Recreation::OldDeleted(Some(revival))) = (&mut undo, &self.recreation) {
+            undo.compare_with_old(revival, written, change.status());
+        }
         change.shared.has_written |= undo.is_some();
         change.shared.undo.extend(undo.map(|undo| (change.index, undo)));
         if let Some(before) = before.filter(|_| self.follows.is_some()) {
@@ -132,7 +141,14 @@ impl Writing {
         let baseline = baseline.written_by(after, change.now.wall);
         change.aim_at(after, Aim::Realized { baseline, footprint });
         let status = change.status_mut();
-        (status.changed_fields, status.images) = (changed_fields, change::changed_images(before, written));
+        status.action = Some(match before {
+            _ if was_recreated => TargetAction::Recreated,
+            None => TargetAction::Created,
+            Some(_) if changed_fields.is_empty() => TargetAction::Unchanged,
+            Some(_) => TargetAction::Changed,
+        });
+        (status.changed_fields, status.more_changed_fields) = (changed_fields, more_changed_fields);
+        change::note_images(status, before, written);
     }
 }
 
@@ -185,6 +201,8 @@ impl Change<'_> {
     /// Notes that the change has deleted an object, and returns how to bring that object back.
     pub(super) fn note_deletion(&mut self, deleted: &Value) -> Option<Undo> {
         let undo = Undo::of_deletion(self.status(), deleted);
+        self.status_mut().action =
+            Some(if self.spec().pruned { TargetAction::Pruned } else { TargetAction::Deleted });
         self.shared.has_written = true;
         self.shared.undo.extend(undo.clone().map(|undo| (self.index, undo)));
         undo

@@ -3,16 +3,19 @@
 Takes a folder and a signing key. It writes its port to FOLDER/port, and a line of JSON
 for each request to FOLDER/requests. FOLDER/NAME, if it exists, says how to answer
 /NAME: with a status code, or "hang" until the file is gone. With a certificate and its
-key as further arguments, it speaks TLS.
+key as further arguments, it speaks TLS. Below /NAME it stands in for the commit statuses
+of GitHub's and GitLab's APIs.
 """
 
 import json
+import re
 import ssl
 import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import unquote
 
 from cloudevents.core.bindings.http import HTTPMessage, from_http_event
 from standardwebhooks import Webhook
@@ -20,6 +23,23 @@ from standardwebhooks import Webhook
 FOLDER = Path(sys.argv[1])
 WEBHOOK = Webhook(sys.argv[2])
 WRITING = threading.Lock()
+# For each service: the path of a commit's statuses, its states, and its longest description.
+SERVICES = [
+    (r"repos/([^/]+/[^/]+)/statuses/(\w{40})", "error failure pending success", 140),
+    (r"projects/([^/]+)/statuses/(\w{40})", "pending running success failed canceled", 255),
+]
+
+
+def read_status(path, headers, body):
+    """Raises if the service would refuse the request."""
+    status = json.loads(body)
+    for pattern, states, longest in SERVICES:
+        if found := re.fullmatch(pattern, path):
+            assert headers["authorization"] == "Bearer the-token"
+            assert status["state"] in states.split()
+            assert len(status["description"]) <= longest
+            return {"project": unquote(found[1]), "commit": found[2], "status": status}
+    raise LookupError(path)
 
 
 def read(headers, body):
@@ -39,13 +59,15 @@ def read(headers, body):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         headers = {name.lower(): value for name, value in self.headers.items()}
-        seen = read(headers, self.rfile.read(int(headers["content-length"])))
-        orders = FOLDER / self.path.lstrip("/")
+        body = self.rfile.read(int(headers["content-length"]))
+        name, _, rest = self.path.lstrip("/").partition("/")
+        seen = read_status(rest, headers, body) if rest else read(headers, body)
+        orders = FOLDER / name
         try:
             answer = orders.read_text()
         except FileNotFoundError:
             answer = "204"
-        seen.update(path=self.path, answer=answer, id=headers["webhook-id"])
+        seen.update(path=f"/{name}", answer=answer, id=headers["webhook-id"])
         with WRITING, (FOLDER / "requests").open("a") as requests:
             requests.write(json.dumps(seen) + "\n")
         if answer == "hang":

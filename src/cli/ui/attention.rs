@@ -1,0 +1,245 @@
+//! What needs attention: the Operations that are Running, and each target whose last change failed and which is still
+//! unwell. Pure.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
+use serde_json::Value;
+
+use super::summary::Summary;
+use crate::api::{Evidence, Operation, Phase, Reason, TargetAction, TargetStatus};
+use crate::cli::report::{self, changes};
+use crate::k8s::ObjectExt;
+
+/// One Operation gives at most this many targets a place on its card.
+const MAX_CASUALTIES: usize = 20;
+
+/// What one change means for the attention that its target gets.
+#[derive(Clone, Debug)]
+pub struct Effect {
+    /// A hash of the target's identity, since the page holds millions of effects.
+    target: u64,
+    /// The change has altered the target.
+    is_alteration: bool,
+    /// The change has altered more than the target's size or metadata, so it answers for how the target is from then on.
+    is_substantial: bool,
+    outcome: Outcome,
+}
+
+#[derive(Clone, Debug)]
+enum Outcome {
+    Open,
+    Well,
+    Failed(Box<Casualty>),
+}
+
+/// A target that its Operation has left unfinished.
+#[derive(Clone, Debug)]
+pub struct Casualty {
+    pub label: String,
+    pub link: String,
+    uid: String,
+    generation: Option<i64>,
+    /// If the target failed although it was ready, as by a check: the images that the change brought in.
+    bad_images: Option<Vec<String>>,
+    /// A Job or a pod never gets well, so a later revision of its release ends the attention.
+    runs_once: bool,
+}
+
+pub fn effects(operation: &Operation) -> Box<[Effect]> {
+    let (status, mut room) = (&operation.status, MAX_CASUALTIES);
+    let effect = |(index, target): (usize, &TargetStatus)| {
+        let action = changes::action(operation, index);
+        let is_alteration = action.as_ref().is_some_and(|it| *it != TargetAction::Unchanged);
+        let is_substance = |field: &String| !field.starts_with("metadata.") && field != "spec.replicas";
+        let is_substantial = is_alteration
+            && (action != Some(TargetAction::Changed) || target.changed_fields.iter().any(is_substance));
+        let outcome = match target.phase {
+            Phase::Pending => return None,
+            Phase::Succeeded if target.evidence != Some(Evidence::Write) || is_substantial => Outcome::Well,
+            Phase::Running | Phase::Failed if status.done && !operation.was_replaced() => {
+                room = room.checked_sub(usize::from(target.phase != Phase::Failed))?;
+                Outcome::Failed(Box::new(Casualty::of(operation, index)?))
+            }
+            _ => Outcome::Open,
+        };
+        let identity = (&target.kind, &target.namespace, &target.name);
+        let target = BuildHasherDefault::<DefaultHasher>::default().hash_one(identity);
+        Some(Effect { target, is_alteration, is_substantial, outcome })
+    };
+    status.targets.iter().enumerate().filter_map(effect).collect()
+}
+
+impl Casualty {
+    /// Returns `None` for a target whose write was refused, since that has left it as it was.
+    fn of(operation: &Operation, index: usize) -> Option<Self> {
+        let (target, error) = (&operation.status.targets[index], operation.status.error.as_ref());
+        let reason = error.filter(|it| it.target_index == Some(index)).map(|it| &it.reason);
+        let images = || target.images.iter().filter_map(|image| image.to.clone()).collect();
+        Some(Self {
+            label: report::label(operation, target),
+            link: target.link.clone()?,
+            uid: target.uid.clone().filter(|_| reason != Some(&Reason::WriteRejected))?,
+            generation: target.generation,
+            bad_images: matches!(reason, Some(Reason::VerificationFailed | Reason::Unstable)).then(images),
+            runs_once: matches!(&*target.kind, "Job" | "Pod"),
+        })
+    }
+
+    /// Whether the target is well or gone. `object` is whatever has its name now.
+    pub fn is_over(&self, object: &Value, is_ready: bool) -> bool {
+        let is_as_failed = |images: &Vec<String>| {
+            let spec = object["spec"].to_string();
+            let runs_them = !images.is_empty() && images.iter().all(|it| spec.contains(&format!("\"{it}\"")));
+            runs_them || object.generation() == self.generation
+        };
+        object.uid() != self.uid
+            || is_ready && !object.is_terminating() && !self.bad_images.as_ref().is_some_and(is_as_failed)
+    }
+}
+
+/// For each target whose last change failed: the Operation that answers for that.
+pub fn casualties<'a>(all: &[&'a Summary]) -> Vec<(&'a Summary, &'a Casualty)> {
+    let (mut all, mut by_target, mut last_good) = (all.to_vec(), HashMap::new(), HashMap::new());
+    all.sort_by_key(|it| it.recency());
+    for operation in all {
+        for effect in &operation.effects {
+            match &effect.outcome {
+                Outcome::Failed(casualty)
+                    if effect.is_substantial || !by_target.contains_key(&effect.target) =>
+                {
+                    by_target.insert(effect.target, (operation, &**casualty));
+                }
+                Outcome::Open if !effect.is_substantial => {}
+                Outcome::Open | Outcome::Well => drop(by_target.remove(&effect.target)),
+                Outcome::Failed(_) => {}
+            }
+        }
+        if let Some(release) = operation.release().filter(|_| operation.has_succeeded()) {
+            last_good.insert((&operation.namespace, release), operation.recency());
+        }
+    }
+    let is_history = |(operation, casualty): &(&Summary, &Casualty)| {
+        let later = operation.release().and_then(|release| last_good.get(&(&operation.namespace, release)));
+        casualty.runs_once && later.is_some_and(|later| *later > operation.recency())
+    };
+    let mut casualties = Vec::from_iter(by_target.into_values().filter(|it| !is_history(it)));
+    casualties.sort_by_key(|(operation, casualty)| (Reverse(operation.recency()), &casualty.label));
+    casualties
+}
+
+pub struct Card<'a> {
+    pub operation: &'a Summary,
+    /// The labels of the targets that are still unwell. A Running Operation has none.
+    pub unwell: Vec<&'a str>,
+}
+
+/// One card for each Running Operation, and for each that answers for some of the `unwell`. The most urgent comes first.
+pub fn cards<'a>(all: &[&'a Summary], unwell: &[(&'a Summary, &'a Casualty)]) -> Vec<Card<'a>> {
+    let mut cards = BTreeMap::new();
+    let running = all.iter().filter(|it| it.end.is_none()).map(|it| (*it, None));
+    for (operation, label) in running.chain(unwell.iter().map(|(it, casualty)| (*it, Some(&*casualty.label))))
+    {
+        let order = (operation.badge, Reverse(operation.recency()), &operation.namespace, &operation.name);
+        cards.entry(order).or_insert(Card { operation, unwell: Vec::new() }).unwell.extend(label);
+    }
+    cards.into_values().collect()
+}
+
+/// Whether a later Operation has made another revision of the release, or altered a target that this one altered.
+pub fn is_overtaken<'a>(operation: &Summary, all: impl IntoIterator<Item = &'a Summary>) -> bool {
+    let altered =
+        |it: &Summary| Vec::from_iter(it.effects.iter().filter(|it| it.is_alteration).map(|it| it.target));
+    let ours = std::collections::HashSet::<_>::from_iter(altered(operation));
+    let is_later = |it: &&Summary| it.recency() > operation.recency() && it.name != operation.name;
+    all.into_iter().filter(is_later).any(|later| {
+        let is_revision = later.release().is_some() && later.release() == operation.release();
+        let theirs = altered(later);
+        is_revision && later.namespace == operation.namespace && !theirs.is_empty()
+            || theirs.iter().any(|it| ours.contains(it))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::summary::tests::{operation, time};
+    use super::*;
+
+    const IMAGE: &str = "spec.template.spec.containers[name=app].image";
+
+    /// A finished Operation at this second, with the name, phase and changed field of each of its Deployments.
+    fn change(name: &str, second: i64, release: Option<&str>, targets: &[(&str, &str, &str)]) -> Summary {
+        let has_failed = targets.iter().any(|(_, phase, _)| *phase != "Succeeded");
+        let targets = Vec::from_iter(targets.iter().map(|(name, phase, field)| {
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "uid": name, "link": name,
+                "phase": phase, "action": "Changed", "changedFields": [field]})
+        }));
+        let status = json!({"phase": if has_failed { "Failed" } else { "Succeeded" }, "done": true,
+            "startTime": time(second), "completionTime": time(second), "targets": targets});
+        Summary::of(&operation(name, json!({"release": release.map(|name| json!({"name": name}))}), status))
+    }
+
+    fn blamed(all: &[Summary]) -> Vec<String> {
+        let casualties = casualties(&Vec::from_iter(all));
+        casualties
+            .iter()
+            .map(|(operation, casualty)| format!("{} {}", operation.name, casualty.label))
+            .collect()
+    }
+
+    #[test]
+    fn a_fix_of_the_target_ends_its_failure_in_any_lane() {
+        let bad =
+            |release| change("bad", 1, release, &[("api", "Failed", IMAGE), ("cart", "Succeeded", IMAGE)]);
+        let fix = |release| change("fix", 2, release, &[("api", "Succeeded", IMAGE)]);
+        assert_eq!(blamed(&[bad(None)]), ["bad deployment/api"]);
+        for (first, second) in [(None, None), (Some("shop"), None), (None, Some("shop"))] {
+            assert_eq!(blamed(&[bad(first), fix(second)]), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn whoever_only_scales_or_annotates_a_broken_target_is_not_blamed() {
+        let bad = || change("bad", 1, None, &[("api", "Failed", IMAGE)]);
+        let second = |field| blamed(&[bad(), change("second", 2, None, &[("api", "Failed", field)])]);
+        assert_eq!(
+            [second("spec.replicas"), second("metadata.annotations.note")],
+            [["bad deployment/api"]; 2]
+        );
+        assert_eq!(second(IMAGE), ["second deployment/api"]);
+    }
+
+    #[test]
+    fn a_target_that_failed_a_check_is_unwell_while_it_runs_that_image() {
+        let casualty = Casualty {
+            label: String::new(),
+            link: String::new(),
+            uid: "a".into(),
+            generation: Some(2),
+            bad_images: Some(vec!["app:2".into()]),
+            runs_once: false,
+        };
+        let is_over = |uid, generation, image, is_ready| {
+            casualty.is_over(
+                &json!({"metadata": {"uid": uid, "generation": generation}, "spec": {"image": image}}),
+                is_ready,
+            )
+        };
+        assert!(
+            !is_over("a", 2, "app:2", true)
+                && !is_over("a", 3, "app:2", true)
+                && !is_over("a", 3, "app:21", false)
+        );
+        assert!(is_over("a", 3, "app:21", true) && is_over("another", 1, "app:2", false));
+    }
+
+    #[test]
+    fn only_a_later_change_of_the_same_target_overtakes() {
+        let on = |name, second, target| change(name, second, None, &[(target, "Succeeded", IMAGE)]);
+        let all = [on("first", 1, "api"), on("second", 2, "api"), on("other", 3, "cart")];
+        assert_eq!(all.each_ref().map(|it| is_overtaken(it, &all)), [true, false, false]);
+    }
+}
