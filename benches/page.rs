@@ -1,4 +1,7 @@
-//! How soon the page is usable in Chromium, with many Operations. See docs/page.md.
+//! How soon the page is usable in Chromium, with many Operations. See docs/performance.md.
+//!
+//! The benchmark's clock starts before `kubectl op ui` does, in a browser that is already open. It stops once a
+//! frame has been drawn with the lanes, and with a list that counts every Operation.
 
 #[path = "../tests/page/browser.rs"]
 mod browser;

@@ -17,6 +17,14 @@
 //! | `reading`, `writing` | The queries |
 //! | `outbox` | The outbox and the checkpoint, which are Secrets in the server's namespace |
 //! | `writer`, `metrics` | The task that delivers what is owed, and what Prometheus sees of it |
+//!
+//! Each `FIELD=VALUE` that selects a row is a *term*. One index holds each term's rows in order of time. A page
+//! walks the selector's rarest term for at most 5,000 rows, so its time does not depend on the archive's size. The
+//! tables and the hashes of terms are a stored format: `src/archive/schema.rs` has the rules for changing them.
+//!
+//! A cluster is known by the UID of its `kube-system` namespace, so it keeps its rows when it is renamed. A Running
+//! Operation that is deleted is archived as Cancelled. A database that is new, or back from a backup, gets all that
+//! the cluster still keeps.
 
 mod address;
 mod database;

@@ -13,6 +13,7 @@ mod exit;
 mod files;
 mod follow;
 mod handles;
+pub mod help;
 mod hints;
 mod history;
 mod install;
@@ -127,9 +128,15 @@ enum Command {
     Complete(completion::Words),
 }
 
+/// The command line, with its help in full.
+pub fn command() -> clap::Command {
+    help::arrange(Cli::command())
+}
+
 pub fn main() -> ExitCode {
     crate::crypto::install();
-    let Cli { command, connection } = Cli::parse();
+    let Cli { command, connection } =
+        Cli::try_parse().unwrap_or_else(|error| command().try_get_matches().err().unwrap_or(error).exit());
     let takes_manifests = matches!(command, Command::Apply(_) | Command::Diff(_));
     run(command, &connection).unwrap_or_else(|error| {
         output::error(&error);

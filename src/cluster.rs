@@ -149,8 +149,8 @@ impl Cluster {
     /// Sends a call and returns the response before its body is read, so that a list or a watch can stream the body.
     async fn open(&self, call: Call) -> Result<Response, Refusal> {
         let request = self.request_for(call)?;
-        let is_our_own = !request.headers().contains_key("impersonate-user");
         let (method, uri, began) = (request.method().clone(), request.uri().clone(), Instant::now());
+        let actor = Actor::of(request.headers(), &method, uri.path());
         let response = self.transport.send(request).await?;
         let (code, seconds) = (response.status().as_u16(), began.elapsed().as_secs_f64());
         tracing::debug!(%method, path = uri.path(), code, seconds, "called the API server");
@@ -158,11 +158,6 @@ impl Cluster {
             return Ok(response);
         }
         let body = response.into_body().collect().await?;
-        let actor = match (is_our_own, method) {
-            (false, _) => Actor::Caller,
-            (true, http::Method::GET) => Actor::ServerReading(uri.path()),
-            (true, _) => Actor::Server,
-        };
         Err(reclassify_denial(Refusal::from_reply(code, &body.to_bytes()), actor))
     }
 }

@@ -51,6 +51,10 @@ mod observe;
 mod pin;
 #[cfg(feature = "server")]
 mod policy;
+// Like the simulation below, it needs the private modules.
+#[cfg(all(test, feature = "cli", feature = "server"))]
+#[path = "../tests/reference/mod.rs"]
+mod reference;
 #[cfg(feature = "server")]
 mod release;
 #[cfg(feature = "server")]

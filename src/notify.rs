@@ -7,6 +7,19 @@
 //!
 //! The store alone says what has to be sent: each verdict of the last day that a sink selects, and whose record does
 //! not name that sink yet. So when a replica dies, the replica that takes over its sinks loses nothing.
+//!
+//! An event is sent only while it holds, and never after its verdict. One that the receiver refuses is dropped.
+//! Events are not noted in the store, so a new replica repeats those of the last minute, and sends no older one.
+//!
+//! One replica serves each sink, so a slow receiver delays no verdict and no other sink. A sink of CloudEvents has
+//! four requests at a time, and any other has one. Slack and GitHub get one a second. A verdict's delivery is noted
+//! in the Operation's record, which takes one store write. When that replica dies, the next sends whatever has no
+//! such note.
+//!
+//! An Operation outlasts its TTL and is not evicted while a sink is owed it. One that a user deletes meanwhile, or
+//! an observed one past its quota, is delivered from memory. It is lost if the sink is edited or moves to another
+//! replica first, or holds 8 MiB of such Operations. Nothing is sent for a namespace that is gone, since its name
+//! may be another team's by then.
 
 mod commit;
 mod message;

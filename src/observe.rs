@@ -12,6 +12,30 @@
 //! `kinds`. The checkpoint tells a starting replica which workloads changed while no replica was running.
 //!
 //! Under the label `all`, an `edit` such as a deletion gets its handle through the webhook alone.
+//!
+//! A validating webhook learns who writes, and tells them the name. It never refuses, fails open and times out in 2
+//! s. The writer is recorded only if the reviewed spec and field managers are the stored ones. The replica that got
+//! the review stores the handle at once, and if it does not, another does within 3 s. A read of a name that may be
+//! about to appear waits for up to 5 s.
+//!
+//! A Secret `observed-UID` in the server's namespace holds a digest of each spec that needs no further handle. It
+//! follows changes by 3 s. From it, a replica that starts after an outage finds the targets that have changed, and
+//! gives each a handle for its present spec.
+//!
+//! These cases are known to be imperfect:
+//!
+//! - A write that a later webhook or a conflict refuses may still be told a name. That name never appears.
+//! - kube-apiserver takes a moment to act on the label. A write within that moment may get no warning, or count as
+//!   having stood there.
+//! - A namespace that is labelled while no replica runs is observed from when one starts.
+//! - Of several writes during an outage, or while a watch has to list again, only the last gets a handle. Of a
+//!   backlog of over 2,000 writes, those that are overtaken get none.
+//! - An Operation's own write can get a handle too, if its answer was lost and the target's generation rose before
+//!   the recovery, or if every replica died within 3 s of it and the Operation is gone by the restart.
+//! - Observed Operations have a quota of their own, so they never cause a 429. A controller that rewrites a target
+//!   in a loop pushes out that target's history first. One that is Superseded writes no Event.
+//! - A replica keeps 48 MiB of last states, shared fairly. Past that, a write has no author and no way back.
+//! - Each observed namespace takes four watches on each replica.
 
 mod checkpoint;
 mod edit;

@@ -7,6 +7,25 @@
 //! completes it from the inventories. That is done at the submit, for the dry runs, and again when its turn has come.
 //! Once it has ended, the ledger takes in what it wrote. Until then the Operation's own record is the only
 //! note of that, so no crash can come between a write and its entry in the inventory.
+//!
+//! No write spans two records, so the steps are ordered such that a crash after any of them loses nothing:
+//!
+//! 1. The revision is planned against the ledger, dry-run and stored. That save is its place in the queue.
+//! 2. Once no older revision is Running, it is planned again and enters the ledger, with its manifests. That is a
+//!    compare-and-swap, and a ledger has only one open revision. One that has had its turn gets no second, even
+//!    from a replica that was frozen meanwhile.
+//! 3. It writes and prunes like any Operation. Its own record notes what it has written.
+//! 4. When it has ended, the ledger is *settled*: it takes in those writes, and takes adopted objects out of other
+//!    ledgers or, after a rollback, gives them back. The supervisor does that, or else the next revision or a
+//!    reader. The Operation is not removed before.
+//!
+//! A release that is also a Helm release adds two steps. In step 2, Helm's newer revisions enter the ledger, and
+//! then the revision's record is created for Helm, whose name reserves the number. A record is known by the UID of
+//! its Secret, since Helm uses numbers again after an uninstall. Just before the verdict is stored, that record
+//! gets it too.
+//!
+//! Two releases that write one object at the same moment see each other's claims. If two ledgers still come to list
+//! it, the one whose revision was accepted later holds it.
 
 mod content;
 pub mod helm;

@@ -21,6 +21,9 @@ mod syntax;
 mod tls;
 mod view;
 
+#[cfg(test)]
+pub use self::{openapi::documents as openapi_documents, options::Options as Flags};
+
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::process::ExitCode;
 use std::sync::Arc;

@@ -14,6 +14,22 @@
 //! | `feed` | The changes that a watcher reads |
 //! | `keeper` | Who gets a verdict before its record is removed |
 //! | `namespaces`, `strays` | The records whose namespace has been deleted |
+//!
+//! Both are JSON, compressed with zlib and then in base64. A blob that holds Secret data, or that would bring a
+//! record's blobs past 32 KiB, goes into Secrets that the record owns. The small ones of an Operation's first save
+//! share one Secret. If the Operation has one change, and its way back needs a Secret too, the shared one is left
+//! to go with the record. A ledger stores each Secret among a revision's manifests as a *part*, a blob that
+//! revisions share while the Secret is unchanged. To read a record:
+//!
+//! A record belongs to its namespace's UID. The store watches the namespaces, so that check costs a submit no
+//! request. A record whose namespace is gone is a *stray*, which the store hides and removes.
+//!
+//! An Operation's `resourceVersion` is its record's, so all replicas agree on it; its UID is its own, so the
+//! garbage collector does not confuse the two.
+//!
+//! A list is served from the replica's cache, after the replica has written the small record `barrier` and seen it
+//! come back on its watch: that proves the cache current without reading every record. A watch is served from the
+//! last 2 MiB of changes, or from the API server's own history if it is further behind.
 
 mod barrier;
 mod cache;

@@ -3,6 +3,20 @@
 //! A watch starts with its first subscriber and ends a while after its last. A change wakes only
 //! the subscribers of that object. A watch that outgrows its namespace's share of memory is closed, and
 //! tried again later.
+//!
+//! Secrets, ConfigMaps and CRDs are watched by name, and only while a change has to wait for one. Objects are
+//! cached as trimmed JSON, compressed with LZ4 against the first object of their watch. An event wakes only the
+//! Operations that subscribed to that object or its owner. Up to 90 watches share a connection. A list is cut into
+//! objects as it arrives, so no page is held whole. When a watch has to list again, that too wakes only those whose
+//! objects differ.
+//!
+//! A custom target subscribes to the workloads under its UID, and to the set of custom kinds that control any
+//! workload in its namespace. Those kinds are watched too, so that it can walk down through them. Workloads and
+//! such owners share the watch that targets of their kind use. For a cluster-scoped target these watches span all
+//! namespaces, and keep only what a custom object controls.
+//!
+//! A watch is renewed every 5 to 10 minutes. Watches of Events get no bookmarks, so renewing a quiet one takes a
+//! new list; they are renewed every 4 to 8 hours.
 
 mod cache;
 mod mailbox;

@@ -5,6 +5,9 @@ metadata:
   name: kube-operations-observe
   labels:
     app.kubernetes.io/name: kube-operations
+  annotations:
+    # Without this, AKS edits each namespaceSelector and then owns it, so the next server-side apply conflicts.
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: observe.kube-operations.dev
   # kube-apiserver calls itself, and the APIService passes the review on authenticated.

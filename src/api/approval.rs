@@ -6,6 +6,18 @@ use serde::{Deserialize, Serialize};
 use super::{is_default, or_default};
 
 /// Asks that someone approve the Operation.
+///
+/// A policy's approval comes before every write to its namespaces, whatever stage the request names and wherever
+/// the Operation is kept. The approver needs the role in the Operation's namespace, and in each namespace whose
+/// policy asks for the approval. Prunes, removals, the Namespace itself and the hooks that a release stores all
+/// count as writes.
+///
+/// Only these need no approval:
+///
+/// - a `track`;
+/// - a way back, automatic or asked for, since all that it restores was approved or is older than the policy. It
+///   does need one if it forces, may delete data, or takes anything from a revision that Helm made, since whoever
+///   may write Secrets can forge Helm's records.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]

@@ -7,6 +7,16 @@ use serde::{Deserialize, Serialize};
 use super::{is_default, or_default};
 
 /// A check of a workload: exactly one of http and metric.
+///
+/// A list has at most ten checks.
+///
+/// - Deployments, StatefulSets, DaemonSets, ReplicaSets and Pods can be checked. A request whose check would cover
+///   nothing is refused.
+/// - A workload that the Operation leaves unchanged is checked too, so a broken release does not turn green when it
+///   is run again.
+/// - Ways back are not checked, nor are workloads with no replicas.
+/// - A check with no answer never passes. It shows a blocker, and the progress deadline runs.
+/// - After a takeover by another replica, a check begins anew.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 #[non_exhaustive]
@@ -20,6 +30,13 @@ pub struct Check {
 }
 
 /// A GET that is sent to pods through the API server's pod proxy.
+///
+/// Once a second, the server sends a GET to up to five of the new pods, through the API server's pod proxy. It asks
+/// as the requester, who needs `get` on `pods/proxy`, as the role `edit` has. No body is kept.
+///
+/// It begins when the first new pod is ready, so a bad release is stopped during its rollout. One pod's three
+/// answers in a row that are not 2xx fail the check, and a redirect counts among them. Three good rounds after the
+/// rollout pass it. A Service whose selector moves to the new pods waits for that.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 #[non_exhaustive]

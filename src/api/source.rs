@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{is_default, or_default};
 
 /// The commit that an Operation deploys, and the pipeline that has sent it. The requester says so, and nothing checks it.
+///
+/// A user and password in an address are dropped, and so is a value of over 512 bytes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
 #[non_exhaustive]

@@ -33,6 +33,13 @@ pub struct OperationStatus {
     #[serde(default)]
     pub requester: String,
     /// Submitted, or Observed if the Operation records a write by another tool.
+    ///
+    /// An observed Operation is named by its target, the generation and a digest, and a submit under such a name
+    /// gets 422. It has up to 16 of the target's `app.kubernetes.io/` labels, and `spec.fieldManager` names the
+    /// tool. The whole spec stands for the write, so the next write that counts ends it as Superseded. Its
+    /// `spec.source` is what this very write has put in the annotation `kube-operations.dev/source`, such as
+    /// `commit=0123abc,ref=main`, or in `org.opencontainers.image.source` and `org.opencontainers.image.revision`.
+    /// From `kubernetes.io/change-cause`, a commit's hash and a link are taken.
     #[serde(default)]
     pub origin: Origin,
     /// The Operation's number in its release. A revision that still waits for an older one has none.
@@ -54,6 +61,10 @@ pub struct OperationStatus {
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub targets: Vec<TargetStatus>,
     /// What holds the Operation up now, at most 10 entries. They are kept on failure.
+    ///
+    /// Blockers come from the workloads, pods, claims and Warning Events of this rollout, and go when their cause
+    /// does. Those of one target and reason are merged, and each target has one before any has a second. They never
+    /// hold a log line or a termination message.
     #[serde(default, deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub blockers: Vec<Blocker>,
     /// How many further blockers are left out.
@@ -69,6 +80,17 @@ pub struct OperationStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<RollbackStatus>,
     /// Only in the answer to a repeated submit: what has replaced or undone the change since. The phase stays.
+    ///
+    /// The server reads the targets as the requester, and a target that cannot be read fails the request. A change
+    /// no longer stands if, since then:
+    ///
+    /// - a field that it wrote has another value, or a later manifest has added one;
+    /// - an object that it wrote has been deleted, or one that it deleted is back;
+    /// - a later revision has added an object to the release, or is under way;
+    /// - a rollback of it was started.
+    ///
+    /// An autoscaler's count replaces nothing. Nor does a field that someone has added by hand, or the removal of a
+    /// hook or a finished Job.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replaced_by: Option<ReplacedBy>,
     /// What happened, oldest first, in at most 30 entries. The first and the last always stay.
@@ -181,8 +203,37 @@ pub struct TargetStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spec_digest: Option<String>,
     /// Pending (not written yet), Running, Succeeded or Failed.
+    ///
+    /// A target that was under way when its Operation failed stays Running, and its message begins with "no longer
+    /// tracked". One that someone is deleting does not succeed, unless it is a Job or a Pod that was seen to
+    /// complete.
+    ///
+    /// A target that its write leaves as it was says `unchanged`, and is judged like any other, with one exception.
+    /// In a release, an object such as an autoscaler that has lost its metrics gives a warning and fails nothing,
+    /// if all of these hold:
+    ///
+    /// - It runs no pods, and its change has no `until`.
+    /// - It was not ready at the submit already.
+    /// - An earlier revision saw it ready with the same manifest, and no change to it has failed since. The labels
+    ///   `app.kubernetes.io/version`, `helm.sh/chart` and `chart` may differ.
     pub phase: Phase,
     /// On success, what the verdict rests on: Generation, Status, Unconfirmed or Write.
+    ///
+    /// - `Generation`: The status names this generation or a later one.
+    /// - `Status`: The status names no generation, but was written after the change or can describe nothing else.
+    ///   Or the status proves nothing, and the object's workloads have changed and are rolled out.
+    /// - `Write`: There is nothing to wait for.
+    /// - `Unconfirmed`: The status names no generation, said ready before the write, and nothing reacted for 20 s;
+    ///   5 s with an `until` or for one of Kubernetes' own kinds. Heartbeat timestamps and counters are no change.
+    ///   Also silence from a controller that writes status only to refuse, an update that its status cannot prove,
+    ///   workloads that cannot be looked at, and a patch of which nothing was stored.
+    ///
+    /// `Unconfirmed` is the one success that may be early. It also covers a status that came from the manifest or
+    /// from the schema's defaults. A failure that was already in such a status does not fail a new change: it shows
+    /// as the blocker `EarlierFailure`. With `requireConfirmed`, what would be `Unconfirmed` stays Running, with a
+    /// blocker of that name.
+    ///
+    /// A field that was sent and is absent from what was stored, as when a webhook drops it, is named in a warning.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Evidence>,
     /// The state of each check of the target.
@@ -292,6 +343,10 @@ pub struct ObjectName {
 #[non_exhaustive]
 pub struct OperationError {
     /// The google.rpc.Code.
+    ///
+    /// It is 1 for Cancelled, 2 for OutcomeUnknown, 4 for ProgressDeadlineExceeded and Timeout, 5 for
+    /// TargetDeleted, and 10 for Superseded. For WriteRejected it follows the HTTP status. For the other reasons it
+    /// is 9.
     pub code: i32,
     /// TargetFailed, ProgressDeadlineExceeded, Timeout, Blocked, Superseded, TargetDeleted,
     /// WriteRejected, Cancelled, OutcomeUnknown, Unstable or VerificationFailed. More may come.
@@ -302,6 +357,48 @@ pub struct OperationError {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_index: Option<usize>,
     /// With Superseded: who replaced the change.
+    ///
+    /// Operations are ordered by when the store first accepted them. One protects the fields that it sent to a
+    /// target, while it is Running and once it has Succeeded.
+    ///
+    /// A write is late if it follows the submit: a later stage, a retry, a prune, or the second half of a recreate.
+    /// It is not made if
+    ///
+    /// - a newer Operation protects another value of one of its fields, or has deleted the target;
+    /// - it adds a field that a newer Operation's manifest, under the same field manager, has left out;
+    /// - it is a delete or `recreate: Always`, and a newer Operation has written the target, or someone by hand has
+    ///   replaced the one that was there at the submit;
+    /// - another writer has set one of its fields, since the submit, to a value that is neither the old one nor
+    ///   ours. Scaling by hand counts, to zero too; or
+    /// - someone has deleted its target by hand. A Job, a Pod and an object with an owner may go by themselves, and
+    ///   are made again.
+    ///
+    /// The Operation then ends `Superseded`, and `error.supersededBy` names the other writer. A stage is checked as
+    /// a whole before its first write, and each change again when it is retried. `forceConflicts` does not change
+    /// this. To go ahead all the same, submit the change again under a new name.
+    ///
+    /// Three kinds of write do not count: an older Operation's, an autoscaler's to `replicas`, and a field that a
+    /// controller fills in. A controller is Kubernetes' own, or a field manager that also writes the object's
+    /// status. A JSON patch that only appends to a list undoes nothing, and goes ahead.
+    ///
+    /// A generation is not an identity: an autoscaler raises it too. An Operation follows later generations for as
+    /// long as the fields that it changed, and all that it sent under `spec`, hold the values that its write
+    /// stored. For `track` the whole spec counts. Three things are no later write: a field that the cluster fills
+    /// in by design, what a queue such as Kueue edits in a Job (`suspend`, `parallelism` and the template), and a
+    /// custom object's value spelt anew, such as `5m` as `5m0s`, `0.5` as `500m` or `{}`, `false` or 0 as absent. A
+    /// status for a generation that came and went while no watch showed it is no evidence, since that generation
+    /// may have been someone else's change.
+    ///
+    /// - Another write changes one of those fields: Failed, `Superseded`. `error.supersededBy` has its `operation`,
+    ///   or else its `fieldManager`.
+    /// - Another write changes only `replicas`: The Operation goes on, unless `replicas` was its whole change, or a
+    ///   scale to zero would make a rollout that was never available look finished.
+    /// - The object is deleted, even if another takes its name: Failed, `TargetDeleted`.
+    /// - The evidence is gone, such as a Job removed while no replica was watching: Failed, `OutcomeUnknown`.
+    ///
+    /// A target that has succeeded is no longer watched. So an Operation that has run for a second, and for 20 ms
+    /// for each target, reads them all again before it succeeds. It ends `Superseded` if another Operation, kubectl
+    /// or Helm has replaced one meanwhile, or if one of a built-in kind has been deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<SupersededBy>,
 }

@@ -1,4 +1,8 @@
 //! The fields that make up a change. While they hold, a later generation is still this change.
+//!
+//! A change's *footprint* is its fields' paths, with digests of their values. Past 200 paths, or fewer in an
+//! Operation of over 100 changes, parents stand for their fields. So does a top-level field whose paths would take
+//! over 16 MiB. That can make a change read as Superseded sooner, never later.
 
 use std::collections::BTreeSet;
 

@@ -3,6 +3,18 @@
 //! The target's state tells whether the write has landed. Only if it has not is it sent again, and that
 //! is safe even while the first is on its way: both name one version, so only one can land. An Operation that
 //! may no longer write, because it has failed or a newer one is in its way, only finds out what happened.
+//!
+//! Kubernetes has no precondition that tells an object that never existed from one that was deleted. So a create
+//! can happen twice in two cases: the object is deleted between a create whose answer was lost and the recovery; or
+//! a create is held up on its way, as by a frozen replica, until the object has been created and deleted again. A
+//! Job whose `ttlSecondsAfterFinished` is under an hour would invite the first, so it gets `OutcomeUnknown`
+//! instead.
+//!
+//! Nor does Kubernetes record who has deleted an object. If someone deletes one while our own delete of it is in
+//! doubt, that passes for ours, and a rollback brings it back.
+//!
+//! A cancel completes a write in doubt before it ends the Operation, since only that makes a stray copy of it miss.
+//! It does not if the write is no longer allowed, as when a newer Operation is in its way.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

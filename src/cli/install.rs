@@ -10,6 +10,7 @@ mod config;
 pub mod doctor;
 mod manifests;
 mod records;
+mod unarchived;
 mod uninstall;
 
 use std::time::Duration;

@@ -2,25 +2,45 @@
 
 use crate::k8s::{Class, Denied, Refusal, Retry, english};
 
+const EKS_ADVICE: &str = "on EKS an access policy does not count for an Operation, since it writes by impersonation: \
+    bind a role to this user, or to a group of their access entry";
 const ACCOUNT: &str = "kube-operations:operations-apiserver";
 
 /// Whose rights a request has used.
 #[derive(Clone, Copy)]
 pub enum Actor<'a> {
     Caller,
+    /// The caller has signed in through AWS IAM, as on EKS.
+    IamCaller,
     Server,
     /// The server has used its own rights, in a GET of this path.
     ServerReading(&'a str),
+}
+
+impl<'a> Actor<'a> {
+    /// Reads from a request to the API server whose rights it uses.
+    pub fn of(headers: &http::HeaderMap, method: &http::Method, path: &'a str) -> Self {
+        match headers.contains_key("impersonate-user") {
+            true if headers.contains_key("impersonate-extra-arn") => Self::IamCaller,
+            true => Self::Caller,
+            false if method == http::Method::GET => Self::ServerReading(path),
+            false => Self::Server,
+        }
+    }
 }
 
 /// Turns a denial of the server's own rights into a 503 that can be retried. Such a denial is never the caller's
 /// fault, so it must not end an Operation. It can also pass by itself: an API server that has just started denies
 /// everything until it has loaded RBAC.
 pub fn reclassify_denial(refusal: Refusal, actor: Actor) -> Refusal {
-    let denies_us = refusal.class == Class::Denied(Denied::Rights)
-        && (!matches!(actor, Actor::Caller) || english::is_about_impersonation(&refusal.message));
+    let lacks_right = refusal.class == Class::Denied(Denied::Rights);
+    let is_caller = matches!(actor, Actor::Caller | Actor::IamCaller);
+    let denies_us = lacks_right && (!is_caller || english::is_about_impersonation(&refusal.message));
     if !denies_us && refusal.code != 401 {
-        return refusal;
+        return match actor {
+            Actor::IamCaller if lacks_right => refusal.advising(EKS_ADVICE),
+            _ => refusal,
+        };
     }
     let ours = Refusal::unavailable(format!("the operations server was denied: {refusal}"))
         .classed(Class::Retry(Retry::Busy))
@@ -81,6 +101,17 @@ mod tests {
         let codes =
             [code("patch", Actor::Caller), code("impersonate", Actor::Caller), code("get", Actor::Server)];
         assert_eq!(codes, [403, 503, 503]);
+    }
+
+    #[test]
+    fn a_caller_from_iam_is_told_that_access_policies_do_not_count() {
+        let message = |extra: &'static str| {
+            let names = ["impersonate-user", extra].map(http::HeaderName::from_static);
+            let headers = names.into_iter().map(|name| (name, http::HeaderValue::from_static("x"))).collect();
+            reclassify_denial(denial("patch", "a"), Actor::of(&headers, &http::Method::PATCH, "/")).message
+        };
+        assert!(message("impersonate-extra-arn").ends_with(EKS_ADVICE));
+        assert!(!message("impersonate-extra-team").contains("EKS"));
     }
 
     #[test]

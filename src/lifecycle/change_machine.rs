@@ -3,6 +3,21 @@
 //! [`ChangeMachine::step`] is the table of its states and events. Each state has its own module: `writing`,
 //! `watching` (with `judge`, `checks`, `excuse` and `eviction`) and `successor`. All of them work on a [`Change`],
 //! which lets them read the whole Operation but alter only the parts of the record that belong to their own change.
+//!
+//! ```text
+//!           +------------------------ Writing --------------------------+
+//!  Idle --> | Unread --> Reading --> Read --> intent stored --> Sending | --> Watching --> outcome
+//!           |   ^                                  ^               |    |        |           ^
+//!           |   |                                  +-- in doubt <--+    |        v           |
+//!           |   +--- the target has changed, or was deleted <------+    |    Superseded -----+
+//!           |   +--- awaiting the old object's deletion <----------+    |    (looks for who did it)
+//!           +-----------------------------------------------------------+
+//! ```
+//!
+//! While Watching, a change takes a *look* whenever its watches have news. It gets a *view*, which holds the
+//! target's new states and its related objects, and judges each state in turn. A *timer* for each change keeps its
+//! blockers, and times its deadlines. A check sends *probes*, which have a budget of their own and for which the
+//! machine never waits. What a check has counted is not stored.
 
 mod change;
 mod checks;

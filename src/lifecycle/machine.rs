@@ -8,6 +8,34 @@
 //! While the Operation runs, `gate` opens each `stage`, and `pass` and `selectors` say which of the stage's changes
 //! may go ahead. `post_hooks` lets a hook join the stage of the workloads. The changes have
 //! [machines of their own](super::change_machine), which `context` steps.
+//!
+//! An Operation is in one of these modes:
+//!
+//! ```text
+//!  submit --> Checking --> Running ------------------------------------> Done
+//!                |           ^  | failed, or cancelled                    ^
+//!  takeover -----)-----------+  v                                         |
+//!                |           Failing --+--> RollingBack, if need be ------+
+//!                |                     +--> Withdrawing ------------------+
+//!                |                          (its first write was refused) |
+//!                +--------------------------------------------------------+
+//!                  refused by a check, or a dry run
+//! ```
+//!
+//! `Checking` dry-runs the changes, which is the *preflight*. A revision is `Queued` between `Checking` and
+//! `Running`, until its *turn* in its release has come. `Failing` finds out what became of each write in doubt. A
+//! takeover of an Operation that has already failed begins in `RollingBack`. An observed Operation is stored as
+//! Running, with its one change written, and gets its driver as in a takeover.
+//!
+//! One stage is open at a time. It writes its changes in *passes*: read every target that is due, store all the
+//! intents in one save, look for rivals, and write batch by batch. A write effect needs a `Permit`, which exists
+//! only while its intent is stored and the replica has held its Lease ever since.
+//!
+//! Every stage opens in `open_stage` of `lifecycle/machine/gate.rs`, after a submit, a turn, an earlier stage and a
+//! takeover alike. A stage that needs an approval stops there, in the mode `AtGate`. The preflight then runs twice:
+//! to show the approver the forecasts, of which it stores digests, and after the approval to compare them. Any
+//! replica notes the approval in the record, and only the driver opens the gate. A revision passes a gate before
+//! its first stage ahead of its queue, so it holds up no other.
 
 mod approving;
 mod checking;

@@ -2,6 +2,13 @@
 //!
 //! With each intent an Operation stores a [`Claim`] to the fields that it sends. Before it writes, it reads the
 //! claims of its rivals from a cache that has caught up with that save. So of any two, one sees the other.
+//!
+//! That wait costs no request, since the save itself comes back on the replica's watch. If the rivals' records pass
+//! 16 MiB, the write is refused. An Operation whose record is too large for its claims fails.
+//!
+//! An Operation's place in the order is the resourceVersion of its first save. At the submit it also notes each
+//! change's *starting point*, the digests of its fields as they were. That tells what writers who are no Operation
+//! have done since.
 
 mod claiming;
 mod comparing;

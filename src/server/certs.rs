@@ -1,4 +1,13 @@
 //! Keeps the serving certificate fresh, and the APIService's `caBundle` in step with it.
+//!
+//! By default the server makes its own certificate, shares it between replicas in the Secret
+//! `operations-apiserver-tls`, and keeps the APIService's `caBundle` current. Each certificate has a CA of its own,
+//! whose key signs once and is never stored. It lasts a year (`--tls-lifetime-seconds`) and is replaced at half of
+//! that, in three steps a minute apart:
+//!
+//! 1. The next CA joins the `caBundle`.
+//! 2. The replicas serve the next certificate.
+//! 3. The old CA leaves the `caBundle`.
 
 mod api_service;
 mod files;

@@ -10,7 +10,7 @@ use crate::engine;
 
 /// The aggregated API server for operations.kube-operations.dev.
 #[derive(clap::Parser)]
-#[command(name = "operations-apiserver", version)]
+#[command(name = "operations-apiserver", version, after_long_help = include_str!("help.md"))]
 pub struct Options {
     /// How to reach the cluster [default: the usual kubeconfig, else the pod's ServiceAccount]
     #[arg(long, value_name = "PATH")]
@@ -36,7 +36,7 @@ pub struct Options {
     /// A further kind whose writes get Operations in observed namespaces, such as argoproj.io/v1alpha1/Rollout
     #[arg(long, env = "OBSERVE_KINDS", value_name = "GROUP/VERSION/KIND", value_delimiter = ',')]
     pub observe_kind: Vec<crate::observe::KindName>,
-    /// One of error, warn, info, debug and trace
+    /// One of error, warn, info, debug and trace. Logs are JSON lines on standard error, and debug times each call
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     pub log_level: LevelFilter,
     #[command(flatten)]

@@ -1,7 +1,66 @@
 //! Rules for widely used operators, one file each in the folder `catalogue`.
 //!
 //! A file's first YAML document has its rules, and its second the examples that test them.
-//! docs/verdicts.md describes both.
+//!
+//! A rule fails an object only in a state that the operator's own docs or source call final. In any other state the
+//! object stays Running, with the blockers that the generic rule finds. Some objects never say how a change went:
+//! for a k3s HelmChart, track the Job in its `status.jobName`.
+//!
+//! ```yaml
+//! project: Example Operator
+//! version: v1.4.0
+//! sources: [example/operator/api/v1/export_types.go]
+//! rules:
+//! # The controller does not start a failed export again (export_types.go).
+//! - group: example.com
+//!   kinds: [Export]
+//!   isTask: true
+//!   failed: status.?result.orValue('') == 'GaveUp'
+//!   current: status.?result.orValue('') == 'Stored'
+//!   quote: [status.result]
+//! ---
+//! - about: An export that is stored
+//!   is: Succeeded
+//!   object: {apiVersion: example.com/v1, kind: Export, status: {result: Stored}}
+//! - about: An export that has used up its retries
+//!   is: Failed
+//!   says: GaveUp
+//!   object: {apiVersion: example.com/v1, kind: Export, status: {result: GaveUp}}
+//! ```
+//!
+//! - `project`, `version`, `sources`: The name, the release or commit, and the files that the rules were read from.
+//! - `rules`: The rules. Leave them out if the generic rule gets every example right.
+//! - `group`, `kinds`: What a rule is for. A leading `*` matches any prefix. An exact kind wins, and then an exact
+//!   group.
+//! - `onWrite`: Nothing reports on the object, so it succeeds on write. Such a rule has no expressions.
+//! - `inProgress`, `failed`, `current`: As in a ReadinessRule, but an absent `spec` or `status` reads as empty.
+//!   Without `current`, the generic rule decides when neither of the others is true. A comment gives the ground for
+//!   each `failed`.
+//! - `waiting`, `unconfirmed`, `suspended`, `trustAtOnce`, `ignoreOwned`: As in a ReadinessRule.
+//! - `isTask`: The object runs once, as a backup does. The progress deadline stands still while it has a status and
+//!   no verdict.
+//! - `awaitRefusal`: The controller may write a status only to refuse the object. With an empty status, a true
+//!   `current` counts after 20 s, as `Unconfirmed`. Without this field it counts at once, as `Write`.
+//! - `generation`: The path of the observed generation, if that is not `status.observedGeneration`.
+//! - `quote`: The paths of fields to quote in the message, besides the phase, state, message and the conditions
+//!   that the expression names. A number or `last` picks an item of a list.
+//! - `deletion`: A list beside `rules`, whose entries have `group`, `kinds` and `holdsData`. They never change a
+//!   verdict and need no examples. A comment gives the ground for each.
+//! - `holdsData`: `true` if deleting the object loses what its manifest cannot make again, so that it is retained
+//!   without `--delete-data`. `false` if it loses nothing, though it may have a finalizer or own a Secret. Nothing
+//!   that it owns is then looked at, so never say `false` of a kind that can own a claim that matters. Of two
+//!   entries that fit equally well, `true` wins.
+//! - `about`, `object`: What an example shows, and its object, which needs no `metadata`.
+//! - `is`, `says`: The phase that `kubectl op check` must give, and optionally text that the message or a blocker
+//!   must hold.
+//!
+//! A rule needs an example that is Succeeded if it has `current` or `onWrite`, one that is Failed if it has
+//! `failed`, and one that is Running if it has `inProgress` or `waiting`. Cargo notices an edit to a file, but it
+//! finds a new one only after the `touch`.
+//!
+//! ```sh
+//! touch src/verdict/catalogue.rs && cargo test --workspace --lib verdict::catalogue
+//! ```
 
 use std::{
     path::Path,

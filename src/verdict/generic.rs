@@ -3,6 +3,27 @@
 //!
 //! Operators share no schema, but they do share a vocabulary. Each condition, phase, flag and count is read as a sign
 //! that the object is ready, busy or in trouble. Whatever is not understood never counts as a sign of readiness.
+//!
+//! - Conditions. For: `Ready`, `Available`, `Synced` and the like are True. Against: One of those is not True;
+//!   `Degraded`, `Reconciling` or the like is True.
+//! - `phase`, `state`, `status`, `health`. For: `Running`, `Healthy`, `Completed` and the like. Against: `Pending`,
+//!   `Upgrading`, `Failed` and the like, in its parts too.
+//! - Flags. For: `ready: true`. Against: `ready: false`.
+//! - Counts. For: `readyReplicas` has reached the desired number. Against: It or `updatedReplicas` has not. Beside
+//!   `updatedReplicas`, a ready count that is left out is zero.
+//! - `error`, `failureMessage`. Against: Neither empty nor `None`.
+//!
+//! - A `Ready` that is True sums up the parts: only overall conditions, the object's own phase, counts and errors
+//!   can hold it back.
+//! - A step such as `Initialized` is not enough. Nor is `Running`, for a kind named like a task (`...Job`,
+//!   `...Backup`, `...Run`).
+//! - While an object is suspended, only a status that names the change's generation can succeed, unless suspending
+//!   it was the whole change. Otherwise pass `--until-for TYPE/NAME=Accepted`.
+//! - Crossplane's `Synced` with the reason `ReconcileSuccess` cannot prove an update, as if a rule said
+//!   `unconfirmed`.
+//! - An object that has kopf's annotations waits until they show that its spec has been handled. A handler's error
+//!   is the blocker `HandlerFailed`.
+//! - Only `Stalled` fails an object. `Ready=False` and phase `Failed` are blockers, since operators retry.
 
 mod conditions;
 mod fields;

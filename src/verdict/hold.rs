@@ -1,4 +1,18 @@
 //! Holds back the success of a custom object until its operator has had time to show that the success was early.
+//!
+//! The wait depends on what the operator has shown since the write. If it has:
+//!
+//! - Written an unready status, and then a ready one. A status that only names an older generation is not unready:
+//!   the verdict comes at once.
+//! - Written only a ready status: the verdict comes after 5 s in which no workload appears, changes or is being
+//!   deleted; after 20 s if a pod has crashed, or a workload has gone with no successor. Scaling by an autoscaler
+//!   is no change.
+//! - Left a status that names no generation as it was: the verdict comes after 20 s with no reaction in the status,
+//!   the workloads or the object's Events. The evidence is `Status` if a workload has changed, and else
+//!   `Unconfirmed`.
+//!
+//! Reactions prolong these waits for two minutes at most. A write that changes nothing in an object whose spec is
+//! over a minute old has no hold, and 5 s in place of the 20.
 
 use std::{collections::BTreeMap, time::Duration};
 

@@ -1,5 +1,28 @@
 //! The rules for the kinds that Kubernetes itself defines. Each rule has its own file, and this file picks the rule
 //! for a target.
+//!
+//! docs/verdicts.md says when each kind succeeds. These are the finer points:
+//!
+//! - Deployment: `Paused` blocks a new template, but not scaling. The message counts old pods that are still
+//!   stopping.
+//! - ReplicaSet, ReplicationController: They never replace pods. After a new image, `OutdatedPods` names those to
+//!   delete. Any other change to the template is `Unconfirmed`, with a warning.
+//! - StatefulSet: A partial partition gives a warning. `OnDelete` and `OldPodNotReady` name the pods to delete.
+//! - DaemonSet: No matching node, or a pod on a node that no longer matches, gives a warning. `OnDelete` names the
+//!   pods to delete.
+//! - Job: `Suspended`, `SidecarRunning` and `ManagedElsewhere` block. A Job that its TTL removes still gets its
+//!   verdict.
+//! - Service, Ingress: An error on a port blocks.
+//! - PersistentVolumeClaim: A late-binding claim that no pod uses succeeds with a warning.
+//! - HorizontalPodAutoscaler: An unchanged status is given 17 s. Missing metrics block. A target at zero replicas
+//!   gives a warning.
+//! - PodDisruptionBudget: `SyncFailed` blocks. Too few healthy pods give a warning.
+//! - Gateway API routes and policies: A route with no parent succeeds with a warning, unless it asks for the
+//!   default Gateways.
+//! - CronJob, and kinds with no status: Includes a custom object that has neither a status nor a status
+//!   subresource, unless its kind is named like a task. If an operator does fill in such a status, write a rule. A
+//!   change to one that already controls workloads waits for those.
+//! - A `delete`: Blockers name finalizers, and what a namespace still holds.
 
 mod autoscaler;
 mod cluster;

@@ -2,6 +2,39 @@
 //!
 //! An operator often says ready before its rollout has begun. So the object's own assessment is combined here with that
 //! of the workloads that it controls. What takes memory of earlier states is left to the [`Hold`](super::Hold).
+//!
+//! Its workloads must be rolled out. These are its Deployments, StatefulSets, DaemonSets and long-lived pods. Their
+//! blockers are its blockers, their progress restarts its progress deadline, and the warnings of those that changed
+//! are passed on. Where no owner is marked as the controller, the first owner counts.
+//!
+//! - A workload, directly: always, except for an old revision: a Deployment or pod that was unready before the
+//!   write and is untouched, beside a new one. That gives a warning.
+//! - A workload, through other custom objects: likewise. It is also an old revision if it is untouched, and another
+//!   object of its controller's kind has a newer workload of the same kind.
+//! - A custom object that controls workloads, and whose kind has a rule: if it has changed after the write. It must
+//!   be ready by that rule.
+//! - A ReplicaSet: never, but its new pods give blockers.
+//!
+//! A cluster-scoped object's workloads may be in any namespace. Pods that it controls without a workload count only
+//! while they are Pending.
+//!
+//! After a write that changes the object, the blockers of a workload that is still untouched count toward
+//! `failAfterBlockedSeconds` only from 20 s on.
+//!
+//! Warnings. A Warning Event that began after the write and keeps coming is a blocker, whether as one Event or as
+//! many. There is no `Unconfirmed` success beside it. If the operator has written only a ready status and changed
+//! no workload, any new Warning holds the success until none has come for 20 s, or for twice as long as they kept
+//! coming.
+//!
+//! Suspending. A change that only sets `spec.suspend`, `spec.suspended`, `spec.paused` or `spec.pause` on an
+//! existing object succeeds once it is stored. If the status has a condition `Paused` or `Suspended`, that must
+//! turn True first. Applying it again succeeds as `unchanged`, as long as an Operation that succeeded with that
+//! suspension is kept. Any other change to a suspended object waits, however often it is applied.
+//!
+//! Rights. A workload counts only if the requester may list its kind, across the cluster for a cluster-scoped
+//! object. Otherwise the verdict does not depend on it, a success is `Unconfirmed`, and a warning names the right
+//! that is missing. A success is also `Unconfirmed`, and up to 20 s late, if the server cannot read a custom kind
+//! that controls workloads in the namespace.
 
 mod reaction;
 mod replica_sets;

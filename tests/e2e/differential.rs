@@ -3,7 +3,24 @@
 //! One seeded `plan` of installs, upgrades, failures, ways back and removals of a `chart` is played in two
 //! namespaces: by Helm alone, and by a mix of both tools. `play` runs the commands, `observe` notes what a user can
 //! see after each step, and `compare` finds the differences that are not `on_purpose`.
-//! docs/development.md lists the settings.
+//!
+//! ```sh
+//! SANDBOX_TASKS_SUCCEED=1 DIFFERENTIAL_CHART=/tmp/app-1.0,/tmp/app-1.1 DIFFERENTIAL_VALUES=/tmp/small.yaml,/tmp/large.yaml \
+//!   cargo test --workspace --test e2e differential -- --nocapture
+//! ```
+//!
+//! - `DIFFERENTIAL_SEED` (default: 500): chooses the steps, and the tool for each.
+//! - `DIFFERENTIAL_STEPS` (default: 12): how many steps to play before the last removal.
+//! - `DIFFERENTIAL_PLUGIN_PERCENT` (default: 65): the chance that `kubectl op` takes a step. With 0, Helm is
+//!   compared with itself.
+//! - `DIFFERENTIAL_CHART`: another chart: a folder for each version, with its subcharts in place. It must become
+//!   ready with its default values.
+//! - `DIFFERENTIAL_VALUES`: that chart's value sets, a file for each.
+//! - `DIFFERENTIAL_RANDOM`: parts of the paths of fields that it fills at random, such as `checksum` or
+//!   `Secret:login/data`. These must only change in the same steps on both sides.
+//!
+//! Separate the items of a list with commas. Run another chart's test alone: its two sides run one after the other,
+//! and each ends by deleting the cluster-scoped objects that have appeared since it began.
 
 mod chart;
 mod compare;

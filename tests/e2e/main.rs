@@ -15,6 +15,7 @@ mod first_rollout;
 mod harness;
 mod history;
 mod install;
+mod manual;
 mod model;
 mod node;
 mod observing;

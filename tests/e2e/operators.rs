@@ -1,6 +1,17 @@
 //! Verdicts on objects whose status a real operator writes.
 //!
 //! Each operator is a local process in a private sandbox, and ends with it.
+//!
+//! - Traefik 3.7.1, as the controller of Gateways and HTTPRoutes: Conditions that name their generation. The same
+//!   sources as the sandbox's programs.
+//! - `tests/e2e/operators/sites.py`, written with kopf: A phase and the handlers' results, with no generation.
+//!   `python3` and pip, which install the pinned `tests/e2e/requirements.txt` into the cache on first use.
+//!
+//! Neither calls a failure final, so a bad update sets `failAfterBlockedSeconds` and must fail with the operator's
+//! own words.
+//!
+//! `tests/e2e/operators/habits.rs` is a third operator, whose bad habits can be switched. It runs a few
+//! combinations side by side, and a unit test plays all of them on a virtual clock.
 
 mod habits;
 mod kopf;

@@ -10,7 +10,19 @@
 //!
 //! `week` picks the steps, which are in `pipeline` (commands of the plugin), `repository` (edits of the
 //! manifests) and `by_hand` (writes by people and controllers). `checks` and `preview` judge the outcome from
-//! `snapshot`s of the cluster and from the team's `memory`. docs/development.md lists the settings.
+//! `snapshot`s of the cluster and from the team's `memory`.
+//!
+//! A week is 40 steps that follow from a seed.
+//!
+//! A finding prints its seed, the steps so far and the difference. Timing can make a week take another course when
+//! it is played again.
+//!
+//! - `ORACLE_SEED` (default: 1): the first week's seed. Each further week has the next.
+//! - `ORACLE_STEPS` (default: 240): how many steps to play, rounded up to whole weeks.
+//! - `ORACLE_AT_ONCE` (default: 6): how many weeks run side by side.
+//! - `ORACLE_KEEP_GOING=1`: goes on after a finding, and lists them all by kind.
+//! - `ORACLE_PROGRAMS` (default: this build): a folder with another `kubectl-op` and `operations-apiserver`.
+//! - `ORACLE_STORIES`: a folder to which every week's steps are written.
 
 mod by_hand;
 mod checks;

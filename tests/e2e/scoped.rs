@@ -103,6 +103,9 @@ fn only_those_named_are_acted_for(shop: &Actor) {
     is_refused(send("devs", "scopes", "restricted"), "the extra");
     let refusal = send("system:masters", credential, "by-masters").expect(403);
     assert!(refusal["message"].to_string().contains("cannot patch resource"), "{refusal}");
+    let report =
+        shop.kubectl_op(&["doctor", "-n", "shop", "--as=alice", "--as-group=system:masters"]).exits(1);
+    assert!(report.stdout.contains("PROBLEM Writes: you may write directly"), "{report:?}");
     let track = operation("by-another-group", json!({"changes": [{"track": reference(&deployment("web"))}]}));
     let request = alice.request("POST", &shop.operations()).header("impersonate-group", "system:masters");
     shop.succeeds(&request.json(&track).send().expect(201));

@@ -1,4 +1,4 @@
-//! `kubectl op ui`, as a user meets it. See docs/page.md.
+//! `kubectl op ui`, as a user meets it. See docs/development.md.
 //!
 //! The tests that need Chromium and a sandbox run with `--include-ignored`.
 

@@ -13,32 +13,6 @@ use sandbox::{Process, ReplicaOptions, Sandbox, Tool};
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
-const DEPLOYMENT: &str = "\
-apiVersion: apps/v1
-kind: Deployment
-metadata:
-  name: web
-spec:
-  replicas: 3
-  progressDeadlineSeconds: DEADLINE
-  selector:
-    matchLabels: {app: web}
-  template:
-    metadata:
-      labels: {app: web}
-    spec:
-      containers:
-      - name: web
-        image: IMAGE
-        ports:
-        - containerPort: 80
-        env:
-        - {name: HTTP_STATUS, value: 'CODE'}
-        readinessProbe:
-          httpGet: {port: 80}
-          initialDelaySeconds: 2
-";
-
 fn main() -> Result<()> {
     let built = build()?;
     println!("Starting etcd, kube-apiserver, the controllers and a simulated node...");
@@ -53,15 +27,8 @@ fn main() -> Result<()> {
     std::fs::create_dir(&bin)?;
     std::os::unix::fs::symlink(Tool::Kubectl.path()?, bin.join("kubectl"))?;
     std::os::unix::fs::symlink(built.join("kubectl-op"), bin.join("kubectl-op"))?;
-    for (file, image, code, deadline) in [
-        ("good.yaml", "nginx:1.27", "200", "600"),
-        ("broken.yaml", "nginx:1.27.1", "500", "600"),
-        ("bad.yaml", "nginx:does-not-exist", "200", "10"),
-    ] {
-        std::fs::write(
-            sandbox.dir().join(file),
-            DEPLOYMENT.replace("IMAGE", image).replace("CODE", code).replace("DEADLINE", deadline),
-        )?;
+    for file in ["app.yaml", "next.yaml", "broken.yaml"] {
+        std::fs::copy(Path::new(REPOSITORY).join("examples/tutorial").join(file), sandbox.dir().join(file))?;
     }
 
     std::thread::scope(|scope| {
@@ -80,12 +47,11 @@ See all that happened, live, at {address}
 The cluster stays up until you press Ctrl-C. In another terminal, try:
 
   export KUBECONFIG='{dir}/kubeconfig' PATH='{dir}/bin':\"$PATH\"
+  cd '{dir}'
   kubectl op describe bad
-  kubectl rollout restart deploy/web
-  kubectl op scale deployment/web --replicas 5
-  kubectl create --raw /apis/kube-operations.dev/v1/namespaces/default/operations -f '{dir}/good.yaml'
   kubectl get operations --watch
 
+docs/tutorial.md goes on from here.
 Logs are in {dir}."
     );
     // On Ctrl-C this process just ends, and the sandbox's guardian clears up.
@@ -96,7 +62,7 @@ Logs are in {dir}."
 }
 
 fn tour(sandbox: &Sandbox) -> Result<()> {
-    show(sandbox, "A good rollout", "op apply -f good.yaml --name good", 0)?;
+    show(sandbox, "A good rollout", "op apply -f app.yaml --name good", 0)?;
     let checked = "op apply -f broken.yaml --name broken --verify http:80/ --on-failure rollback";
     show(
         sandbox,
@@ -104,7 +70,8 @@ fn tour(sandbox: &Sandbox) -> Result<()> {
         checked,
         1,
     )?;
-    show(sandbox, "A bad one: its image does not exist", "op apply -f bad.yaml --name bad", 1)?;
+    let bad = "op set-image deploy/web web=nginx:does-not-exist --name bad --fail-after-blocked 5s";
+    show(sandbox, "A bad one: its image does not exist", bad, 1)?;
     show(
         sandbox,
         "From now on, every write gets a handle",

@@ -3,7 +3,38 @@
 //! The `executor` gives every replica a virtual clock, and the `network` carries its calls to the model.
 //! `stories`, `releases`, `people` and `controllers` act on the `objects` and their `dependents`, while `replicas` are
 //! struck by faults. `promises` checks every step.
-//! `scenes` are scripted, for what chance seldom brings. docs/development.md has the commands.
+//! `scenes` are scripted, for what chance seldom brings.
+//!
+//! - Users: Submit, approve, cancel, delete and roll back Operations on shared targets, and recreate them with and
+//!   without allowing a loss.
+//! - Teams: Edit, rename and drop manifests, move objects between releases, ship runs of bad revisions, go back,
+//!   and remove releases.
+//! - People and autoscalers: Make, hotfix, mark, scale and delete the same objects by hand.
+//! - Controllers: Report late, add finalizers, and make claims at any depth. The garbage collector deletes those
+//!   with their owners.
+//! - Faults: Replicas crash, freeze and are cut off. Calls are lost, delayed and reordered. Watches lag, break and
+//!   expire.
+//!
+//! The promises, those on order and safety among them, are checked against the model's own history, at each call
+//! that a replica sends and each write that lands. A target that succeeds must have been realized, and a verdict
+//! must not rest on a state that its replica's watch has shown to be past. At the end every Operation must have a
+//! verdict, and every release must hold what it made.
+//!
+//! Three more checks, in `tests/simulation/promises`, look only at what a user is left with:
+//!
+//! - `losses.rs`: Nothing that holds data is gone unless that loss was asked for, and no cancel or delete leaves a
+//!   recreate halfway. A dependent that was made after the server's look-up is excused.
+//! - `installs.rs`: When a revision has Succeeded, the cluster holds what a fresh install would, apart from what is
+//!   retained, autoscaled or someone else's.
+//! - `rollbacks.rs`: After an automatic rollback, each field is as it was before the failed run, or as someone has
+//!   set it since.
+//!
+//! A violation prints the history of that Operation and its targets, and the seed that replays it.
+//! `tests/e2e/model.rs` holds the model to the real kube-apiserver. Observing, notifications, hooks, ignored fields
+//! and pods are not simulated, and so nor are checks.
+//!
+//! `SIMULATION_SECONDS` sets a time instead of a count, and `SIMULATION_FIRST_SEED` where to begin. A plain test
+//! run plays 500 Operations, and `.ci/run` a minute of them. `SIMULATION_SEED` replays one seed.
 
 #![allow(clippy::unwrap_used, reason = "a panic is how a test, or a helper of one, fails")]
 

@@ -4,6 +4,9 @@ metadata:
   name: kube-operations-config
   labels:
     app.kubernetes.io/name: kube-operations
+  annotations:
+    # Without this, AKS edits each namespaceSelector and then owns it, so the next server-side apply conflicts.
+    admissions.enforcer/disabled: "true"
 webhooks:
 - name: config.kube-operations.dev
   # kube-apiserver shows no credentials to an ordinary webhook, so anyone could pose as it. Here it

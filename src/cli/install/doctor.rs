@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use k8s_openapi::api::apps::v1::Deployment;
+use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
-use kube::api::{ListParams, PostParams};
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -219,7 +220,7 @@ async fn replicas(client: &Client) -> Result<Finding> {
 
 async fn observed_namespaces(client: &Client, config: &Config) -> Result<Finding> {
     let all = Api::<k8s_openapi::api::core::v1::Namespace>::all(client.kube.clone());
-    let labelled = ListParams::default().labels("kube-operations.dev/observe=true");
+    let labelled = ListParams::default().labels("kube-operations.dev/observe in (true,all)");
     let names = all
         .list_metadata(&labelled)
         .await
@@ -320,12 +321,25 @@ async fn archive(client: &Client, cluster_name: &str) -> Result<Finding> {
 async fn dry_run_write(client: &Client) -> Result<Finding> {
     let name = generate_name("doctor-");
     let manifest = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
-    let mut operation = Operation::new(vec![Change::apply(manifest)]);
-    operation.metadata.name = Some(name);
-    client
-        .send_once::<Operation>(&Call::post(client.collection()?, &operation)?.query("dryRun", "All"))
-        .await?;
-    Ok(Finding::Fine("the server made a dry run as you".into()))
+    let mut operation = Operation::new(vec![Change::apply(manifest.clone())]);
+    operation.metadata.name = Some(name.clone());
+    let submit = Call::post(client.collection()?, &operation)?.query("dryRun", "All");
+    let Err(error) = client.send_once::<Operation>(&submit).await else {
+        return Ok(Finding::Fine("the server made a dry run as you".into()));
+    };
+    let cause = output::causes(&error);
+    if !(english::is_about_rights(&cause) && cause.contains("resource \"configmaps\"")) {
+        return Err(error.into());
+    }
+    // A user who may not make this write at all has no problem with the install.
+    let config_maps = Api::<ConfigMap>::namespaced(client.kube.clone(), client.namespace());
+    let direct = PatchParams::apply("kubectl").dry_run();
+    config_maps.patch(&name, &direct, &Patch::Apply(manifest)).await.map_err(Error::from)?;
+    Ok(problem(
+        format!("you may write directly, but not when the server acts as you: {cause}"),
+        "On EKS, access policies do not count for impersonated requests, so bind a role to your user or group. \
+         In a scoped install, name the group that gives you this right with --allow-group.",
+    ))
 }
 
 /// Checks that kube-apiserver can call the config webhook. The observing webhook is reached the same way, but

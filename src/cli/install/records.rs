@@ -37,6 +37,8 @@ pub struct Record {
     is_recreating: bool,
     /// The Operation's place in the order among Operations. A newer one has a higher number.
     order: u64,
+    /// The resourceVersion of the record's last write.
+    pub version: u64,
 }
 
 impl Record {
@@ -62,6 +64,7 @@ impl Record {
             is_running: false,
             is_recreating: false,
             order: 0,
+            version: version_of(stored),
         }
     }
 
@@ -80,7 +83,8 @@ impl Record {
                 || spec["changes"].items().iter().any(|it| it["track"].is_null()),
             is_running,
             is_recreating: is_running && may_be_halfway(record),
-            order: accepted.unwrap_or_else(|| parse_version(stored["metadata"]["resourceVersion"].text())),
+            order: accepted.unwrap_or_else(|| version_of(stored)),
+            version: version_of(stored),
         }
     }
 
@@ -120,6 +124,10 @@ fn may_be_halfway(record: &Value) -> bool {
 fn namespace_of(target: &Value) -> Option<String> {
     let is_namespace = target["apiVersion"] == "v1" && target["kind"] == "Namespace";
     target[if is_namespace { "name" } else { "namespace" }].as_str().map(Into::into)
+}
+
+fn version_of(stored: &Value) -> u64 {
+    parse_version(stored["metadata"]["resourceVersion"].text())
 }
 
 fn collection() -> String {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::config::Config;
 use super::records::{self, Record};
-use super::{cluster, manifests};
+use super::{cluster, manifests, unarchived};
 use crate::cli::connection::Connection;
 use crate::cli::options::parse_duration;
 use crate::cli::{Exit, follow, output};
@@ -25,7 +25,7 @@ pub struct UninstallArgs {
     /// Print what would be deleted of a full install, and do not contact the cluster
     #[arg(long)]
     dry_run: bool,
-    /// Cancel the Operations that are Running; without this, they stop the uninstall
+    /// Cancel the Operations that are Running, and give up verdicts that the archive has yet to get
     #[arg(long)]
     force: bool,
     /// Do not ask first, even on a terminal
@@ -55,6 +55,14 @@ pub async fn uninstall(args: UninstallArgs, connection: &Connection) -> Result<E
     output::note(&summary(objects.len(), &stored));
     records::print_each(stored.iter().filter(|it| it.is_running || it.is_release));
     ensure_none_is_running(&stored, args.force)?;
+    if !args.force {
+        let owed = unarchived::after_a_moment(&client).await?;
+        ensure!(
+            owed == 0,
+            "nothing was removed, since the archive has yet to get some verdicts ({owed}). The command doctor says \
+             why. Wait for them, or give --force to lose them"
+        );
+    }
     if !args.yes && stdin().is_terminal() {
         ensure!(output::confirm("Remove all this?")?, "nothing was removed");
         // Operations may have started while the prompt waited for an answer.
@@ -94,6 +102,9 @@ fn ensure_none_is_running(stored: &[Record], force: bool) -> Result<()> {
 
 async fn remove(client: &Client, objects: &[Value]) -> Result<()> {
     records::cancel(client, |_| true).await?;
+    if let owed @ 1.. = unarchived::after_a_moment(client).await? {
+        output::note(&format!("Verdicts that are lost to the archive: {owed}"));
+    }
     for object in objects {
         cluster::delete(client, object).await?;
         // The server must stop before its records go. Otherwise it would report their Operations as deleted,

@@ -1,4 +1,13 @@
 //! When the record is stored, and what a driver makes of others' writes to it.
+//!
+//! Progress is stored when it changes, at most once in 2 s. A verdict is stored at once, and so is the result of a
+//! write, but for the pause below. Before a deadline fails a target, or the end of a wait lets it succeed, the
+//! target is read once more, in case its watch lags.
+//!
+//! The save that follows a write can wait. If all that is left is for controllers that reported on an earlier
+//! generation to see this one, it waits for them, until at most 100 ms after the intent was stored. One write then
+//! stores the result and what came of it, which is often the verdict. Dependents, such as pods, are watched only
+//! after that pause. The last of several stages waits in the same way.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! What a driver knows about its Operation beyond the record. docs/architecture.md draws the modes.
+//! What a driver knows about its Operation beyond the record. The module `machine` draws the modes.
 
 use std::{
     collections::{BTreeSet, HashMap},

@@ -79,7 +79,9 @@ fn convert(schema: &Value, source: &Definitions, dialect: Dialect) -> Map<String
     let mut out = Map::new();
     if let Some(text) = schema["description"].as_str() {
         // The line breaks of our doc comments are removed, because `kubectl explain` wraps the text again.
-        let paragraphs: Vec<_> = text.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect();
+        let one_line = |lines: &str| Vec::from_iter(lines.lines().map(str::trim)).join(" ");
+        let with_items = |paragraph: &str| Vec::from_iter(paragraph.split("\n- ").map(one_line)).join("\n- ");
+        let paragraphs = Vec::from_iter(text.split("\n\n").map(with_items));
         out.insert("description".into(), paragraphs.join("\n\n").into());
     }
     // The generator describes an `Option<T>` as "T or null", and Kubernetes describes it as T.

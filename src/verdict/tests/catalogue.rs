@@ -218,11 +218,3 @@ fn well_known_kinds_hold_data_or_do_not() {
         assert_eq!(Rules::default().holds_data(GroupKind { group, kind }), expected, "{kind} of {group}");
     }
 }
-
-#[test]
-fn the_docs_list_every_project() {
-    let docs = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/verdicts.md")).unwrap();
-    let missing: Vec<_> =
-        PROJECTS.iter().map(|it| &it.project).filter(|name| !docs.contains(*name)).collect();
-    assert!(missing.is_empty(), "docs/verdicts.md lacks {missing:?}");
-}

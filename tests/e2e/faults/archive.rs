@@ -53,6 +53,24 @@ fn every_verdict_of_two_clusters_is_archived_once_and_shown_only_to_those_who_ma
     let us = eu.second(small);
     a_full_outbox_drops_and_counts_verdicts_and_refuses_no_deploy(&us.namespace());
     reading::a_viewer_sees_nothing_of_another_cluster(&eu.namespace(), &us.namespace(), &postgres);
+    an_uninstall_waits_for_what_is_owed(&eu.namespace(), &mut postgres);
+}
+
+fn an_uninstall_waits_for_what_is_owed(ns: &Namespace, postgres: &mut Postgres) {
+    // The sandbox leaves the Deployment out, and the plugin reads from it whether there is an archive.
+    let printed = ns.kubectl_op(&["install", "--dry-run", "--archive-secret=archive"]).ok();
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&printed).unwrap();
+    ns.within("kube-operations").apply(objects.iter().find(|it| it["kind"] == "Deployment").unwrap());
+    wait_until_archived(postgres, &deploy(ns, "archived"));
+    let declined = "echo n | script --quiet --return --command 'kubectl-op uninstall' /dev/null";
+    let run = Run::of(ns.command("sh").args(["-c", declined]).env("SHELL", "/bin/sh"));
+    assert!(run.stdout.contains("[y/N]"), "{run:?}");
+
+    postgres.stop().unwrap();
+    deploy(ns, "kept");
+    forget(ns, &deploy(ns, "deleted"));
+    let error = ns.kubectl_op(&["uninstall"]).exits(2).stderr;
+    assert!(error.contains("the archive has yet to get some verdicts (2)"), "{error}");
 }
 
 fn a_wrong_secret_is_explained_and_stops_no_deploy(ns: &Namespace, postgres: &Postgres) {

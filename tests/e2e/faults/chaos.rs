@@ -2,6 +2,9 @@
 //!
 //! `CHAOS_OPERATIONS` is the least number of stories, and `CHAOS_SEED` chooses stories and faults.
 //! Every kind of fault strikes at least once.
+//!
+//! The run fails if a handle is lost, a change is written twice, a verdict changes, a watch skips an Operation, or
+//! an Operation does not end.
 
 mod havoc;
 mod witness;

@@ -5,6 +5,10 @@
 //!
 //! A kill strikes before and after every write. The other three faults share the writes between them,
 //! unless `CRASHES_IN_FULL` is set.
+//!
+//! At each write the replica is killed before it, killed after it, killed with the write arriving after the
+//! recovery, left without an answer, and frozen until another has taken over. The targets take JSON patches that
+//! append to a list, so a second write would show.
 
 use std::sync::Arc;
 use std::thread::{self, ScopedJoinHandle};
@@ -185,7 +189,7 @@ impl Rig {
     }
 
     /// All but the create of an object that a rollback has since deleted. Kubernetes has no
-    /// precondition that tells "absent still" from "absent again": see docs/operating.md.
+    /// precondition that tells "absent still" from "absent again": see `change::recovery`.
     fn deliver_late(&self, held: Vec<Held>, stories: &[Story]) {
         let undone = stories.iter().filter(|story| matches!(story.plot, Plot::Rollback | Plot::Release));
         let undone: Vec<_> = undone.map(|story| format!("\"{}-new\"", story.name)).collect();

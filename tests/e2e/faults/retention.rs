@@ -107,6 +107,7 @@ pub fn metrics_count_what_happened(ns: &Namespace, replica: &Replica) {
 
     let manual = include_str!("../../../docs/operating.md");
     for name in door.metrics().lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()) {
+        let name = name.trim_start_matches("kube_operations_");
         assert!(manual.contains(&format!("`{name}")), "docs/operating.md lacks {name}");
     }
 }

@@ -149,7 +149,7 @@ fn uninstall_leaves_workloads_and_install_brings_the_server_back() {
         let all = ns.kubectl(&["get", "rolebindings,clusterrolebindings", "-A", "-o", "name"]).ok();
         let ours =
             all.lines().filter_map(|line| line.split_once(".rbac.authorization.k8s.io/kube-operations:"));
-        let narrow = ["auth-delegator", "cluster"];
+        let narrow = ["auth-delegator", "cluster", "extras-impersonator"];
         ours.filter(|(_, name)| !narrow.contains(name))
             .map(|(kind, name)| format!("{kind} {name}"))
             .collect::<Vec<_>>()

@@ -1,40 +1,17 @@
-//! The help, the completions and docs/cli.md.
-
-use std::collections::BTreeSet;
+//! The help and the completions.
 
 use super::{assert_has, offline};
 
-const MANUAL: &str = include_str!("../../../docs/cli.md");
-
-fn flags_in(text: &str) -> BTreeSet<String> {
-    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
-    let is_flag =
-        |word: &&str| word.strip_prefix("--").is_some_and(|name| name.starts_with(char::is_alphabetic));
-    words.filter(is_flag).map(String::from).collect()
-}
-
-/// The first cell of each row of the manual's tables.
-fn first_cells() -> String {
-    MANUAL
-        .lines()
-        .filter_map(|line| line.strip_prefix("| ")?.split(" | ").next())
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
 #[test]
-fn the_manual_has_the_commands_and_flags_of_the_help() {
-    let mut help = offline(&["--help"]).ok();
-    let listing =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<String> =
-        listing.filter_map(|line| line.strip_prefix("  ")?.split(' ').next().map(Into::into)).collect();
-    assert!(commands.len() > 10);
-    for command in commands.iter().filter(|name| !name.is_empty() && *name != "help") {
-        assert_has(&first_cells(), &format!("`{command}"));
-        help += &offline(&[command, "--help"]).ok();
-    }
-    assert_eq!(flags_in(&first_cells()), flags_in(&help));
+fn the_help_leads_with_what_most_people_need() {
+    let place = |help: &str, text: &str| help.find(text).unwrap_or_else(|| panic!("no {text} in {help}"));
+    let commands = offline(&["--help"]).ok();
+    assert!(place(&commands, "Deploy:\n  apply") < place(&commands, "Set up:\n  install"));
+
+    let [short, long] = ["-h", "--help"].map(|flag| offline(&["apply", flag]).ok());
+    assert!(short.contains("--on-failure") && !short.contains("--field-manager"), "{short}");
+    let order = ["--filename", "--release", "--on-failure", "--field-manager", "Examples:", "YAML 1.1"];
+    assert!(order.map(|text| place(&long, text)).is_sorted(), "{long}");
 }
 
 #[test]

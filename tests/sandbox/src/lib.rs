@@ -3,6 +3,25 @@
 //!
 //! [`Sandbox::start`] runs etcd, kube-apiserver, kube-controller-manager and kube-scheduler.
 //! [`Sandbox::install`] adds the server's manifests, and [`Installation::start_replica`] the server.
+//!
+//! The programs come from the first of these that works:
+//!
+//! 1. `PATH`. The three Kubernetes servers and kubectl must all be there.
+//! 2. The cache.
+//! 3. conda-forge, through `micromamba`, `mamba` or `conda`.
+//! 4. The projects' own release downloads, checked against their published SHA-256 sums.
+//!
+//! Helm, Traefik, Prometheus and PostgreSQL, which a few tests use, are found in the same way. PostgreSQL has no
+//! release download, and under root it runs as `nobody`, from `/var/cache/kube-operations` if the cache is closed
+//! to that user.
+//!
+//! - `SANDBOX_KUBERNETES`: The version to run, such as `1.30` or `1.30.3`. Without it: the one on `PATH`, else
+//!   1.34.
+//! - `SANDBOX_CACHE`: Where fetched programs are kept. The default is `kube-operations` in `$XDG_CACHE_HOME` or
+//!   `~/.cache`.
+//! - `SANDBOX_KEEP=1`: Keeps the state and the logs, in `$TMPDIR/kube-sandbox-*`.
+//! - `SANDBOX_TASKS_SUCCEED=1`: Init containers and Jobs with an image outside `localhost/` exit with 0 at once,
+//!   whatever their command.
 
 mod authority;
 mod balancer;

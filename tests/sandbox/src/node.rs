@@ -2,6 +2,21 @@
 //!
 //! `pod` and `container` are the state machines, `program` reads what a container would do from its
 //! spec, `network` answers for the pods, and this file talks to the cluster.
+//!
+//! - Image `localhost/app:1`, `:2` or `:3`, or any name outside `localhost/`: the pod runs until it is stopped.
+//! - Any other image under `localhost/`, or a name with `missing` or `does-not-exist`: the pod fails to pull, and
+//!   backs off.
+//! - A command of `sleep N`, `exit N`, `true`, `false` and `echo`, alone or under `sh -c`: the pod exits then and
+//!   so, ignores SIGTERM, and restarts or crash-loops as its policy says.
+//! - Any other command: the pod runs until it is stopped.
+//! - A readiness or startup probe: the pod passes after `initialDelaySeconds`, unless it executes `false`.
+//! - Init containers, sidecars, readiness gates, `activeDeadlineSeconds`, a new image in place: as on a kubelet.
+//! - A ConfigMap, Secret or key that is missing: the pod waits with `CreateContainerConfigError` or `FailedMount`
+//!   until it appears.
+//! - A `containerPort`: the pod answers there through the pod proxy, with the code in its variable `HTTP_STATUS` or
+//!   else 200, and has a counter of such answers at `/metrics`.
+//!
+//! There are no logs, `exec`, traffic between pods, liveness probes, OOM kills or storage drivers.
 
 mod config;
 mod container;

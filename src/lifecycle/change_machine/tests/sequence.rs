@@ -1,4 +1,37 @@
-//! A change to a custom object, and the states that follow it in time. docs/verdicts.md describes the fields.
+//! A change to a custom object, and the states that follow it in time.
+//!
+//! An example with `steps` is a *sequence*: the states that an operator's source writes during an update, in order,
+//! with what the object owns. The test plays it through the server's own machine on a virtual clock, until 60 s
+//! after the last step. A verdict before the last step fails the test.
+//!
+//! ```yaml
+//! - about: An image that does not exist, although the old counts get the new generation
+//!   object: {apiVersion: example.com/v1, kind: Shop, spec: {image: a}, status: {observedGeneration: 1, phase: Ready}}
+//!   owns: {Deployment/web: ready}
+//!   write: {spec: {image: b}}
+//!   steps:
+//!   - {at: 0.1, status: {observedGeneration: 2}}
+//!   - {at: 4, owns: {Deployment/web: ImagePullBackOff}}
+//!   is: Running
+//!   says: ImagePullBackOff
+//! ```
+//!
+//! - `write`: The user's change, as a merge patch. Without one, `object` is created.
+//! - `owns`: The state of each `Kind/name`: `ready`, `rolling`, `outdated` (OnDelete), `ImagePullBackOff`,
+//!   `CrashLoopBackOff`, `Unschedulable`, `terminating` or `gone`. Objects in between go first, as in
+//!   `Revision/a/Deployment/web`.
+//! - `noStatusSubresource`, `plainOwners`: Writing the status raises the generation; the object is not marked as
+//!   the controller of what it owns.
+//! - `steps[].at`: Seconds after the write.
+//! - `steps[].status`, `patch`, `between`: Merge patches of the status, in which conditions merge by type; of the
+//!   whole object; and of the objects in between, by `Kind/name`.
+//! - `steps[].owns`, `patchOwned`: New states of what it owns; merge patches of those workloads, by `Kind/name`.
+//! - `steps[].event`, `warning`, `separateWarning`: The reason of an Event about the object. A `separateWarning` is
+//!   a new Event each time.
+//! - `evidence`, `within`: Optionally the evidence of the success, and the most seconds from the last step to the
+//!   verdict.
+//!
+//! With `CATALOGUE=src/verdict/catalogue`, a test binary that is already built reads the files from that folder.
 
 use std::{collections::BTreeMap, time::Duration};
 

@@ -1,0 +1,32 @@
+# A version that becomes ready, but fails every request. The demo's node answers with HTTP_STATUS.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 3
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: web
+        image: nginx:1.29
+        ports:
+        - containerPort: 80
+        env:
+        - {name: HTTP_STATUS, value: "500"}
+        readinessProbe:
+          tcpSocket: {port: 80}
+          initialDelaySeconds: 1
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: web
+spec:
+  selector: {app: web}
+  ports:
+  - port: 80
