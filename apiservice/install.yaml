@@ -210,12 +210,34 @@ spec:
           spec:
             description: Which verdicts to send, where, and in what format.
             properties:
+              events:
+                description: >-
+                  What to send besides verdicts. Blocked is sent once a blocker has lasted a
+                  minute.
+                items:
+                  enum:
+                  - Started
+                  - Blocked
+                  - AwaitingApproval
+                  type: string
+                type: array
+              excludeReasons:
+                description: >-
+                  No verdict whose error has one of these reasons, such as Superseded or
+                  Cancelled.
+                items:
+                  type: string
+                type: array
               format:
                 default: CloudEvents
-                description: CloudEvents, or Slack for an incoming webhook of a chat.
+                description: >-
+                  CloudEvents, Slack for an incoming webhook of a chat, or GitHub or GitLab for
+                  commit statuses.
                 enum:
                 - CloudEvents
                 - Slack
+                - GitHub
+                - GitLab
                 type: string
               namespaces:
                 description: Only Operations in these namespaces. The default is all.
@@ -230,10 +252,28 @@ spec:
                   - Failed
                   type: string
                 type: array
+              repositories:
+                description: For commit statuses, which namespaces may speak for which repository.
+                items:
+                  properties:
+                    namespaces:
+                      items:
+                        type: string
+                      type: array
+                    url:
+                      description: The repository's address, such as https://github.com/acme/shop.
+                      pattern: ^https?://[-.:a-zA-Z0-9]+(/[-._a-zA-Z0-9]+){2,}/?$
+                      type: string
+                  required:
+                  - url
+                  - namespaces
+                  type: object
+                minItems: 1
+                type: array
               secretName:
                 description: >-
                   A Secret in the server's namespace, with the key url, and optionally signingKey
-                  and ca.crt.
+                  and ca.crt. GitHub and GitLab need token too.
                 maxLength: 253
                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                 type: string
@@ -266,9 +306,23 @@ spec:
                       type: string
                     type: object
                 type: object
+              statusPrefix:
+                description: >-
+                  The start of each commit status's name. The default is the sink's name and a
+                  part of its UID.
+                maxLength: 63
+                minLength: 1
+                type: string
             required:
             - secretName
             type: object
+            x-kubernetes-validations:
+            - message: repositories is needed with the formats GitHub and GitLab, and only with those
+              rule: has(self.repositories) == (self.format in ['GitHub', 'GitLab'])
+            - message: >-
+                a commit needs every verdict, or its status would stay pending or green after a
+                failure
+              rule: "!has(self.repositories) || !has(self.phases) && !has(self.excludeReasons)"
           status:
             description: How its deliveries go. It never holds the URL.
             properties:
@@ -307,12 +361,12 @@ spec:
                 description: The generation that the server works by.
                 type: integer
               selection:
-                description: An opaque digest of those three fields.
+                description: An opaque digest of those fields.
                 type: string
               since:
                 description: >-
-                  Earlier verdicts are not sent. It moves when namespaces, selector or phases
-                  change.
+                  Earlier verdicts are not sent. It moves when a field that selects verdicts
+                  changes.
                 format: date-time
                 type: string
             type: object
@@ -882,6 +936,8 @@ rules:
   resources:
   - operations/wait
   - operations/longrunning
+  - operations/diff
+  - operations/log
   verbs:
   - get
 - apiGroups:
@@ -961,6 +1017,7 @@ rules:
   - kube-operations.dev
   resources:
   - operations/wait
+  - operations/diff
   verbs:
   - get
 - apiGroups:
@@ -1208,6 +1265,8 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
+  annotations:
+    admissions.enforcer/disabled: "true"
   labels:
     app.kubernetes.io/name: kube-operations
   name: kube-operations-observe
@@ -1248,10 +1307,74 @@ webhooks:
     - jobs
   sideEffects: NoneOnDryRun
   timeoutSeconds: 2
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: kubernetes
+      namespace: default
+      path: /apis/kube-operations.dev/v1/writereviews
+      port: 443
+  failurePolicy: Ignore
+  name: observe-all.kube-operations.dev
+  namespaceSelector:
+    matchLabels:
+      kube-operations.dev/observe: all
+  rules:
+  - apiGroups:
+    - apps
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - deployments
+    - deployments/scale
+    - statefulsets
+    - statefulsets/scale
+    - daemonsets
+  - apiGroups:
+    - batch
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - jobs
+    - cronjobs
+  - apiGroups:
+    - ""
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - services
+    - configmaps
+  - apiGroups:
+    - networking.k8s.io
+    apiVersions:
+    - v1
+    operations:
+    - CREATE
+    - UPDATE
+    - DELETE
+    resources:
+    - ingresses
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 2
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
+  annotations:
+    admissions.enforcer/disabled: "true"
   labels:
     app.kubernetes.io/name: kube-operations
   name: kube-operations-config

@@ -13,7 +13,8 @@
 //! and `eviction` what a budget has no room for, apart from what `needs` finds to be in use.
 //! `releases` plans revisions and keeps the ledgers, `observed` stores the Operations for other tools' writes,
 //! and `announce` tells the log and the cluster's Events. `policies` follows the administrator's policies and metric
-//! checks, `probes` asks the questions of checks, `approve` takes an approval, and `evidence` serves diffs and logs.
+//! checks, `probes` asks the questions of checks, `approve` takes an approval, and `evidence` serves diffs and the
+//! logs that `log_keeper` has kept.
 
 mod admission;
 mod amend;
@@ -24,6 +25,7 @@ mod driver;
 mod eviction;
 mod evidence;
 mod find;
+mod log_keeper;
 mod metrics;
 mod needs;
 mod observed;
@@ -146,7 +148,7 @@ impl Engine {
             metrics: metrics::Metrics::register(registry, &store, &tracker),
             rules: RwLock::default(),
             policies: RwLock::default(),
-            probes: probes::Probes::new(),
+            probes: probes::Probes::new(cluster.clone(), store.secrets_path().into()),
             key: store.digest_key().await,
             memory: Shares::new(MOST_HELD_BYTES),
             calls: Shares::new(MOST_CALLS),

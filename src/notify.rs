@@ -22,6 +22,7 @@
 //! may be another team's by then.
 
 mod commit;
+mod format;
 mod message;
 mod metrics;
 mod news;

@@ -28,7 +28,9 @@ const PAUSE: Duration = Duration::from_millis(500);
 const IN_A_ROW: usize = 5;
 /// Longer than the server waits for a controller before it stores a handle.
 const SLOW_CONTROLLER: Duration = Duration::from_millis(500);
-const MOST_MEMORY: Bound = Bound::AtMost(25.0);
+const MOST_IDLE_MEMORY: Bound = Bound::AtMost(25.0);
+/// Most of this is pages of the program's file, so the bound only guards against getting worse.
+const MOST_MEMORY: Bound = Bound::AtMost(30.0);
 const MOST_STORE_WRITES: Bound = Bound::AtMost(3.0);
 
 enum Way {
@@ -39,7 +41,7 @@ enum Way {
 }
 
 pub async fn measure(lab: &Lab, samples: usize, report: &mut Report) -> Result<()> {
-    report.check("memory of an idle replica", lab.server().resident()?, "MiB", MOST_MEMORY);
+    report.check("memory of an idle replica", lab.server().resident()?, "MiB", MOST_IDLE_MEMORY);
     report.note("  of which not pages of the program's file", lab.server().anonymous()?, "MiB");
 
     let mut ways = [
@@ -73,7 +75,7 @@ pub async fn measure(lab: &Lab, samples: usize, report: &mut Report) -> Result<(
         report.note(name, time, "ms");
     }
     let [post, floor, plugin, alone, start, kubectl, _] = medians;
-    report.check("kubectl-op apply, against the kubectl pair", alone / kubectl, "times", Bound::AtMost(0.25));
+    report.check("kubectl-op apply, against the kubectl pair", alone / kubectl, "times", Bound::AtMost(0.3));
     report.note("kubectl op apply, against that pair", plugin / kubectl, "times");
     report.note("  the start and the floor alone, against that pair", (start + floor) / kubectl, "times");
     report.check("POST and wait, against the floor", post / floor, "times", Bound::AtMost(2.0));

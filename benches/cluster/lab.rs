@@ -177,11 +177,18 @@ impl Lab {
             });
             command.args(words).args(["-n", namespace]).current_dir(dir).env_clear().env("HOME", dir);
             command.env("KUBECONFIG", dir.join("user.kubeconfig"));
-            command.env("PATH", std::env::join_paths([programs(), Tool::Helm.path()?.with_file_name("")])?);
+            // `kubectl diff` runs the system's diff.
+            let folders = [programs(), Tool::Helm.path()?.with_file_name(""), "/usr/bin".into()];
+            command.env("PATH", std::env::join_paths(folders)?);
             let began = Instant::now();
             let output = block_in_place(|| command.output())?;
             took += began.elapsed();
-            ensure!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+            let has_difference = line.contains(" diff ") && output.status.code() == Some(1);
+            ensure!(
+                output.status.success() || has_difference,
+                "{line}: {}",
+                String::from_utf8_lossy(&output.stderr)
+            );
         }
         Ok(milliseconds(took))
     }

@@ -5,6 +5,7 @@ mod burst;
 mod change;
 mod charts;
 mod claims;
+mod commands;
 mod crowd;
 mod fleet;
 mod lab;
@@ -36,6 +37,8 @@ use self::{lab::Lab, report::Report};
 enum Measure {
     /// Idle memory, and the time and store writes of one change
     Change,
+    /// Each command and route at two sizes, beside kubectl or Helm
+    Commands,
     /// Operations a second, with one replica and with two
     Rate,
     /// Many objects in one Operation
@@ -135,6 +138,7 @@ async fn run(measure: Measure, lab: &Lab, options: &Options, report: &mut Report
     lab.prepare().await?;
     match measure {
         Measure::Change => change::measure(lab, options.samples, report).await,
+        Measure::Commands => commands::measure(lab, options.objects, options.rounds, report).await,
         Measure::Rate => rate::measure(lab, options.turns, report).await,
         Measure::Release => release::measure(lab, options.objects, options.rounds, report).await,
         Measure::Revisions => revisions::measure(lab, options.objects, options.rounds, report).await,

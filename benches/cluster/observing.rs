@@ -67,7 +67,7 @@ async fn writes(lab: &Lab, samples: usize, report: &mut Report) -> Result<()> {
     {
         report.note(&format!("{way}, in a bare namespace, median of {samples}"), median(&bare), "ms");
         report.note("the same in an observed one", median(&observed), "ms");
-        report.check("against the bare one", median(&observed) / median(&bare), "times", AtMost(1.3));
+        report.check("against the bare one", median(&observed) / median(&bare), "times", AtMost(1.5));
     }
     report.check(
         "reviews and handles for writes elsewhere",

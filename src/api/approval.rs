@@ -75,12 +75,3 @@ pub struct ApproveOptions {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<String>,
 }
-
-impl super::Operation {
-    /// Whether the Operation waits for someone to approve it.
-    pub fn awaits_approval(&self) -> bool {
-        let status = &self.status;
-        let is_awaiting = status.approval.as_ref().is_some_and(|it| it.state == ApprovalState::Awaiting);
-        is_awaiting && !status.done && status.rollback.is_none()
-    }
-}

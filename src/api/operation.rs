@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::options::with_options;
 use super::{
-    API_VERSION, Approval, Change, Check, KIND, OperationStatus, ReleaseOptions, Source, is_default,
-    or_default,
+    API_VERSION, Approval, ApprovalState, Change, Check, KIND, OperationStatus, ReleaseOptions, Source,
+    is_default, or_default,
 };
 
 /// A set of changes to the cluster, and the verdict on them.
@@ -56,6 +56,13 @@ impl Operation {
     /// The Operation's namespace, or "" if it has none yet.
     pub fn namespace(&self) -> &str {
         self.metadata.namespace.as_deref().unwrap_or_default()
+    }
+
+    /// Whether the Operation waits for someone to approve it.
+    pub fn awaits_approval(&self) -> bool {
+        let status = &self.status;
+        let is_awaiting = status.approval.as_ref().is_some_and(|it| it.state == ApprovalState::Awaiting);
+        is_awaiting && !status.done && status.rollback.is_none()
     }
 
     /// The body that submits the Operation. A default `onFailure` is left out, so that a policy can fill it in.

@@ -86,7 +86,9 @@ mod tests {
         let after = json!({"metadata": {"annotations": {LAST_APPLIED: "canary", "a": "canary"}}, "data": {"b": "canary"}});
         let shown = json!(values_of(diff(&json!({"type": "canary"}), &after), true)).to_string();
         assert!(
-            shown.contains(r#"{"b":"(hidden)"}"#) && !shown.contains("canary") && !shown.contains("last"),
+            shown.contains(r#"{"after":"(hidden)","path":"data.b"}"#)
+                && !shown.contains("canary")
+                && !shown.contains("last"),
             "{shown}"
         );
     }

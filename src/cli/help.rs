@@ -16,6 +16,9 @@ pub const COMMAND_GROUPS: &[(&str, &[&str])] = &[
     ("Set up", &["install", "doctor", "uninstall", "completion"]),
 ];
 
+const MORE: &str =
+    "Each command's -h shows its usual flags, and --help shows all, with those for the connection.";
+
 /// The flags that come first in the help of a command that submits an Operation, in this order.
 const USUAL_FLAGS: &[&str] = &[
     "filename",
@@ -43,10 +46,8 @@ const USUAL_FLAGS: &[&str] = &[
 pub fn arrange(mut root: Command) -> Command {
     root.build();
     let commands = command_list(&root);
-    root.help_template(format!(
-        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{commands}Options:\n{{options}}{{after-help}}"
-    ))
-    .mut_subcommands(|command| with_notes(usual_flags_first(command)))
+    root.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{commands}{MORE}{{after-help}}"))
+        .mut_subcommands(|command| with_notes(usual_flags_first(command)))
 }
 
 /// Returns what the help says about a command beyond its flags.

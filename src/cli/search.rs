@@ -25,7 +25,7 @@ use crate::client::{Call, Client, Error, checked, collection_path};
 pub const NO_ARCHIVE: &str = "this cluster has no archive, so it knows of no other cluster";
 const TABLE: &str = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
-/// The flags that say where, and how far back, a command looks.
+// These flags say where, and how far back, a command looks. A doc comment would replace each command's own summary.
 #[derive(Clone, Default, clap::Args)]
 pub struct Reach {
     /// Look in every namespace

@@ -35,3 +35,12 @@ fn each_command_has_examples_that_parse_and_fit_80_columns() {
         assert!(lines.iter().all(|line| line.len() < 80), "help would wrap an example of {name}");
     }
 }
+
+#[test]
+fn no_group_of_flags_replaces_a_commands_summary() {
+    let summary = |command: &clap::Command| command.get_about().map(ToString::to_string);
+    let built = super::command();
+    for declared in Cli::command().get_subcommands().filter(|it| !it.is_hide_set()) {
+        assert_eq!(summary(built.find_subcommand(declared.get_name()).unwrap()), summary(declared));
+    }
+}

@@ -8,6 +8,7 @@ mod archive;
 mod attention;
 mod axis;
 mod detail;
+mod effect;
 mod gantt;
 mod guard;
 mod health;

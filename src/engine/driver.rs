@@ -42,7 +42,7 @@ pub struct Driver {
     largest_read: Option<u32>,
     /// The lists of other objects that this driver's present reads share, so that each list is made once.
     survey: Option<Arc<Survey>>,
-    log: Option<Box<log::LogKeeper>>,
+    log: Option<Box<super::log_keeper::LogKeeper>>,
 }
 
 /// The subscriptions of one change.

@@ -7,8 +7,8 @@ use http::{Request, header};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use parking_lot::Mutex;
 
-use super::Engine;
 use crate::{
+    cluster::Cluster,
     endpoint::Endpoint,
     k8s::{Call, Refusal, path_segment},
     lifecycle::{Probe, Probed},
@@ -26,6 +26,9 @@ const SECRET_LASTS: Duration = Duration::from_secs(10);
 const LARGEST_ANSWER: usize = 64 << 10;
 
 pub struct Probes {
+    cluster: Cluster,
+    /// The API path of the Secrets in the server's namespace.
+    secrets_path: String,
     /// Probes have a budget of their own, so that a slow source delays no write.
     at_once: Arc<Shares>,
     /// The sources by the names of their Secrets, each with the time at which that was read.
@@ -33,14 +36,12 @@ pub struct Probes {
 }
 
 impl Probes {
-    pub fn new() -> Self {
-        Self { at_once: Shares::new(MOST_AT_ONCE), sources: Mutex::default() }
+    pub fn new(cluster: Cluster, secrets_path: String) -> Self {
+        Self { cluster, secrets_path, at_once: Shares::new(MOST_AT_ONCE), sources: Mutex::default() }
     }
-}
 
-impl Engine {
-    pub(super) async fn probe(&self, tenant: Tenant, probe: Probe) -> Probed {
-        let mut share = self.probes.at_once.share(tenant);
+    pub async fn ask(&self, tenant: Tenant, probe: Probe) -> Probed {
+        let mut share = self.at_once.share(tenant);
         share.grow(1).await;
         match probe {
             Probe::Metric { secret_name, query } => Probed::Metric(self.sample(&secret_name, &query).await),
@@ -55,7 +56,7 @@ impl Engine {
         (pod, timeout(POD_TIMEOUT, self.cluster.ask_pod(call)).await.unwrap_or_else(|| Err(late())))
     }
 
-    pub(super) async fn sample(&self, secret_name: &str, query: &str) -> Sample {
+    pub async fn sample(&self, secret_name: &str, query: &str) -> Sample {
         let source = self.source(secret_name).await?;
         timeout(SOURCE_TIMEOUT, instant_query(&source, query))
             .await
@@ -64,7 +65,7 @@ impl Engine {
 
     async fn source(&self, secret_name: &str) -> Result<Arc<Endpoint>, Unknown> {
         let known = {
-            let mut sources = self.probes.sources.lock();
+            let mut sources = self.sources.lock();
             sources.retain(|_, (read_at, _)| read_at.elapsed() < SECRET_LASTS);
             sources.get(secret_name).map(|(_, source)| source.clone())
         };
@@ -72,11 +73,11 @@ impl Engine {
             return Ok(source);
         }
         let unusable = |why: &str| Unknown::Misconfigured(format!("the Secret of the MetricCheck {why}"));
-        let path = format!("{}/{}", self.store.secrets_path(), path_segment(secret_name));
+        let path = format!("{}/{}", self.secrets_path, path_segment(secret_name));
         let secret =
             self.cluster.find(Call::get(path)).await.map_err(|_| unusable("cannot be read at present"))?;
         let source = Arc::new(Endpoint::new(secret).map_err(unusable)?);
-        self.probes.sources.lock().insert(secret_name.into(), (Instant::now(), source.clone()));
+        self.sources.lock().insert(secret_name.into(), (Instant::now(), source.clone()));
         Ok(source)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Proposal, Record};
+use super::{Named, Proposal, Record};
 use crate::{
     api::{Approval, ApprovalStatus, Change, Check, Milestone, TargetStatus},
     change::{self, Action, STABLE_FOR, VERIFY, can_be_checked, declared_ports, display_name, target_of},
@@ -14,13 +14,6 @@ use crate::{
 };
 
 const MOST_LISTED_HOOKS: usize = 50;
-
-/// Which of the options that have a default of the server's the request has given. A policy leaves those as they are.
-#[derive(Clone, Copy, Default)]
-pub struct Named {
-    pub on_failure: bool,
-    pub timeout: bool,
-}
 
 fn is_namespace(target: &TargetStatus) -> bool {
     target.api_version == "v1" && target.kind == "Namespace"

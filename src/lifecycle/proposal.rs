@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 
 use super::{
-    Blob, Named, Record, RollbackOf, Step,
+    Blob, Record, RollbackOf, Step,
     timeline::{EntryType, to_the_second},
 };
 use crate::{
@@ -35,6 +35,13 @@ pub struct Proposal {
     /// The Operation is a way back that takes something from one of Helm's records. Whoever may write Secrets can forge
     /// those, so no approval stands behind them.
     pub draws_on_helm: bool,
+}
+
+/// Which of the options that have a default of the server's the request has given. A policy leaves those as they are.
+#[derive(Clone, Copy, Default)]
+pub struct Named {
+    pub on_failure: bool,
+    pub timeout: bool,
 }
 
 impl Proposal {

@@ -1,40 +1,12 @@
 //! What a receiver is sent. Pure.
 
-use std::time::Duration;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use ring::hmac;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{commit::Commit, news::News, sink::Sink};
+use super::{commit::Commit, format::Format, news::News, sink::Sink};
 use crate::api::{API_VERSION, Operation, PLURAL, Phase};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
-pub enum Format {
-    #[default]
-    CloudEvents,
-    Slack,
-    GitHub,
-    GitLab,
-}
-
-impl Format {
-    pub fn sets_commit_status(self) -> bool {
-        matches!(self, Self::GitHub | Self::GitLab)
-    }
-
-    /// Slack and GitHub both ask for at most one write a second.
-    pub fn interval(self) -> Duration {
-        Duration::from_secs(matches!(self, Self::Slack | Self::GitHub).into())
-    }
-
-    /// A chat and a commit show what came last, so their requests must not overtake each other.
-    pub fn requests_at_once(self) -> usize {
-        if self == Self::CloudEvents { 4 } else { 1 }
-    }
-}
 
 pub struct Message {
     /// The Operation's UID, and for an event its name too. It is the same on every try, so that a receiver can drop

@@ -10,10 +10,7 @@ use k8s_openapi::{
 };
 use ring::hmac;
 
-use super::{
-    message::{Format, Message},
-    pace::Setback,
-};
+use super::{format::Format, message::Message, pace::Setback};
 use crate::{
     endpoint::Endpoint,
     runtime::{timeout, wall_time},

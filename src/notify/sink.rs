@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     commit::{Commit, Repository},
-    message::Format,
+    format::Format,
     news::News,
 };
 use crate::{

@@ -23,7 +23,7 @@ pub struct Chart {
     pub hide_notes: bool,
 }
 
-/// The flags that are only passed on to Helm.
+// These flags are only passed on to Helm. A doc comment would replace the command's own summary.
 #[derive(clap::Args)]
 #[group(id = "helm_options", requires = "chart", conflicts_with_all = ["filename", "kustomize"])]
 struct Options {

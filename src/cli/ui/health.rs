@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use serde_json::Value;
 
-use super::attention::Casualty;
+use super::effect::Casualty;
 use super::refreshed::Refreshed;
 use super::summary::Summary;
 use crate::cli::named_target::assess;

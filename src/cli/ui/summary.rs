@@ -3,7 +3,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
-use super::attention::{self, Effect};
+use super::effect::{Effect, effects};
 use crate::api::{
     Evidence, Operation, Origin, Phase, Reason, Release, RevisionAction, TargetAction, TargetStatus,
 };
@@ -143,7 +143,7 @@ impl Summary {
             rollback_of: operation.spec.rollback_of.clone(),
             superseded_by: successor,
             words: words[..words.floor_char_boundary(MAX_SEARCH_BYTES)].to_lowercase(),
-            effects: attention::effects(operation),
+            effects: effects(operation),
             sample: Sample::of(operation, ""),
             revision: status.revision,
             created: created.take(MAX_OBJECTS).map(|it| brief(&report::label(operation, it))).collect(),

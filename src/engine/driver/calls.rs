@@ -56,7 +56,7 @@ impl Driver {
 
     pub(super) fn probe(&self, record: &Record, index: usize, position: usize, probe: Probe) {
         let (engine, mailbox, tenant) = (self.engine.clone(), self.mailbox.clone(), tenant(record));
-        let ask = async move { Event::Probed(index, position, engine.probe(tenant, probe).await) };
+        let ask = async move { Event::Probed(index, position, engine.probes.ask(tenant, probe).await) };
         runtime::spawn(async move { mailbox.post(AssertUnwindSafe(ask).catch_unwind().await) });
     }
 

@@ -53,7 +53,7 @@ async fn trouble_of(engine: &Engine, spec: &Value) -> Trouble {
         Err(why) => return Some(("Invalid", why)),
     };
     let query = check.query_for(engine.namespace(), "none", &["none".into()]);
-    match engine.sample(&check.secret_name, &query).await.err()? {
+    match engine.probes.sample(&check.secret_name, &query).await.err()? {
         Unknown::NoData | Unknown::NotANumber => None,
         unknown => Some((unknown.reason(), unknown.to_string())),
     }

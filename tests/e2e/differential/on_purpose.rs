@@ -1,4 +1,4 @@
-//! The differences that docs/charts.md lists under "Where it differs from Helm". Each rule quotes its row.
+//! The differences that docs/charts.md lists under "Where it differs from Helm". Each rule gives the gist of its row.
 
 use super::plan::{Failure, Step, Tool};
 use super::play::Played;
