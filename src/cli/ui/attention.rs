@@ -121,30 +121,6 @@ mod tests {
     }
 
     #[test]
-    fn a_target_that_failed_a_check_is_unwell_while_it_runs_that_image() {
-        let casualty = Casualty {
-            label: String::new(),
-            link: String::new(),
-            uid: "a".into(),
-            generation: Some(2),
-            bad_images: Some(vec!["app:2".into()]),
-            runs_once: false,
-        };
-        let is_over = |uid, generation, image, is_ready| {
-            casualty.is_over(
-                &json!({"metadata": {"uid": uid, "generation": generation}, "spec": {"image": image}}),
-                is_ready,
-            )
-        };
-        assert!(
-            !is_over("a", 2, "app:2", true)
-                && !is_over("a", 3, "app:2", true)
-                && !is_over("a", 3, "app:21", false)
-        );
-        assert!(is_over("a", 3, "app:21", true) && is_over("another", 1, "app:2", false));
-    }
-
-    #[test]
     fn only_a_later_change_of_the_same_target_overtakes() {
         let on = |name, second, target| change(name, second, None, &[(target, "Succeeded", IMAGE)]);
         let all = [on("first", 1, "api"), on("second", 2, "api"), on("other", 3, "cart")];

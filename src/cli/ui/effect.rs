@@ -94,3 +94,34 @@ impl Casualty {
             || is_ready && !object.is_terminating() && !self.bad_images.as_ref().is_some_and(is_as_failed)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_target_that_failed_a_check_is_unwell_while_it_runs_that_image() {
+        let casualty = Casualty {
+            label: String::new(),
+            link: String::new(),
+            uid: "a".into(),
+            generation: Some(2),
+            bad_images: Some(vec!["app:2".into()]),
+            runs_once: false,
+        };
+        let is_over = |uid, generation, image, is_ready| {
+            casualty.is_over(
+                &json!({"metadata": {"uid": uid, "generation": generation}, "spec": {"image": image}}),
+                is_ready,
+            )
+        };
+        assert!(
+            !is_over("a", 2, "app:2", true)
+                && !is_over("a", 3, "app:2", true)
+                && !is_over("a", 3, "app:21", false)
+        );
+        assert!(is_over("a", 3, "app:21", true) && is_over("another", 1, "app:2", false));
+    }
+}
