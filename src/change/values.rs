@@ -27,7 +27,11 @@ pub fn values_of(changes: Vec<FieldChange>, is_secret: bool) -> TargetDiff {
         }
         excerpt(FieldDiff { path: path.to_string(), before, after, ..FieldDiff::default() })
     };
-    let fields = changes.into_iter().filter(|change| !is_last_applied(&change.path)).map(field).collect();
+    let fields = changes.into_iter().filter(|change| !is_last_applied(&change.path)).map(field);
+    // A new object's metadata is empty if it has nothing but a name.
+    let is_blank =
+        |it: &FieldDiff| it.path == "metadata" && it.after == Some(Value::Object(Default::default()));
+    let fields = fields.filter(|it| !is_blank(it)).collect();
     TargetDiff { fields, ..TargetDiff::default() }
 }
 

@@ -151,7 +151,7 @@ fn values_that_await_approval_are_only_for_the_requester_and_approvers() {
     assert_eq!([&author, &approver, &viewer].map(sees), [true, true, false]);
     let shown = approver.kubectl_op(&["diff", "--operation", &name_of(&op)]).exits(1).stdout;
     assert!(
-        shown.contains("configmap/settings: not written yet") && shown.contains("+ key: canary"),
+        shown.trim_end() == format!("configmap/settings: not written yet\n  data.key\n  + {CANARY}"),
         "{shown}"
     );
 }

@@ -43,7 +43,7 @@ fn the_timeline_and_events_tell_what_happened() {
         "by carol",
         "stage 1 began",
         "deployment/web: CreateContainerConfigError",
-        "container app: none -> localhost/app:1",
+        "image of container app\n    + localhost/app:1",
     ] {
         assert!(described.contains(expected), "{expected}: {described}");
     }

@@ -26,9 +26,12 @@ fn follow(ns: &Namespace, page: &str) {
     let blocks =
         Vec::from_iter(text.split("\n```sh\n").skip(1).map(|rest| rest.split_once("\n```").unwrap().0));
     assert!(!blocks.is_empty(), "{page} has no commands");
+    // A page may change its context, which has to last from block to block.
+    let kubeconfig = ns.kubeconfig();
     for (number, block) in blocks.into_iter().enumerate() {
         let mut shell = ns.command("bash");
         shell.args(["-euxo", "pipefail", "-c", &script(block)]).env("BUILD_NUMBER", number.to_string());
+        shell.env("KUBECONFIG", &kubeconfig);
         let run = Run::of(&mut shell);
         assert_eq!(run.code, 0, "{page}:\n{}\n{}", run.stdout, run.stderr);
     }

@@ -23,7 +23,7 @@ fn a_deploy_from_github_actions_names_its_commit_and_leaves_a_summary() {
     deploy("1");
     let written = std::fs::read_to_string(&summary).unwrap();
     assert!(written.starts_with("Tests passed\n\n### kubectl op: Succeeded"), "{written}");
-    assert!(written.contains(&format!("deployment/web: app runs {IMAGE_1}")), "{written}");
+    assert!(written.contains("deployment/web: new app:1"), "{written}");
 
     // A second run of the pipeline is a repeat, though it has another address.
     deploy("2");
