@@ -24,6 +24,8 @@ pub struct Suspect {
     pub uid: String,
     /// A container of the pod has ended badly. One that is only not ready may just be slow to start.
     pub has_crashed: bool,
+    /// The pod has failed a check, so it is to blame even though it is ready.
+    pub has_failed_check: bool,
 }
 
 /// The pods that the blockers name, and the targets that are pods themselves. The likeliest comes first.
@@ -44,6 +46,7 @@ pub fn suspects<'a>(
             pod: pod.clone(),
             uid: uid.clone()?,
             has_crashed: matches!(&*blocker.reason, "CrashLoopBackOff" | "OOMKilled" | "ContainerFailed"),
+            has_failed_check: blocker.reason == "CheckFailed",
         })
     };
     let mut suspects = Vec::from_iter(blockers.into_iter().filter_map(suspect));
@@ -72,6 +75,8 @@ impl Suspect {
             unready().find(|it| it["state"]["running"].is_object()).zip(Some(false)),
             // A container in a crash loop may be ready again for the moment.
             containers.iter().find(|it| has_failed(&it["lastState"])).zip(Some(true)),
+            // As for `kubectl logs`, the first container stands for the pod.
+            Some(&pod["spec"]["containers"][0]).filter(|_| self.has_failed_check).zip(Some(false)),
         ];
         let (container, is_previous) = likeliest_first.into_iter().flatten().next()?;
         Some((container["name"].text(), is_previous))
@@ -105,6 +110,7 @@ mod tests {
             pod: "db-0".into(),
             uid: "first".into(),
             has_crashed: true,
+            has_failed_check: false,
         }
     }
 

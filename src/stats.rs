@@ -53,6 +53,8 @@ impl Sample {
             format!("{}/{}/{}", target.kind, target.namespace.as_deref().unwrap_or_default(), target.name)
         };
         let subjects = match (&spec.release, &status.error) {
+            // Removing a broken release does not make it work.
+            (Some(release), _) if release.remove => Vec::new(),
             (Some(release), _) => vec![release.name.clone()],
             (None, Some(error)) => {
                 let index = error.target_index.or(status.blockers.first().map(|it| it.target_index));
@@ -228,6 +230,16 @@ mod tests {
             median_seconds_to_recover: Some(720),
         };
         assert_eq!(tally.report(0, 2 * DAY).groups, [expected]);
+    }
+
+    #[test]
+    fn removing_a_release_recovers_nothing() {
+        let mut failed = failure("Timeout", json!([]));
+        failed["spec"] = json!({"release": {"name": "shop"}});
+        let mut tally = Tally::new(Grouping::Release);
+        tally.add(sample(0, 10, failed));
+        tally.add(sample(20, 30, json!({"spec": {"release": {"name": "shop", "remove": true}}})));
+        assert_eq!(tally.report(0, DAY).groups[0].median_seconds_to_recover, None);
     }
 
     #[test]

@@ -179,6 +179,13 @@ pub fn ready_pods(case: &Case) -> Option<Vec<String>> {
     (keeps_pods && (kinds::wanted_pods(case) > 0 || !ready.is_empty())).then_some(ready)
 }
 
+/// A blocker that names the pod which has failed a check, so that the pod's log is kept with the failure.
+#[cfg(feature = "server")]
+pub fn failed_check(case: &Case, pod: &str, message: &str) -> Option<Blocker> {
+    let pod = kinds::pods(case).into_iter().flatten().find(|it| it.name() == pod)?;
+    Some(Blocker::new("CheckFailed", message).on(Related::Pod, pod))
+}
+
 /// Whether a revision may succeed although this object was unready before and still is. That holds only for an object
 /// that can become unready and runs no pods, because a revision must never succeed beside failing pods.
 #[cfg(feature = "server")]

@@ -103,7 +103,12 @@ fn terms_of(operation: &Operation) -> BTreeSet<i64> {
         term("status.phase", &status.phase.to_string()),
         term("status.requester", &status.requester),
     ]);
-    terms.extend(words(operation.name()));
+    terms.extend(words(operation.name()).chain(words(&status.requester)));
+    // People search for a commit as git, `history` or the CI system shortens it.
+    let commit = operation.spec.source.as_ref().map_or("", |source| &source.commit);
+    terms.extend(
+        [7, 8, 12, commit.len()].into_iter().filter_map(|length| commit.get(..length)).flat_map(words),
+    );
     for (key, value) in operation.metadata.labels.iter().flatten() {
         terms.insert(term("label", &format!("{key}={value}")));
     }
@@ -116,6 +121,7 @@ fn terms_of(operation: &Operation) -> BTreeSet<i64> {
         terms.extend(words(&target.name));
         for image in target.images.iter().filter_map(|change| change.to.as_deref()) {
             terms.extend(image_names(image).map(|name| term("image", name)));
+            terms.extend(words(image_names(image)[1].rsplit('/').next().unwrap_or(image)));
         }
     }
     if let Some(error) = &status.error {

@@ -33,9 +33,8 @@ Examples:
   # List the revisions of a release
   kubectl op history --release shop")]
 pub struct Args {
-    /// The object, such as deploy/web
+    /// The object, such as deploy/web [default: every object in the namespace]
     #[arg(value_name = "TYPE/NAME")]
-    #[arg(required_unless_present_any = ["release", "all_namespaces", "all_clusters", "since", "before"])]
     target: Option<String>,
     /// List the revisions of this release instead
     #[arg(long, value_name = "NAME", conflicts_with_all = ["target", "last", "Reach"])]

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::connection::Connection;
 use super::options::parse_name;
 use super::{Exit, output, search, text};
-use crate::api::{ContainerLog, Operation, Phase};
+use crate::api::{ContainerLog, Operation, Origin, Phase};
 use crate::client::{Call, Client, Error, checked};
 use crate::logs::{self, Suspect};
 
@@ -36,15 +36,23 @@ pub struct Args {
 pub async fn run(args: Args, connection: &Connection) -> Result<Exit> {
     let client = connection.open()?;
     let operation = client.get(&args.name).await?;
-    let log =
-        read(&client, &operation).await?.with_context(|| format!("operation/{} {NO_LOG}", args.name))?;
+    let log = read(&client, &operation)
+        .await?
+        .with_context(|| format!("operation/{} {}", args.name, why_none(&operation)))?;
     output::note(&title(&log));
     output::result(&Vec::from_iter(plain_lines(&log)).join("\n"))?;
     Ok(Exit::Succeeded)
 }
 
-pub const NO_LOG: &str =
-    "has no log: no container is to blame, it printed nothing, or its pod went before it was read";
+/// Says why an Operation has no log, in words that follow its name.
+pub fn why_none(operation: &Operation) -> &'static str {
+    match operation.status.origin {
+        Origin::Observed => {
+            "has no log: none is kept for another tool's write, and no failing pod of it is left"
+        }
+        _ => "has no log: no container is to blame, it printed nothing, or its pod went before it was read",
+    }
+}
 
 pub fn title(log: &ContainerLog) -> String {
     format!("Last lines of container {} in pod/{}:", log.container, log.pod)

@@ -120,15 +120,18 @@ impl Search {
         if let Err(error) = found.read_live(self.live_call(client)?, &self.reach).await {
             // Some selectors are the archive's alone, and some users may read only the archive.
             match error.downcast_ref().and_then(Error::code) {
-                Some(400) if has_archive() => needs_archive = true,
+                Some(400) if has_archive() => {
+                    output::note("Only the archive has that selector, so Running Operations are left out.");
+                    needs_archive = true;
+                }
                 Some(403) if self.reach.all_clusters => {}
                 _ => return Err(error),
             }
         }
         if has_archive() || self.reach.all_clusters {
             let call = self.archive_call(client)?;
-            match client.send_once(&call).await {
-                Ok((_, page)) => found.take_archived(&call, page)?,
+            match ask_archive(client, &call).await {
+                Ok(page) => found.take_archived(&call, page)?,
                 Err(Error::NotInstalled) if self.reach.all_clusters => bail!(NO_ARCHIVE),
                 Err(error) if needs_archive && (self.reach.all_clusters || error.code() != Some(403)) => {
                     return Err(error.into());
@@ -141,6 +144,18 @@ impl Search {
             }
         }
         Ok(found)
+    }
+}
+
+/// Reads from the archive, and warns if the server cannot write to it, since the answer then lacks the newest verdicts.
+pub async fn ask_archive<T: DeserializeOwned>(client: &Client, call: &Call) -> Result<T, Error> {
+    match client.send_once(&call.clone().query("check", "true")).await {
+        Err(trouble) if trouble.code() == Some(503) => {
+            let (_, answer) = client.send_once(call).await?;
+            output::note(&format!("Warning: recent verdicts are missing: {}", output::causes(&trouble)));
+            Ok(answer)
+        }
+        answer => Ok(answer?.1),
     }
 }
 

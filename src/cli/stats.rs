@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use k8s_openapi::jiff::Timestamp;
 
 use super::connection::Connection;
-use super::search::{NO_ARCHIVE, Reach, Search};
+use super::search::{NO_ARCHIVE, Reach, Search, ask_archive};
 use super::{Exit, output, text};
 use crate::api::Operation;
 use crate::client::{Client, Error};
@@ -64,8 +64,8 @@ async fn from_archive(client: &Client, reach: &Reach, by: Grouping) -> Result<Op
         return Ok(None);
     }
     let call = Search { reach: reach.clone(), ..Search::default() }.archive_call(client)?;
-    match client.send_once(&call.query("stats", &format!("{by:?}").to_lowercase())).await {
-        Ok((_, report)) => Ok(Some(report)),
+    match ask_archive(client, &call.query("stats", &format!("{by:?}").to_lowercase())).await {
+        Ok(report) => Ok(Some(report)),
         Err(Error::NotInstalled) if reach.all_clusters => bail!(NO_ARCHIVE),
         Err(Error::NotInstalled) => Ok(None),
         // kube-apiserver refuses a user who lacks the right before the server can say that it has no archive.

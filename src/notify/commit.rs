@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    api::{Operation, Phase, Reason},
-    change::display_name,
+    api::{Operation, Origin, Phase, Reason},
+    change::{display_name, is_workload, kind_of},
     k8s::shortened,
 };
 
@@ -28,34 +28,61 @@ pub struct Commit {
     /// The repository's path on its host, such as `acme/shop`. It is taken from the sink, never from the Operation.
     project: String,
     hash: String,
+    /// The end of the status's name. Of two Operations with the same, the later has the last word.
+    subject: String,
 }
 
 impl Commit {
-    /// The commit that the Operation may speak for. A way back has none, since its success says nothing good of the
-    /// commit that it undoes.
+    /// The commit that the Operation may speak for.
     pub fn of(operation: &Operation, repositories: &[Repository]) -> Option<Self> {
-        let source = operation.spec.source.as_ref().filter(|_| !operation.is_way_back())?;
+        let source = operation.spec.source.as_ref()?;
         let is_hash =
             matches!(source.commit.len(), 40 | 64) && source.commit.bytes().all(|it| it.is_ascii_hexdigit());
         let named = host_and_path(&source.repository).filter(|_| is_hash)?;
         let allowed =
             repositories.iter().filter(|it| it.namespaces.iter().any(|it| it == operation.namespace()));
         let (_, project) = allowed.filter_map(|it| host_and_path(&it.url)).find(|it| *it == named)?;
-        Some(Self { project, hash: source.commit.to_ascii_lowercase() })
+        Some(Self { project, hash: source.commit.to_ascii_lowercase(), subject: subject(operation)? })
     }
 
     /// The path below the API's address, and the body, of the request to GitHub.
     pub fn github_status(&self, operation: &Operation, prefix: &str) -> (String, Value) {
         let state = state(operation, ["pending", "success", "failure", "error"]);
-        (format!("/repos/{}/statuses/{}", self.project, self.hash), body(operation, prefix, state))
+        (
+            format!("/repos/{}/statuses/{}", self.project, self.hash),
+            body(operation, &format!("{prefix}/{}", self.subject), state),
+        )
     }
 
     /// The path below the API's address, and the body, of the request to GitLab.
     pub fn gitlab_status(&self, operation: &Operation, prefix: &str) -> (String, Value) {
         let state = state(operation, ["running", "success", "failed", "canceled"]);
         let project = utf8_percent_encode(&self.project, NON_ALPHANUMERIC);
-        (format!("/projects/{project}/statuses/{}", self.hash), body(operation, prefix, state))
+        (
+            format!("/projects/{project}/statuses/{}", self.hash),
+            body(operation, &format!("{prefix}/{}", self.subject), state),
+        )
     }
+}
+
+/// What the Operation's status is about, or `None` if its success would say nothing good of the commit. A pipeline may
+/// roll back, stop or restart what it has just failed to deploy, and none of those must turn the commit green.
+fn subject(operation: &Operation) -> Option<String> {
+    let (spec, targets) = (&operation.spec, &operation.status.targets);
+    let is_observed = operation.status.origin == Origin::Observed;
+    let only_tracks =
+        !is_observed && spec.release.is_none() && spec.changes.iter().all(|it| it.track.is_some());
+    let deploys = spec.release.is_some()
+        || spec.changes.iter().any(|it| it.apply.is_some())
+        || is_observed && spec.changes.iter().all(|it| it.delete.is_none())
+        || targets.iter().any(|it| !it.images.is_empty());
+    if operation.is_way_back() || !deploys && !only_tracks {
+        return None;
+    }
+    let main_target = targets.iter().find(|it| is_workload(kind_of(it))).or(targets.last());
+    let name = spec.release.as_ref().map(|it| it.name.clone()).or(main_target.map(display_name))?;
+    // A track judges whatever is live, which after a rollback is another commit's.
+    Some(format!("{}/{}{name}", operation.namespace(), if only_tracks { "track/" } else { "" }))
 }
 
 /// Splits any address of a repository, such as `https://host/a/b` or `git@host:a/b.git`, so that all its forms are equal.
@@ -79,13 +106,11 @@ fn state<'a>(operation: &Operation, [running, succeeded, failed, interrupted]: [
 }
 
 /// Everyone who can read the repository sees the status, so it holds no message of the Operation.
-fn body(operation: &Operation, prefix: &str, state: &str) -> Value {
-    let release = operation.spec.release.as_ref().map(|options| options.name.clone());
-    let subject = release.or_else(|| operation.status.targets.last().map(display_name)).unwrap_or_default();
+fn body(operation: &Operation, name: &str, state: &str) -> Value {
     let outcome = if operation.awaits_approval() { "Awaiting approval".into() } else { operation.outcome() };
     let mut body = json!({
         "state": state,
-        "context": shortened(&format!("{prefix}/{}/{subject}", operation.namespace()), LONGEST_FIELD),
+        "context": shortened(name, LONGEST_FIELD),
         "description": shortened(&format!("{outcome}: operation/{}", operation.name()), LONGEST_DESCRIPTION),
     });
     let is_link = |url: &&String| {
@@ -105,8 +130,27 @@ mod tests {
 
     const HASH: &str = "0123456789abcdef0123456789abcdef01234567";
 
+    fn changing(verb: &str) -> Operation {
+        let targets = [("apps/v1", "Deployment"), ("v1", "ConfigMap")]
+            .map(|(version, kind)| json!({"apiVersion": version, "kind": kind, "name": "web"}));
+        let changes = targets.each_ref().map(|target| json!({verb: target}));
+        let operation = json!({"metadata": {"namespace": "shop"}, "spec": {"changes": changes}, "status": {"targets": targets}});
+        serde_json::from_value(operation).unwrap()
+    }
+
+    #[test]
+    fn only_a_deploy_can_overwrite_the_status_of_a_deploy() {
+        let of = |verb| subject(&changing(verb));
+        assert_eq!(of("apply").unwrap(), "shop/deployment/web");
+        assert_eq!(of("track").unwrap(), "shop/track/deployment/web");
+        assert_eq!([of("patch"), of("delete")], [None, None]);
+        let mut new_image = changing("patch");
+        new_image.status.targets[0].images.push(Default::default());
+        assert_eq!(subject(&new_image), of("apply"));
+    }
+
     fn project_for(namespace: &str, repository: &str, commit: &str, undone: Option<&str>) -> Option<String> {
-        let mut operation = Operation::new(Vec::new());
+        let mut operation = changing("apply");
         operation.metadata.namespace = Some(namespace.into());
         operation.spec.source =
             serde_json::from_value(json!({"repository": repository, "commit": commit})).unwrap();

@@ -153,16 +153,16 @@ impl Sender<'_> {
 
     /// Whether a later Operation sets the same status of the same commit. A retry for this one must not overwrite that.
     fn has_later_status(&self, entry: &OperationEntry) -> bool {
-        let subject = entry.targets.last().filter(|_| self.sink.format.sets_commit_status());
-        let Some(subject) = subject else { return false };
         let commit = |entry: &OperationEntry| Commit::of(&entry.operation().ok()?, &self.sink.repositories);
-        let later =
-            Vec::from_iter(self.engine.store().operations().on_target(subject).into_iter().filter(|it| {
-                let has_same_name = it.namespace == entry.namespace && it.targets.last() == Some(subject);
-                has_same_name && it.rank() > entry.rank() && it.visible && self.sink.covers(it)
-            }));
-        let ours = commit(entry);
-        later.iter().any(|it| commit(it) == ours)
+        let Some(ours) = self.sink.format.sets_commit_status().then(|| commit(entry)).flatten() else {
+            return false;
+        };
+        let operations = self.engine.store().operations();
+        let mut later = Vec::from_iter(entry.targets.iter().flat_map(|target| operations.on_target(target)));
+        later.retain(|it| it.rank() > entry.rank() && it.visible && self.sink.covers(it));
+        later.sort_by_key(|it| it.rank());
+        later.dedup_by_key(|it| it.rank());
+        later.iter().any(|it| commit(it).as_ref() == Some(&ours))
     }
 
     fn take_event(&mut self, Event { entry, deleted }: Event) {

@@ -9,7 +9,8 @@ use super::summary::Summary;
 
 /// For each target whose last change failed: the Operation that answers for that.
 pub fn casualties<'a>(all: &[&'a Summary]) -> Vec<(&'a Summary, &'a Casualty)> {
-    let (mut all, mut by_target, mut last_good) = (all.to_vec(), HashMap::new(), HashMap::new());
+    let (mut all, mut by_target, mut last_good) =
+        (all.to_vec(), HashMap::<_, (_, &Casualty)>::new(), HashMap::new());
     all.sort_by_key(|it| it.recency());
     for operation in all {
         for effect in &operation.effects {
@@ -20,7 +21,8 @@ pub fn casualties<'a>(all: &[&'a Summary]) -> Vec<(&'a Summary, &'a Casualty)> {
                     by_target.insert(effect.target, (operation, &**casualty));
                 }
                 Outcome::Open if !effect.is_substantial => {}
-                Outcome::Open | Outcome::Well => drop(by_target.remove(&effect.target)),
+                Outcome::Ready if by_target.get(&effect.target).is_some_and(|(_, it)| it.was_ready()) => {}
+                Outcome::Open | Outcome::Ready | Outcome::Well => drop(by_target.remove(&effect.target)),
                 Outcome::Failed(_) => {}
             }
         }
@@ -118,6 +120,19 @@ mod tests {
             [["bad deployment/api"]; 2]
         );
         assert_eq!(second(IMAGE), ["second deployment/api"]);
+    }
+
+    #[test]
+    fn a_restart_does_not_end_the_failure_of_a_check() {
+        let after = |field| {
+            let target =
+                json!({"kind": "Deployment", "name": "api", "uid": "api", "link": "api", "phase": "Failed"});
+            let status = json!({"phase": "Failed", "done": true, "startTime": time(1), "completionTime": time(1),
+                "targets": [target], "error": {"reason": "VerificationFailed", "targetIndex": 0}});
+            let bad = Summary::of(&operation("bad", json!({}), status));
+            blamed(&[bad, change("next", 2, None, &[("api", "Succeeded", field)])]).len()
+        };
+        assert_eq!([after("spec.template.metadata.annotations"), after(IMAGE)], [1, 0]);
     }
 
     #[test]

@@ -26,6 +26,8 @@ pub struct Effect {
 #[derive(Clone, Debug)]
 pub enum Outcome {
     Open,
+    /// The target is ready, but nothing about it is new and no check has been made.
+    Ready,
     Well,
     Failed(Box<Casualty>),
 }
@@ -48,11 +50,21 @@ pub fn effects(operation: &Operation) -> Box<[Effect]> {
     let effect = |(index, target): (usize, &TargetStatus)| {
         let action = changes::action(operation, index);
         let is_alteration = action.as_ref().is_some_and(|it| *it != TargetAction::Unchanged);
-        let is_substance = |field: &String| !field.starts_with("metadata.") && field != "spec.replicas";
+        let is_substance = |field: &String| {
+            !["metadata.", "spec.template.metadata.annotations"].iter().any(|it| field.starts_with(it))
+                && field != "spec.replicas"
+        };
         let is_substantial = is_alteration
             && (action != Some(TargetAction::Changed) || target.changed_fields.iter().any(is_substance));
         let outcome = match target.phase {
             Phase::Pending => return None,
+            Phase::Succeeded
+                if !is_substantial
+                    && target.checks.is_empty()
+                    && target.evidence != Some(Evidence::Write) =>
+            {
+                Outcome::Ready
+            }
             Phase::Succeeded if target.evidence != Some(Evidence::Write) || is_substantial => Outcome::Well,
             Phase::Running | Phase::Failed if status.done && !operation.was_replaced() => {
                 room = room.checked_sub(usize::from(target.phase != Phase::Failed))?;
@@ -81,6 +93,11 @@ impl Casualty {
             bad_images: matches!(reason, Some(Reason::VerificationFailed | Reason::Unstable)).then(images),
             runs_once: matches!(&*target.kind, "Job" | "Pod"),
         })
+    }
+
+    /// Whether the target failed although it was ready, so that being ready proves nothing.
+    pub fn was_ready(&self) -> bool {
+        self.bad_images.is_some()
     }
 
     /// Whether the target is well or gone. `object` is whatever has its name now.

@@ -118,6 +118,7 @@ impl Summary {
         let mut words = [&name, &namespace, &status.requester, &lanes.join(" "), &cause, &change, &source]
             .map(String::as_str)
             .join(" ");
+        words.extend(status.error.iter().map(|error| format!(" {}", error.reason)));
         for target in &status.targets {
             words.extend([" ", &target.kind, "/", &target.name]);
             let images = target.images.iter().flat_map(|it| [&it.from, &it.to]).flatten();

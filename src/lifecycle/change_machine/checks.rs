@@ -79,6 +79,14 @@ impl Checks {
         self.running.iter().any(|check| matches!(check.method, Method::Http(_)) && check.is_open())
     }
 
+    /// The pod that has failed an HTTP check, if one has.
+    pub fn culprit(&self) -> Option<&str> {
+        self.running.iter().find_map(|check| match &check.method {
+            Method::Http(rounds) => rounds.culprit(),
+            Method::Metric(_) => None,
+        })
+    }
+
     /// Forgets the good answers so far, since the rollout is no longer known to be complete.
     pub fn interrupt(&mut self) {
         self.complete_since = None;

@@ -420,15 +420,18 @@ impl Watching {
         let is_complete = matches!(assessment.outcome, Outcome::Succeeded(_));
         let assessment = self.hold_back(change, assessment);
         let object = object.filter(|_| change.record().may_check(change.index));
-        let (Some(Aim::Realized { baseline, .. }), Some(object)) = (change.step().aim.as_deref(), object)
-        else {
+        let aim = object.and(change.step().aim.clone());
+        let (Some(Aim::Realized { baseline, .. }), Some(object)) = (aim.as_deref(), object) else {
             return assessment;
         };
-        let ready_pods =
-            verdict::ready_pods(&Case { object, baseline, related, watched_for: Duration::ZERO });
+        let case = Case { object, baseline, related, watched_for: Duration::ZERO };
         let checks =
             self.checks.get_or_insert_with(|| Checks::new(change.record().checks_of(change.index, object)));
-        checks.review(change, &Rollout { is_complete, ready_pods }, assessment)
+        let rollout = Rollout { is_complete, ready_pods: verdict::ready_pods(&case) };
+        let mut assessment = checks.review(change, &rollout, assessment);
+        let culprit = checks.culprit().and_then(|pod| verdict::failed_check(&case, pod, &assessment.message));
+        assessment.blockers.extend(culprit);
+        assessment
     }
 
     /// Returns `None` if this state of the target has already given the change its outcome.

@@ -49,6 +49,19 @@ fn a_log_outlasts_its_rollback_and_is_only_for_those_who_may_read_logs() {
 
 #[test]
 #[ignore = "needs real containers"]
+fn a_pod_that_fails_a_check_leaves_its_log() {
+    let ns = Namespace::fresh();
+    let lost = deployment("web")
+        .answering(200)
+        .script("echo no routes; mkdir /empty; exec httpd -f -p 8080 -h /empty");
+    let op = ns.post_manifests("verify=http:8080/cart&onFailure=Rollback", &[lost]).expect(201);
+    let op = ns.fails(&op, "VerificationFailed");
+    ns.wait_until_gone("Deployment", "web");
+    assert_eq!(log_of(&ns, &op), "no routes\n");
+}
+
+#[test]
+#[ignore = "needs real containers"]
 fn each_failure_of_a_stateful_set_keeps_its_own_log_even_if_it_was_cancelled() {
     let ns = Namespace::fresh();
     let cancelled = |word: &str| {

@@ -96,6 +96,14 @@ fn a_wrong_secret_is_explained_and_stops_no_deploy(ns: &Namespace, postgres: &Po
     wait_until_archived(postgres, &early);
     doctor_says("ok      Archive: the server reads and writes it, as cluster eu-1");
     assert!(!ns.cluster.server_log().contains(postgres.password()));
+
+    postgres.sql("ALTER TABLE archived_operations ADD CONSTRAINT full_disk CHECK (false) NOT VALID").unwrap();
+    let late = deploy(ns, "late");
+    eventually("figures come with a warning", || {
+        ns.kubectl_op(&["stats"]).exits(0).stderr.contains("recent verdicts are missing")
+    });
+    postgres.sql("ALTER TABLE archived_operations DROP CONSTRAINT full_disk").unwrap();
+    wait_until_archived(postgres, &late);
 }
 
 /// Ends Operations in each way in which one can leave the cluster, and returns them.

@@ -20,7 +20,7 @@ pub fn log(operation: &Operation, detail: &Detail) -> Markup {
                     _ if search::archived_from(operation).is_some() => { p.muted { "The archive keeps no logs." } }
                     None => { p.muted { "Looking for a failing container…" } }
                     Some(Err(why)) => { p.muted { (clean(why)) } }
-                    Some(Ok(None)) => { p.muted { "This Operation " (logs::NO_LOG) "." } }
+                    Some(Ok(None)) => { p.muted { "This Operation " (logs::why_none(operation)) "." } }
                     Some(Ok(Some(log))) => {
                         p.muted { (clean(&logs::title(log))) }
                         pre { @for line in logs::plain_lines(log) { (line) "\n" } }

@@ -148,7 +148,8 @@ fn attention(context: &Context, cards: &[Card]) -> Markup {
                     @let tone = if unwell.is_empty() { it.badge } else { Badge::Failed };
                     li.card.flagged.(tone.word()) data-key={ (it.namespace) "/" (it.name) } {
                         div.line { (parts::badge(it.badge)) strong { (context.operation_link(&it.namespace, &it.name, Some(it.start))) } }
-                        p.why { @if !unwell.is_empty() { strong { (clean(&unwell.join(", "))) ": " } } (it.cause) }
+                        @let named = if unwell.is_empty() { String::new() } else { clean(&unwell.join(", ")) + ": " };
+                        p.why { strong { (named) } (it.cause.replacen(&named, "", 1)) }
                         p.muted { (it.namespace) " · " (parts::author(&it.author)) " · started " (parts::ago(it.start, context.now)) }
                     }
                 }

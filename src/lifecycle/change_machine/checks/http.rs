@@ -35,6 +35,11 @@ impl HttpRounds {
         self.good_rounds = 0;
     }
 
+    /// The pod that has failed the check, if one has.
+    pub fn culprit(&self) -> Option<&str> {
+        self.suspects.iter().find(|(_, bad)| **bad >= MOST_BAD).map(|(pod, _)| &**pod)
+    }
+
     /// A suspect is asked again in every round, so that one bad pod cannot hide among many good ones.
     pub fn next(&mut self, change: &Change, pods: &[String]) -> Next {
         self.suspects.retain(|name, _| pods.contains(name));
