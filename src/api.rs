@@ -34,7 +34,7 @@ mod status;
 pub use approval::{Approval, ApprovalState, ApprovalStatus, ApproveOptions};
 pub use change::{Change, Delete, Milestone, Patch, PatchType, PropagationPolicy, Recreate, Track, Until};
 pub use check::{Check, CheckState, CheckStatus, HttpCheck};
-pub use evidence::{ContainerLog, FieldDiff, OperationDiff, TargetDiff};
+pub use evidence::{ContainerLog, FieldDiff, HookDiff, OperationDiff, TargetDiff};
 pub use history::{ImageChange, Origin, TargetAction, TimelineEntry};
 pub use operation::{OnFailure, Operation, OperationList, OperationSpec, PostHooks, RollbackOptions};
 pub use preview::Preview;

@@ -16,7 +16,7 @@ use super::{is_default, or_default};
 ///
 /// - a `track`;
 /// - a way back, automatic or asked for, since all that it restores was approved or is older than the policy. It
-///   does need one if it forces, may delete data, or takes anything from a revision that Helm made, since whoever
+///   does need one if it forces, may delete data, deletes a workload that a success has made, or takes anything from a revision that Helm made, since whoever
 ///   may write Secrets can forge Helm's records.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]

@@ -15,7 +15,10 @@ use super::is_default;
 pub struct OperationDiff {
     /// One entry for each target that has values to show. A target that has failed comes first.
     pub targets: Vec<TargetDiff>,
-    /// How many further such targets did not fit.
+    /// While a revision awaits approval: the hooks that its release would keep, which a later rollback may run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stored_hooks: Vec<HookDiff>,
+    /// How many further such targets and hooks did not fit.
     #[serde(skip_serializing_if = "is_default")]
     pub more_targets: u32,
     /// How many targets are left out because the reader may not see their values.
@@ -38,6 +41,21 @@ pub struct TargetDiff {
     #[serde(skip_serializing_if = "is_default")]
     pub planned: bool,
     /// The fields that differ.
+    pub fields: Vec<FieldDiff>,
+    /// How many further fields did not fit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more_fields: u32,
+}
+
+/// A hook as it was submitted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+#[non_exhaustive]
+pub struct HookDiff {
+    /// The hook's kind and name.
+    pub name: String,
+    /// The fields of its manifest, each as a new field.
     pub fields: Vec<FieldDiff>,
     /// How many further fields did not fit.
     #[serde(skip_serializing_if = "is_default")]

@@ -330,7 +330,7 @@ with_options! {
         ///   `replicas` or `suspend` too.
         ///
         /// `onFailure: Rollback` writes as the requester. The Operation stays Running until its rollback has ended.
-        /// It does not run after `Superseded` or `Cancelled`. With nothing to undo, `status.rollback` has no name.
+        /// It does not run after `Superseded`, or after a cancel that refuses no approval. With nothing to undo, `status.rollback` has no name.
         /// Cancelling the Operation meanwhile cancels its rollback.
         ///
         /// An automatic rollback takes the place in the order of the Operation that it undoes. It spares, with a

@@ -164,6 +164,9 @@ pub fn took(operation: &Operation) -> Option<String> {
 pub fn after_cancel(operation: &Operation) -> String {
     let (name, status) = (operation.name(), &operation.status);
     match &status.error {
+        _ if operation.awaits_approval() => {
+            format!("operation/{name} is refused; what it wrote is being rolled back")
+        }
         _ if !status.done => with_detail(format!("operation/{name} is still Running"), &status.message),
         Some(error) if error.reason == Reason::Cancelled => {
             format!("operation/{name} cancelled; what it wrote stays")

@@ -106,6 +106,14 @@ impl Engine {
             draft.record.request_cancel(&message, wall_time());
             return Ok(draft.operation());
         }
+        let refuse = |record: &mut Record| record.refuse_approval(&message, wall_time());
+        if Draft::open(&entry)?.record.refuse_approval(&message, wall_time()) {
+            let draft = self.amend(namespace, name, &entry.uid, refuse).await?;
+            // The rollback takes as long as any rollout, so the answer does not wait for it.
+            if draft.record.is_cancelled() {
+                return Ok(draft.operation());
+            }
+        }
         Ok(self.end(&entry, &message).await?.operation())
     }
 

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::{Engine, Result, admission::out_of_memory};
 use crate::{
-    api::{ContainerLog, GROUP, OperationDiff, PLURAL, Phase, TargetDiff, TargetStatus},
+    api::{ContainerLog, GROUP, HookDiff, OperationDiff, PLURAL, Phase, TargetDiff, TargetStatus},
     change::{self, MOST_DIFF_BYTES, Undo},
-    k8s::{Attributes, Call, Identity, ObjectExt, Refusal, path_segment},
+    k8s::{Attributes, Call, Identity, Json, ObjectExt, Refusal, path_segment},
     lifecycle::parse_blob,
     logs::{self, Suspect},
-    runtime::{timeout, wall_time},
+    runtime::{Instant, timeout, wall_time},
     shares::Tenant,
     store::{Draft, OperationEntry},
 };
@@ -63,7 +63,53 @@ impl Engine {
                 diff.more_targets += 1;
             }
         }
+        let hooks =
+            record.revision.as_ref().filter(|_| record.awaits_turn() && record.operation.awaits_approval());
+        if let Some(key) = hooks.and_then(|revision| revision.hooks.as_ref()).map(slice::from_ref) {
+            if !memory.try_grow(draft.loaded_bytes(key)) {
+                return Err(out_of_memory());
+            }
+            let hooks: Vec<Json> = parse_blob(&self.store.load(&draft, key).await?.concat())?;
+            self.add_hooks(&mut diff, &hooks, entry, reader, room).await?;
+        }
         Ok(diff)
+    }
+
+    /// Adds the hooks of a revision that awaits approval. A way back runs them with no further approval, so the approver
+    /// has to see them now.
+    async fn add_hooks(
+        &self,
+        diff: &mut OperationDiff,
+        hooks: &[Json],
+        entry: &OperationEntry,
+        reader: &Identity,
+        mut room: usize,
+    ) -> Result<()> {
+        let may_see_plan = self.may_see_plan(entry, reader).await?;
+        for hook in hooks {
+            let mut target = change::target_of(&hook.parse());
+            let resource = self
+                .discovery
+                .resolve(&target.api_version, &target.kind, Instant::now())
+                .await
+                .ok()
+                .flatten();
+            let namespace = target.namespace.get_or_insert_with(|| entry.namespace.clone());
+            target.link =
+                resource.map(|it| format!("{}/{}", it.collection(namespace), path_segment(&target.name)));
+            let values =
+                change::values_of(change::diff(&Value::Null, &hook.parse()), change::is_secret(&target));
+            let name = change::display_name(&target);
+            room = room.saturating_sub(name.len());
+            if !may_see_plan || !self.may_get(&target, reader).await? {
+                diff.withheld_targets += 1;
+            } else if let Some(TargetDiff { fields, more_fields, .. }) = change::within(values, &mut room) {
+                diff.stored_hooks.push(HookDiff { name, fields, more_fields });
+            } else {
+                diff.more_targets += 1;
+            }
+        }
+        Ok(())
     }
 
     /// Values that are not written yet cannot be read anywhere else, so only the requester and approvers see them.

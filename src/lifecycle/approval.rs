@@ -12,7 +12,8 @@ use super::{
     timeline::{EntryType, to_the_second},
 };
 use crate::{
-    api::{ApprovalState, Blocker, Phase},
+    api::{ApprovalState, Blocker, OnFailure, Phase},
+    change::{can_be_checked, kind_of, runs_once},
     k8s::Refusal,
     release::RevisionPlan,
 };
@@ -39,6 +40,46 @@ impl Record {
 
     pub(super) fn awaits_approval(&self) -> bool {
         self.is_open() && self.approval_state() == Some(&ApprovalState::Awaiting)
+    }
+
+    /// Whether a target that succeeds now has to do so once more after the approval. A canary can break while it waits
+    /// for hours, and nothing watches it meanwhile.
+    pub(super) fn is_judged_again_after_approval(&self, index: usize) -> bool {
+        self.gate.as_ref().is_some_and(|gate| !gate.is_open)
+            && can_be_checked(&self.operation.spec.changes[index], &self.targets()[index])
+            && !runs_once(kind_of(&self.targets()[index]))
+    }
+
+    /// Opens the gate, and makes those targets Running again.
+    pub(super) fn open_gate(&mut self) {
+        for (step, target) in self.steps.iter().zip(&mut self.operation.status.targets) {
+            if target.phase == Phase::Succeeded && step.aim.is_some() {
+                (target.phase, target.evidence, target.completion_time) = (Phase::Running, None, None);
+                target.message = "checking that it is still well".into();
+            }
+        }
+        if let Some(gate) = &mut self.gate {
+            gate.shown.clear();
+            gate.is_open = true;
+        }
+    }
+
+    /// Takes a cancel as the refusal of an approval, if that calls for a rollback. Returns whether it does. Otherwise a
+    /// canary that the approver has turned down would go on serving.
+    pub fn refuse_approval(&mut self, message: &str, now: Timestamp) -> bool {
+        let has_written = self.targets().iter().any(|it| it.phase != Phase::Pending);
+        let is_undone = self.operation.spec.on_failure == OnFailure::Rollback && has_written;
+        if !is_undone || !self.awaits_approval() || self.is_cancelled() {
+            return false;
+        }
+        self.gate.get_or_insert_default().is_refused = true;
+        self.cancel = Some(message.into());
+        self.add_to_timeline(EntryType::Cancel, None, message, now);
+        true
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        self.gate.as_ref().is_some_and(|gate| gate.is_refused)
     }
 
     /// Shows that the Operation waits for its approval from now on.
@@ -94,6 +135,9 @@ impl Record {
     }
 
     pub(super) fn take_approval_from(&mut self, stored: &Self) {
+        if let Some((gate, stored)) = self.gate.as_mut().zip(stored.gate.as_ref()) {
+            gate.is_refused = stored.is_refused;
+        }
         let approval = stored.operation.status.approval.as_ref().filter(|_| self.awaits_approval());
         if let Some((by, time)) = approval.and_then(|it| it.by.as_ref().zip(it.time.as_ref())) {
             self.note_approved(by, time.0);

@@ -45,10 +45,13 @@ impl Record {
     }
 
     /// Whether the Operation has failed and is to be rolled back automatically. It is not after a cancel or a later
-    /// write, since someone else has then taken charge.
+    /// write, since someone else has then taken charge. An approver who refuses has no right to do that.
     pub fn awaits_rollback(&self) -> bool {
-        let is_undone =
-            |failure: &OperationError| !matches!(failure.reason, Reason::Superseded | Reason::Cancelled);
+        let is_undone = |failure: &OperationError| match failure.reason {
+            Reason::Superseded => false,
+            Reason::Cancelled => self.is_refused(),
+            _ => true,
+        };
         self.operation.spec.on_failure == OnFailure::Rollback
             && !self.awaits_turn()
             && self.failure.as_ref().is_some_and(is_undone)

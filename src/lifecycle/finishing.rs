@@ -51,9 +51,9 @@ impl Record {
     /// while only that rollback can bring back what a recreate has deleted.
     pub(super) fn cancel_of_rollback(&self) -> Option<String> {
         let mut changes = self.steps.iter().zip(self.targets());
-        self.cancel
-            .clone()
-            .filter(|_| !changes.any(|(step, it)| step.has_deleted_old && !runs_once(kind_of(it))))
+        self.cancel.clone().filter(|_| {
+            !self.is_refused() && !changes.any(|(step, it)| step.has_deleted_old && !runs_once(kind_of(it)))
+        })
     }
 
     /// Whether the Operation has been cancelled or has failed, and goes on only to finish its recreates.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{Named, Proposal, Record};
 use crate::{
-    api::{Approval, ApprovalStatus, Change, Check, Milestone, TargetStatus},
+    api::{Approval, ApprovalStatus, Change, Check, Milestone, TargetAction, TargetStatus},
     change::{self, Action, STABLE_FOR, VERIFY, can_be_checked, declared_ports, display_name, target_of},
     k8s::Refusal,
     manifest::annotations::annotation,
@@ -60,7 +60,11 @@ impl Proposal {
         let forces = spec.force_conflicts
             || record.rollback_of.as_ref().is_some_and(|it| it.force)
             || record.release().is_some_and(|it| it.adopt);
-        record.way_back().is_some() && !forces && !record.may_delete_data() && !self.draws_on_helm
+        record.way_back().is_some()
+            && !forces
+            && !record.may_delete_data()
+            && !self.draws_on_helm
+            && !self.removes_live_workload
     }
 
     /// Gives `record`, which is a copy of the proposal's, the policies' defaults and its need for an approval. Without
@@ -203,6 +207,19 @@ impl Record {
         !(spec.verify.is_empty() && change.verify.is_empty() && self.default_checks.is_empty())
             && self.way_back().is_none()
             && can_be_checked(change, &self.targets()[index])
+    }
+
+    /// A warning if a workload is new or has new ports, and so escapes a check that someone seems to want for it.
+    pub(super) fn missed_check(&self, index: usize, checks: &[Check]) -> Option<&'static str> {
+        let target = &self.targets()[index];
+        let defaults = self.default_checks.get(self.namespace_of(target)).into_iter().flatten();
+        let has_new_ports = target.action == Some(TargetAction::Created)
+            || target.changed_fields.iter().any(|field| field.contains("].ports"));
+        let is_http = |check: &Check| check.http.is_some();
+        let is_missed =
+            self.operation.spec.verify.iter().chain(defaults).any(is_http) && !checks.iter().any(is_http);
+        (is_missed && has_new_ports)
+            .then_some("it gets no HTTP check, since it does not declare the check's containerPort")
     }
 
     /// The checks of a change whose target is now `object`.

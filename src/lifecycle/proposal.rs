@@ -35,6 +35,8 @@ pub struct Proposal {
     /// The Operation is a way back that takes something from one of Helm's records. Whoever may write Secrets can forge
     /// those, so no approval stands behind them.
     pub draws_on_helm: bool,
+    /// The Operation is a rollback that deletes a workload which has been rolled out with success. That is a removal.
+    pub removes_live_workload: bool,
 }
 
 /// Which of the options that have a default of the server's the request has given. A policy leaves those as they are.
@@ -80,6 +82,7 @@ impl Proposal {
             helm_record: None,
             named: Named::default(),
             draws_on_helm: false,
+            removes_live_workload: false,
         }
     }
 

@@ -123,6 +123,9 @@ pub struct Gate {
     pub planned_values: Option<String>,
     /// The Operation has been approved, and its changes were then still as shown.
     pub is_open: bool,
+    /// The cancel came while the approval was awaited, and is followed by the automatic rollback.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_refused: bool,
 }
 
 /// The post hook that has started before the workloads were ready, until it has succeeded. There is at most one, since

@@ -16,7 +16,7 @@ pub use self::{by_helm::HelmWrite, log::UndoLog};
 use super::{Proposal, Record, RollbackOf, error, timeline::EntryType};
 use crate::{
     api::{KIND, Operation, Phase, Reason, RevisionAction, RollbackOptions, RollbackStatus},
-    change::{Undo, display_name, target_key},
+    change::{Undo, display_name, is_workload, kind_of, runs_once, target_key},
     digest,
     k8s::{Class, Conflict, Identity, ObjectExt, Refusal},
 };
@@ -79,6 +79,8 @@ impl Request<'_> {
         let (name, namespace) = (Some(name(undone, self.attempt)), Some(undone.operation.namespace().into()));
         let metadata = ObjectMeta { name, namespace, ..ObjectMeta::default() };
         let mut proposal = Proposal::new(metadata, plan, self.by.clone(), self.dry_run);
+        proposal.removes_live_workload =
+            undone.operation.status.phase == Phase::Succeeded && deletes_workload(&proposal.record);
         let record = &mut proposal.record;
         record.rollback_of = Some(RollbackOf {
             name: undone.operation.name().into(),
@@ -114,6 +116,15 @@ impl Request<'_> {
         proposal.record.shortfall = Some(error(Reason::WriteRejected, &message, None));
         Some(proposal)
     }
+}
+
+/// Whether the Operation deletes a workload and does not make it again.
+fn deletes_workload(record: &Record) -> bool {
+    let changes = record.targets().iter().zip(&record.operation.spec.changes);
+    let workloads = changes.filter(|(target, _)| is_workload(kind_of(target)) && !runs_once(kind_of(target)));
+    let (deleted, written): (Vec<_>, Vec<_>) = workloads.partition(|(_, change)| change.delete.is_some());
+    let written = BTreeSet::from_iter(written.iter().map(|(target, _)| target_key(target)));
+    deleted.iter().any(|(target, _)| !written.contains(&target_key(target)))
 }
 
 /// Whether a workload has a pod that is ready, of whatever revision.

@@ -95,7 +95,10 @@ impl Record {
         let target = &mut self.operation.status.targets[index];
         (target.phase, target.evidence, target.message) = (Phase::Succeeded, Some(evidence), clip(message));
         target.progress.iter_mut().for_each(|progress| progress.done = progress.total);
-        self.steps[index] = Step::default();
+        let Step { aim, version, is_unchanged, .. } = std::mem::take(&mut self.steps[index]);
+        if self.is_judged_again_after_approval(index) {
+            self.steps[index] = Step { aim, version, is_unchanged, ..Step::default() };
+        }
     }
 
     /// Notes a failure. Only the Operation's first failure counts.

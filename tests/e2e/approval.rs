@@ -139,6 +139,30 @@ fn an_approval_can_come_before_a_later_stage_and_to_refuse_is_to_cancel() {
 }
 
 #[test]
+fn a_canary_that_is_refused_or_breaks_while_it_waits_is_rolled_back() {
+    let shop = Shop::open();
+    let Shop { ns, carol, dave } = &shop;
+    for (name, reason) in [("refused", "Cancelled"), ("broken", "ProgressDeadlineExceeded")] {
+        let changes = json!([{"apply": deployment(name).gated()}, {"stage": 1, "apply": settings(name)}]);
+        let options =
+            json!({"approval": {"beforeStage": 1}, "onFailure": "Rollback", "progressDeadlineSeconds": 20});
+        let op = carol.submit(json!({"changes": changes}).with(options));
+        ns.open_gates(&format!("app={name}"), 1);
+        is_held(ns, &op);
+        if name == "refused" {
+            dave.kubectl_op(&["cancel", &name_of(&op)]).ok();
+        } else {
+            // The pod's successor stays unready, since no one opens its gate.
+            ns.delete("Pod", &name_of(&ns.list("Pod", &format!("app={name}"))[0]));
+            ns.wait_for("Deployment", name, |it| it["status"]["availableReplicas"].is_null());
+            approve(dave, &op).ok();
+        }
+        assert_eq!(ns.fails(&op, reason)["status"]["rollback"]["phase"], "Succeeded");
+        assert!(ns.find("Deployment", name).is_none() && shop.value().is_null());
+    }
+}
+
+#[test]
 fn what_has_changed_since_it_was_shown_is_not_written_and_a_waiting_revision_supersedes_nothing() {
     let shop = Shop::open();
     let Shop { ns, carol, dave } = &shop;

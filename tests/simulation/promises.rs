@@ -227,10 +227,13 @@ impl Promises {
         world().log(name, format!("its user hears {told:?}"));
         match (sequel, answer) {
             (Sequel::Cancel, Ok(operation)) => {
-                // It may go on only to make again what it has deleted.
+                // It may go on only to make again what it has deleted, or to undo what an approver has refused.
                 // After a lost answer, someone else's delete cannot be told from its own.
                 let seems_so = self.were_halfway.contains(name);
-                let is_right = operation.status.done || self.has_deleted_anything(name) || seems_so;
+                let is_refused = operation.awaits_approval()
+                    && operation.spec.on_failure == crate::api::OnFailure::Rollback;
+                let is_right =
+                    operation.status.done || self.has_deleted_anything(name) || seems_so || is_refused;
                 self.require(is_right, name, || "a cancel left it Running".into());
                 self.check_answer(operation);
             }

@@ -6,7 +6,9 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use super::label;
-use crate::api::{FieldDiff, ImageChange, Operation, OperationDiff, Phase, TargetAction, TargetStatus};
+use crate::api::{
+    FieldDiff, HookDiff, ImageChange, Operation, OperationDiff, Phase, TargetAction, TargetStatus,
+};
 use crate::cli::text;
 
 /// How long to search for the shortest diff. After that the diff is still right, but may be longer.
@@ -154,7 +156,12 @@ pub fn in_full(operation: &Operation, diff: Option<&OperationDiff>) -> Vec<Targe
         lines.extend((more > 0).then(|| format!("and {more} more fields")));
         TargetChange { title: format!("{}: {what}", label(operation, target)), lines }
     };
-    all.into_iter().map(entry).collect()
+    let hook = |HookDiff { name, fields, more_fields }: &HookDiff| {
+        let more = (*more_fields > 0).then(|| format!("and {more_fields} more fields"));
+        let lines = fields.iter().flat_map(field_lines).chain(more).collect();
+        TargetChange { title: format!("{name}: would be kept as a hook"), lines }
+    };
+    all.into_iter().map(entry).chain(diff.iter().flat_map(|it| &it.stored_hooks).map(hook)).collect()
 }
 
 fn without_values(target: &TargetStatus) -> (Vec<String>, u32) {

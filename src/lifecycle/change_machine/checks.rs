@@ -40,6 +40,8 @@ pub struct Checks {
     running: Vec<Running>,
     /// Since when the rollout has been complete without a break.
     complete_since: Option<Duration>,
+    /// The rollout is complete, but the target has yet to stay ready for long enough. The checks go on meanwhile.
+    is_on_probation: bool,
 }
 
 struct Running {
@@ -72,7 +74,11 @@ impl Checks {
             next_question: Duration::ZERO,
             asked_at: None,
         };
-        Box::new(Self { running: checks.into_iter().map(start).collect(), complete_since: None })
+        Box::new(Self {
+            running: checks.into_iter().map(start).collect(),
+            complete_since: None,
+            is_on_probation: false,
+        })
     }
 
     pub fn await_http(&self) -> bool {
@@ -109,7 +115,10 @@ impl Checks {
             }
             _ => return,
         };
-        check.note(finding);
+        check.note(match finding {
+            Finding::Passed(message) if self.is_on_probation => Finding::Good(message),
+            finding => finding,
+        });
         let values = &mut check.status.values;
         values.extend(value);
         values.drain(..values.len().saturating_sub(MOST_VALUES));
@@ -121,6 +130,7 @@ impl Checks {
             return assessment;
         }
         let now = change.now.steady;
+        self.is_on_probation = rollout.is_complete && assessment.outcome == Outcome::Running;
         match rollout.is_complete {
             true => _ = self.complete_since.get_or_insert(now),
             false => self.interrupt(),

@@ -425,8 +425,11 @@ impl Watching {
             return assessment;
         };
         let case = Case { object, baseline, related, watched_for: Duration::ZERO };
-        let checks =
-            self.checks.get_or_insert_with(|| Checks::new(change.record().checks_of(change.index, object)));
+        let checks = self.checks.get_or_insert_with(|| {
+            let checks = change.record().checks_of(change.index, object);
+            change.record().missed_check(change.index, &checks).into_iter().for_each(|it| change.warn(it));
+            Checks::new(checks)
+        });
         let rollout = Rollout { is_complete, ready_pods: verdict::ready_pods(&case) };
         let mut assessment = checks.review(change, &rollout, assessment);
         let culprit = checks.culprit().and_then(|pod| verdict::failed_check(&case, pod, &assessment.message));

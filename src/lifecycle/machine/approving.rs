@@ -94,9 +94,8 @@ impl Machine<'_> {
         self.state.stage = Stage::default();
         self.state.shared.raise(Urgency::Now);
         let is_approved = self.record.approval_state() == Some(&ApprovalState::Approved);
-        if let Some(gate) = self.record.gate.as_mut().filter(|_| is_approved) {
-            gate.shown.clear();
-            gate.is_open = true;
+        if is_approved {
+            self.record.open_gate();
         } else {
             self.record.ask_for_approval(self.now.wall);
             self.state.mode = Mode::AtGate(Backoff::default());

@@ -171,6 +171,10 @@ impl Machine<'_> {
             self.begin_failing();
         } else if self.record.awaits_turn() {
             self.state.mode = Mode::Queued(Box::new(Queue { read, ..Queue::default() }));
+        } else if let Some(earlier) = self.record.current_stage().filter(|it| is_at_gate && *it < first_stage)
+        {
+            // The workloads before the gate have to succeed once more.
+            self.open_stage(earlier, None);
         } else {
             self.open_stage(first_stage, Contents::at_hand(actions.to_vec(), read));
         }

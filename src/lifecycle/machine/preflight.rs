@@ -96,6 +96,9 @@ impl Trial {
             self.values = values.filter(|it| !it.fields.is_empty()).and_then(|it| change::within(it, room));
             // The new values are left out, since admission may put a time or a random value among them.
             let fields = before.iter().flat_map(|before| change::diff(before, after));
+            // A recreate drops what the controller has added, and that may come and go while the approver thinks.
+            let fields = fields
+                .filter(|it| !it.path.starts_with("status") && it.path.to_string() != "metadata.finalizers");
             replaced.extend(fields.map(|it| (it.path.to_string(), it.before)));
         }
         let forecast =

@@ -179,7 +179,7 @@ const OF_OPERATIONS: &[Route] = &[
     Route {
         path: "/{name}/cancel",
         id: "create{}NamespacedOperationCancel",
-        description: "Ends the Operation as Cancelled. Written changes stay.",
+        description: "Ends the Operation as Cancelled. Written changes stay, unless it awaits approval and has onFailure: Rollback.",
         ..POST
     },
     Route {

@@ -101,6 +101,21 @@ fn by_a_stored_hook() {
         op["status"]["approval"]["storedHooks"],
         json!([format!("configmap/settings in {}", shop.ns.name)])
     );
+    let shown = carol.kubectl_op(&["diff", "--operation", &name_of(&op)]).exits(1).stdout;
+    assert!(
+        shown.contains("configmap/settings: would be kept as a hook") && shown.contains("+ hooked"),
+        "{shown}"
+    );
+}
+
+#[test]
+fn by_undoing_an_install() {
+    let shop = Shop::open().guard();
+    let install = shop.approved(&shop.carol.post_manifests("release=shop", &[deployment("web")]).expect(201));
+    let undo = is_held(&shop.ns, &roll_back(&shop.carol, &install, json!({})));
+    assert!(shop.ns.find("Deployment", "web").is_some());
+    shop.approved(&undo);
+    assert!(shop.ns.find("Deployment", "web").is_none());
 }
 
 #[test]
