@@ -131,8 +131,9 @@ mod tests {
     const HASH: &str = "0123456789abcdef0123456789abcdef01234567";
 
     fn changing(verb: &str) -> Operation {
-        let targets = [("apps/v1", "Deployment"), ("v1", "ConfigMap")]
-            .map(|(version, kind)| json!({"apiVersion": version, "kind": kind, "name": "web"}));
+        let targets = [("apps/v1", "Deployment"), ("v1", "ConfigMap")].map(
+            |(version, kind)| json!({"apiVersion": version, "kind": kind, "name": "web", "phase": "Running"}),
+        );
         let changes = targets.each_ref().map(|target| json!({verb: target}));
         let operation = json!({"metadata": {"namespace": "shop"}, "spec": {"changes": changes}, "status": {"targets": targets}});
         serde_json::from_value(operation).unwrap()

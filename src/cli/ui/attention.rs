@@ -128,7 +128,7 @@ mod tests {
             let target =
                 json!({"kind": "Deployment", "name": "api", "uid": "api", "link": "api", "phase": "Failed"});
             let status = json!({"phase": "Failed", "done": true, "startTime": time(1), "completionTime": time(1),
-                "targets": [target], "error": {"reason": "VerificationFailed", "targetIndex": 0}});
+                "targets": [target], "error": {"code": 9, "reason": "VerificationFailed", "message": "", "targetIndex": 0}});
             let bad = Summary::of(&operation("bad", json!({}), status));
             blamed(&[bad, change("next", 2, None, &[("api", "Succeeded", field)])]).len()
         };
