@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use sandbox::{Client, ReplicaOptions, Sandbox};
+use sandbox::{Client, Postgres, ReplicaOptions, Sandbox};
 use serde_json::{Value, json};
 
 use self::browser::{Browser, until};
@@ -32,6 +32,9 @@ struct Options {
     /// How many Operations there are
     #[arg(long, default_value_t = 5000)]
     operations: usize,
+    /// How many rows an archive has, which are copies of those Operations on earlier days [default: no archive]
+    #[arg(long)]
+    archived: Option<usize>,
     /// `cargo bench` passes this, and `cargo test` does not.
     #[arg(long, hide = true)]
     bench: bool,
@@ -41,7 +44,7 @@ fn main() -> Result<ExitCode> {
     if !std::env::args().any(|argument| argument == "--bench") {
         return Ok(ExitCode::SUCCESS);
     }
-    let count = Options::parse().operations;
+    let Options { operations: count, archived, .. } = Options::parse();
     browser::programs()?;
     if cfg!(debug_assertions) {
         println!("This is not a release build, so its times say little.");
@@ -49,11 +52,14 @@ fn main() -> Result<ExitCode> {
     let sandbox = Sandbox::start()?;
     let server = sandbox.install(&Path::new(env!("CARGO_MANIFEST_DIR")).join("apiservice"))?;
     let program = env!("CARGO_BIN_EXE_operations-apiserver").into();
-    server.start_replica(ReplicaOptions { program, ..ReplicaOptions::default() })?;
+    let args = Vec::from_iter(archived.map(|_| "--archive-secret=archive".into()));
+    server.start_replica(ReplicaOptions { program, args, ..ReplicaOptions::default() })?;
     server.wait_until_served()?;
     let began = Instant::now();
     fill(sandbox.admin(), count)?;
     println!("Made {count} Operations in {} s", began.elapsed().as_secs());
+
+    let _archive = archived.map(|rows| start_archive(sandbox.admin(), count, rows)).transpose()?;
 
     let browser = Browser::start(&sandbox)?;
     let (mut first, mut again) = (Vec::new(), Vec::new());
@@ -74,6 +80,20 @@ fn main() -> Result<ExitCode> {
     report("Opening it again, while kubectl op ui runs", again);
     println!("The first median is at most {BOUND:?}: {}", if holds { "ok" } else { "MISSED" });
     Ok(if holds { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn start_archive(admin: &Client, operations: usize, rows: usize) -> Result<Postgres> {
+    let postgres = Postgres::start()?;
+    let keys = json!({"url": postgres.url(), "ca.crt": postgres.authority()?});
+    let secret = json!({"metadata": {"name": "archive"}, "stringData": keys});
+    admin.request("POST", "/api/v1/namespaces/kube-operations/secrets").json(&secret).send().success()?;
+    let finished = operations.saturating_sub(DEPLOYMENTS / NAMESPACES).max(1);
+    let count = || postgres.sql("SELECT count(*) FROM archived_operations").map(|rows| rows.concat());
+    until("the verdicts are archived", || Ok(count().is_ok_and(|it| it == finished.to_string())))?;
+    postgres.repeat_rows("true", 1..=rows / finished, -86_400)?;
+    postgres.sql("VACUUM ANALYZE")?;
+    println!("The archive has {} rows", count()?);
+    Ok(postgres)
 }
 
 /// Returns once the script runs, and a frame has been drawn with lanes and a list that counts every Operation.

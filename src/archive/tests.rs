@@ -171,7 +171,7 @@ async fn a_page_is_bounded_in_rows_walked_and_in_bytes_and_the_next_one_goes_on(
     let mut rows = Vec::from_iter(["a", "b", "c"].map(|name| row("eu", name, START, large.clone())));
     rows.push(row("eu", "common", START + 1, json!({})));
     writing::insert(&database, &rows).await.unwrap();
-    benchmark::repeat_rows(&postgres, "name = 'common'", 1..=reading::MAX_WALKED, 1);
+    postgres.repeat_rows("name = 'common'", 1..=reading::MAX_WALKED, 1).unwrap();
 
     let selection = select(None, "status.requester!=alice").unwrap();
     let first = reading::page(&database, &selection, None, 500).await.unwrap();

@@ -2,10 +2,7 @@
 //!
 //! One day of the fleet goes in as the server writes it. The database then repeats that day into the past.
 
-use std::{
-    ops::RangeInclusive,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use sandbox::Postgres;
 use serde_json::json;
@@ -21,22 +18,6 @@ const ROWS_A_DAY: usize = 5000;
 const BASELINE_ROWS: usize = 100_000;
 const PAGE_ROWS: usize = 500;
 const LIMIT: Duration = Duration::from_millis(100);
-
-/// Adds copies of the rows that meet a condition, each shifted in time by its number times `seconds`.
-pub fn repeat_rows(postgres: &Postgres, condition: &str, numbers: RangeInclusive<usize>, seconds: i64) {
-    let (first, last) = numbers.into_inner();
-    let sql = format!(
-        "WITH added AS (
-           INSERT INTO archived_operations (cluster_uid, uid, cluster, namespace, namespace_uid, name, release,
-             source_commit, created, finished, is_deploy, has_failed, subjects, terms, document_bytes, document)
-           SELECT cluster_uid, uid || '/' || number, cluster, namespace, namespace_uid, name, release, source_commit,
-             created + shift, finished + shift, is_deploy, has_failed, subjects, terms, document_bytes, document
-           FROM archived_operations, generate_series({first}, {last}) number, make_interval(secs => number * {seconds}) shift
-           WHERE {condition} RETURNING id, created, terms
-         ) INSERT INTO archived_terms SELECT unnest(terms), created, id FROM added ORDER BY 1, 2"
-    );
-    postgres.sql(&sql).unwrap();
-}
 
 /// A revision of one of 50 services, in one of ten clusters. One in 19 has failed.
 fn deploy(index: usize) -> Row {
@@ -124,7 +105,7 @@ async fn a_page_takes_about_as_long_however_many_rows_there_are() {
     }
     let (mut days, mut runs) = (1, Vec::new());
     for rows in [BASELINE_ROWS].into_iter().chain(Some(rows).filter(|rows| *rows > BASELINE_ROWS)) {
-        repeat_rows(&postgres, &format!("id <= {ROWS_A_DAY}"), days..=rows / ROWS_A_DAY - 1, -DAY);
+        postgres.repeat_rows(&format!("id <= {ROWS_A_DAY}"), days..=rows / ROWS_A_DAY - 1, -DAY).unwrap();
         days = rows / ROWS_A_DAY;
         postgres.sql("VACUUM ANALYZE").unwrap();
         runs.push(measure(&database, days).await);

@@ -132,8 +132,10 @@ impl Machine<'_> {
             };
             match &refusal {
                 // The same dry run passed at the submit, so someone has taken a field or deleted the target since.
+                // A refusal of our own, as of a recreate that would now lose data, names a better cause.
                 Some(refusal)
                     if is_repeat
+                        && !refusal.is_ours()
                         && is_fatal(refusal)
                         && matches!(refusal.class, Class::Conflict(_) | Class::Gone(_)) =>
                 {

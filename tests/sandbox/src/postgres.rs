@@ -118,6 +118,27 @@ impl Postgres {
         Ok(receiver.recv()??.iter().filter_map(first_column).collect())
     }
 
+    /// Adds copies of the archived rows that meet a condition, each shifted in time by its number times `seconds`.
+    pub fn repeat_rows(
+        &self,
+        condition: &str,
+        numbers: std::ops::RangeInclusive<usize>,
+        seconds: i64,
+    ) -> Result<()> {
+        let (first, last) = numbers.into_inner();
+        let sql = format!(
+            "WITH added AS (
+               INSERT INTO archived_operations (cluster_uid, uid, cluster, namespace, namespace_uid, name, release,
+                 source_commit, created, finished, is_deploy, has_failed, subjects, terms, document_bytes, document)
+               SELECT cluster_uid, uid || '/' || number, cluster, namespace, namespace_uid, name, release, source_commit,
+                 created + shift, finished + shift, is_deploy, has_failed, subjects, terms, document_bytes, document
+               FROM archived_operations, generate_series({first}, {last}) number, make_interval(secs => number * {seconds}) shift
+               WHERE {condition} RETURNING id, created, terms
+             ) INSERT INTO archived_terms SELECT unnest(terms), created, id FROM added ORDER BY 1, 2"
+        );
+        self.sql(&sql).map(drop)
+    }
+
     /// Ends the database as a crash would, with no checkpoint.
     pub fn stop(&mut self) -> Result<()> {
         self.process.signal(Signal::QUIT);
