@@ -3,17 +3,17 @@
 //! Any replica takes the request to approve, and notes it in the record. The driver then checks that the changes are
 //! still as they were shown, and only that opens the gate.
 
-use std::collections::BTreeSet;
+use std::{cmp::Reverse, collections::BTreeSet};
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    Record, Turn,
+    Record, Step, Turn,
     timeline::{EntryType, to_the_second},
 };
 use crate::{
     api::{ApprovalState, Blocker, OnFailure, Phase},
-    change::{can_be_checked, kind_of, runs_once},
+    change::{can_be_checked, kind_of, runs_once, target_key},
     k8s::Refusal,
     release::RevisionPlan,
 };
@@ -50,12 +50,21 @@ impl Record {
             && !runs_once(kind_of(&self.targets()[index]))
     }
 
-    /// Opens the gate, and makes those targets Running again.
+    /// Opens the gate, and makes those targets Running again. Of several changes on one target only the last is judged,
+    /// since it has replaced the others.
     pub(super) fn open_gate(&mut self) {
-        for (step, target) in self.steps.iter().zip(&mut self.operation.status.targets) {
-            if target.phase == Phase::Succeeded && step.aim.is_some() {
+        let is_done = |index: &usize| self.targets()[*index].phase == Phase::Succeeded;
+        let mut done = Vec::from_iter((0..self.steps.len()).filter(is_done));
+        let writes = |index: usize| self.operation.spec.changes[index].track.is_none();
+        done.sort_by_key(|index| Reverse((self.stage_of(*index), !writes(*index), *index)));
+        let mut seen = BTreeSet::new();
+        for index in done {
+            let target = &mut self.operation.status.targets[index];
+            if seen.insert(target_key(target)) && self.steps[index].aim.is_some() {
                 (target.phase, target.evidence, target.completion_time) = (Phase::Running, None, None);
                 target.message = "checking that it is still well".into();
+            } else {
+                self.steps[index] = Step::default();
             }
         }
         if let Some(gate) = &mut self.gate {
