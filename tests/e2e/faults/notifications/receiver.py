@@ -26,7 +26,11 @@ WRITING = threading.Lock()
 # For each service: the path of a commit's statuses, its states, and its longest description.
 SERVICES = [
     (r"repos/([^/]+/[^/]+)/statuses/(\w{40})", "error failure pending success", 140),
-    (r"projects/([^/]+)/statuses/(\w{40})", "pending running success failed canceled", 255),
+    (
+        r"projects/([^/]+)/statuses/(\w{40})",
+        "pending running success failed canceled",
+        255,
+    ),
 ]
 
 
