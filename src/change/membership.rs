@@ -16,6 +16,9 @@ pub struct Membership {
     /// The UID under which another release holds the object, and the name of that release.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other: Option<(String, String)>,
+    /// That other release has created the object, as opposed to taking it in.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_made_by_other: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_create_only: bool,
     /// For a Secret: the digests of the values in the last manifest that the release has applied to it.

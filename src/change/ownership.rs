@@ -190,7 +190,7 @@ fn hand_back(restored: &Value, before: &Value, after: &Value, kept: &Fields) -> 
     }
     for former in before.iter().filter(|it| it.manager() != ROLLBACK_MANAGER) {
         let lost = &former.fields - &held(&after, former);
-        let returned = &lost | &(&former.fields & &rewritten);
+        let returned = &(&lost - kept) | &(&former.fields & &rewritten);
         grant(&mut owners, Owner { entry: former.entry.clone(), fields: returned });
     }
     Some(write(owners)).filter(|new| *new != write(now))
@@ -257,6 +257,14 @@ mod tests {
         let kept = Fields::from([vec!["f:data".into(), "f:a".into()]]);
         assert_eq!(hand_back(&now, &before, &after, &kept), None);
         assert_eq!(hand_back(&now, &before, &after, &Fields::new()), Some(before));
+    }
+
+    #[test]
+    fn a_field_that_was_removed_and_that_someone_has_set_again_stays_theirs_alone() {
+        let (before, after) = (entry("ci", "Apply", data(&["a", "b"])), entry("ci", "Apply", data(&["b"])));
+        let now = json!({"metadata": {"managedFields": [after, entry("person", "Update", data(&["a"]))]}});
+        let kept = Fields::from([vec!["f:data".into(), "f:a".into()]]);
+        assert_eq!(hand_back(&now, &json!([before]), &json!([after]), &kept), None);
     }
 
     #[test]

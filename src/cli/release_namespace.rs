@@ -70,8 +70,8 @@ async fn objects_of(name: &str, client: &Client) -> Result<Vec<ReleaseObject>> {
 }
 
 /// Whether the manifests are the next revision of the release whose objects are `held`. Staging and
-/// production may share a cluster-scoped object, so such an object counts only if the release has nothing
-/// outside the `named` namespaces.
+/// production may share a cluster-scoped object, and one may still retain an object that it once had in the other's
+/// namespace. So such an object counts only if the release has nothing outside the `named` namespaces.
 fn is_continued_by(held: &[ReleaseObject], manifests: &[Manifest], named: &BTreeSet<&str>) -> bool {
     let stays_within = held.iter().filter_map(|it| it.namespace.as_deref()).all(|it| named.contains(it));
     let is_among_the_manifests = |object: &ReleaseObject| {
@@ -82,5 +82,5 @@ fn is_continued_by(held: &[ReleaseObject], manifests: &[Manifest], named: &BTree
                 && object.namespace.as_deref().map_or(stays_within, |it| manifest.namespace() == Some(it))
         })
     };
-    held.iter().any(is_among_the_manifests)
+    held.iter().filter(|it| stays_within || it.retained.is_none()).any(is_among_the_manifests)
 }

@@ -265,7 +265,13 @@ impl Ledger {
             return false;
         };
         let manager = self.inventory.0.values().next().unwrap_or(held).manager.clone();
-        self.inventory.0.insert(taken.key.clone(), InventoryEntry { manager, rank, ..held.clone() }).is_none()
+        self.inventory
+            .0
+            .insert(
+                taken.key.clone(),
+                InventoryEntry { manager, rank, is_created: taken.was_created, ..held.clone() },
+            )
+            .is_none()
     }
 
     pub(super) fn trim(&mut self) {

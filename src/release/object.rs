@@ -41,6 +41,9 @@ pub struct TakenIn {
     pub key: String,
     /// The name of the release that held the object. A release in another namespace is given as `NAMESPACE/NAME`.
     pub from: Option<String>,
+    /// That release had created the object.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_created: bool,
     /// The place in the order of Operations of the revision that took the object in.
     pub rank: u64,
 }

@@ -58,9 +58,10 @@ impl RevisionPlan {
             let applied = own.or(latest.map(|(_, held)| held));
             part.membership.former_manager =
                 applied.map_or_else(|| default_manager.clone(), |held| held.manager_before(manager));
-            part.membership.other = latest
-                .filter(|(_, held)| own.is_none_or(|own| own.rank < held.rank))
-                .map(|(other, held)| (held.object.uid.clone(), other.name_for(ledger)));
+            let holder = latest.filter(|(_, held)| own.is_none_or(|own| own.rank < held.rank));
+            part.membership.other =
+                holder.map(|(other, held)| (held.object.uid.clone(), other.name_for(ledger)));
+            part.membership.is_made_by_other = holder.is_some_and(|(_, held)| held.is_created);
         }
         if self.revision.action == RevisionAction::Undo {
             return ledger.check_undo(self.revision.source);

@@ -2,6 +2,8 @@
 //!
 //! After a change to one of those, run `UPDATE_REFERENCE=1 cargo test --workspace --lib reference`.
 
+#![allow(clippy::unwrap_used, reason = "a panic is how a test, or a helper of one, fails")]
+
 mod flags;
 mod manual;
 mod schemas;

@@ -91,9 +91,14 @@ fn taken_in(record: &Record) -> Vec<TakenIn> {
     });
     let members = members.map(|(part, target)| {
         let from = part.membership.other.clone().map(|(_, release)| release);
-        TakenIn { key: target_key(target), from, rank }
+        TakenIn { key: target_key(target), from, was_created: part.membership.is_made_by_other, rank }
     });
     members
-        .chain(revision.inherited.iter().map(|held| TakenIn { key: held.key(), from: None, rank }))
+        .chain(revision.inherited.iter().map(|held| TakenIn {
+            key: held.key(),
+            from: None,
+            was_created: false,
+            rank,
+        }))
         .collect()
 }

@@ -17,6 +17,7 @@ use crate::{
     k8s::is_built_in,
     lifecycle::{Record, error},
     release::Role,
+    verdict::{self, Rules},
 };
 
 pub struct RollbackPlan {
@@ -68,6 +69,9 @@ pub fn plan(undone: &Record, writes: Vec<Write>, options: &RollbackOptions) -> R
             let mut change = Change { stage, ..undo.redacted(&target) };
             change.until =
                 until.filter(|until| change.delete.is_none() && fits_the_old_state(until, &target));
+            if change.until.is_none() && was_deleted_unready(&undo, &target) {
+                change.until = Some(Until { milestone: Some(Milestone::Accepted), ..Until::default() });
+            }
             rollback.roles.push(match undo {
                 _ if !is_held => Role::Other,
                 Undo::Remove { .. } => Role::Created,
@@ -181,6 +185,16 @@ fn order_config(Plan { spec, targets, actions }: &mut Plan) {
                 if action.deletes() && !action.replaces() { last.saturating_add(1) } else { first };
         }
     }
+}
+
+/// Whether the undo brings back an object that runs no pods and was not ready when it went, such as an autoscaler with no
+/// metrics. That object is as it was once it exists again.
+fn was_deleted_unready(undo: &Undo, target: &TargetStatus) -> bool {
+    let Undo::Revive { object } = undo else { return false };
+    let object = object.parse();
+    is_built_in(kind_of(target).group)
+        && verdict::can_be_excused(&object)
+        && !verdict::is_ready_by_itself(&object, &Rules::default())
 }
 
 /// Whether the rollback can wait for the same `until` as the change did. Most could ask for what only the change

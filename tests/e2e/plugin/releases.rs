@@ -40,6 +40,21 @@ fn a_release_in_the_namespace_of_the_context_stays_there_while_it_holds_these_ob
 }
 
 #[test]
+fn an_object_that_production_only_retains_does_not_draw_staging_into_its_release() {
+    let [production, staging] = [(); 2].map(|()| Namespace::fresh());
+    let disk = json!({
+        "apiVersion": "v1", "kind": "PersistentVolumeClaim",
+        "metadata": {"name": "disk", "namespace": staging.name, "annotations": {"kube-operations.dev/until": "Accepted"}},
+        "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+    });
+    release(&production, &[settings_in(&production.name, "a"), disk.clone()]);
+    release(&production, &[settings_in(&production.name, "a")]);
+    production.manifest_file("staging.yaml", &[settings_in(&staging.name, "a"), disk]);
+    assert_has(&op(&production, "apply --release shop -f staging.yaml").exits(2).stderr, "--adopt");
+    assert!(production.find("ConfigMap", "a").is_some());
+}
+
+#[test]
 fn a_release_that_brings_its_own_namespace_lives_in_it() {
     let ns = Namespace::fresh();
     for name in ["production", "staging"].map(|it| format!("{}-{it}", ns.name)) {

@@ -68,6 +68,21 @@ fn an_object_moves_between_releases_only_by_adoption() {
 }
 
 #[test]
+fn an_object_that_comes_back_from_a_failed_adoption_is_pruned_on_the_way_back() {
+    let ns = Namespace::fresh();
+    ship(&ns, &[settings("a", "1")]);
+    ship(&ns, &[settings("a", "1"), settings("moved", "1")]);
+    let adopting = [settings("moved", "2"), job("bad", "exit 1")];
+    ns.fails(
+        &ns.post_manifests("release=other&adopt=true&onFailure=Rollback", &adopting).ok(),
+        "TargetFailed",
+    );
+    eventually("it is back", || ns.find("Release", "other").is_some() && held(&ns) == ["a", "moved"]);
+    ns.succeeds(&ask(&ns, json!({"toRevision": 1})).ok());
+    assert!(!exists(&ns, "ConfigMap", "moved"));
+}
+
+#[test]
 fn an_object_that_another_release_is_adopting_is_not_pruned() {
     let ns = Namespace::fresh();
     ship(&ns, &[settings("a", "1"), settings("moved", "1")]);

@@ -41,6 +41,17 @@ fn every_way_back_frees_the_stuck_pod_of_a_stateful_set() {
 }
 
 #[test]
+fn a_rollback_does_not_wait_for_what_was_unready_when_it_was_deleted() {
+    let ns = Namespace::fresh();
+    let balancer = service("front").spec(json!({"type": "LoadBalancer"}));
+    ns.create(&balancer);
+    let changes = json!([{"delete": reference(&balancer)}, {"stage": 1, "apply": job("bad", "exit 1")}]);
+    let op = ns.fails(&ns.submit(json!({"changes": changes, "onFailure": "Rollback"})), "TargetFailed");
+    assert_eq!(op["status"]["rollback"]["phase"], "Succeeded");
+    assert!(ns.find("Service", "front").is_some());
+}
+
+#[test]
 fn an_autoscalers_count_outlasts_revisions_and_ways_back() {
     let ns = Namespace::fresh();
     let scaled = |web: Value| [web, autoscaler("web", 2)];
