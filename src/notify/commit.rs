@@ -135,7 +135,10 @@ mod tests {
             |(version, kind)| json!({"apiVersion": version, "kind": kind, "name": "web", "phase": "Running"}),
         );
         let changes = targets.each_ref().map(|target| json!({verb: target}));
-        let operation = json!({"metadata": {"namespace": "shop"}, "spec": {"changes": changes}, "status": {"targets": targets}});
+        let operation = json!({
+            "apiVersion": "", "kind": "", "metadata": {"namespace": "shop"},
+            "spec": {"changes": changes}, "status": {"targets": targets},
+        });
         serde_json::from_value(operation).unwrap()
     }
 

@@ -125,8 +125,7 @@ mod tests {
     #[test]
     fn a_restart_does_not_end_the_failure_of_a_check() {
         let after = |field| {
-            let target =
-                json!({"kind": "Deployment", "name": "api", "uid": "api", "link": "api", "phase": "Failed"});
+            let target = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "api", "uid": "api", "link": "api", "phase": "Failed"});
             let status = json!({"phase": "Failed", "done": true, "startTime": time(1), "completionTime": time(1),
                 "targets": [target], "error": {"code": 9, "reason": "VerificationFailed", "message": "", "targetIndex": 0}});
             let bad = Summary::of(&operation("bad", json!({}), status));

@@ -67,7 +67,10 @@ impl State {
             );
             object
         };
-        matches!(self.around(), [Some(before), Some(after)] if without_owners(before) == without_owners(after))
+        self.change
+            .before
+            .as_ref()
+            .is_some_and(|before| without_owners(before) == without_owners(&self.change.after))
     }
 
     pub fn is_by_hand(&self) -> bool {
