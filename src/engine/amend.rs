@@ -107,7 +107,7 @@ impl Engine {
             return Ok(draft.operation());
         }
         let refuse = |record: &mut Record| record.refuse_approval(&message, wall_time());
-        if Draft::open(&entry)?.record.refuse_approval(&message, wall_time()) {
+        if refuse(&mut Draft::open(&entry)?.record) {
             let draft = self.amend(namespace, name, &entry.uid, refuse).await?;
             // The rollback takes as long as any rollout, so the answer does not wait for it.
             if draft.record.is_cancelled() {

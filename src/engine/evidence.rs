@@ -86,8 +86,8 @@ impl Engine {
         mut room: usize,
     ) -> Result<()> {
         let may_see_plan = self.may_see_plan(entry, reader).await?;
-        for hook in hooks {
-            let mut target = change::target_of(&hook.parse());
+        for hook in hooks.iter().map(Json::parse) {
+            let mut target = change::target_of(&hook);
             let resource = self
                 .discovery
                 .resolve(&target.api_version, &target.kind, Instant::now())
@@ -97,8 +97,7 @@ impl Engine {
             let namespace = target.namespace.get_or_insert_with(|| entry.namespace.clone());
             target.link =
                 resource.map(|it| format!("{}/{}", it.collection(namespace), path_segment(&target.name)));
-            let values =
-                change::values_of(change::diff(&Value::Null, &hook.parse()), change::is_secret(&target));
+            let values = change::values_of(change::diff(&Value::Null, &hook), change::is_secret(&target));
             let name = change::display_name(&target);
             room = room.saturating_sub(name.len());
             if !may_see_plan || !self.may_get(&target, reader).await? {

@@ -50,7 +50,7 @@ impl Commit {
         let state = state(operation, ["pending", "success", "failure", "error"]);
         (
             format!("/repos/{}/statuses/{}", self.project, self.hash),
-            body(operation, &format!("{prefix}/{}", self.subject), state),
+            body(operation, prefix, &self.subject, state),
         )
     }
 
@@ -58,10 +58,7 @@ impl Commit {
     pub fn gitlab_status(&self, operation: &Operation, prefix: &str) -> (String, Value) {
         let state = state(operation, ["running", "success", "failed", "canceled"]);
         let project = utf8_percent_encode(&self.project, NON_ALPHANUMERIC);
-        (
-            format!("/projects/{project}/statuses/{}", self.hash),
-            body(operation, &format!("{prefix}/{}", self.subject), state),
-        )
+        (format!("/projects/{project}/statuses/{}", self.hash), body(operation, prefix, &self.subject, state))
     }
 }
 
@@ -106,11 +103,11 @@ fn state<'a>(operation: &Operation, [running, succeeded, failed, interrupted]: [
 }
 
 /// Everyone who can read the repository sees the status, so it holds no message of the Operation.
-fn body(operation: &Operation, name: &str, state: &str) -> Value {
+fn body(operation: &Operation, prefix: &str, subject: &str, state: &str) -> Value {
     let outcome = if operation.awaits_approval() { "Awaiting approval".into() } else { operation.outcome() };
     let mut body = json!({
         "state": state,
-        "context": shortened(name, LONGEST_FIELD),
+        "context": shortened(&format!("{prefix}/{subject}"), LONGEST_FIELD),
         "description": shortened(&format!("{outcome}: operation/{}", operation.name()), LONGEST_DESCRIPTION),
     });
     let is_link = |url: &&String| {

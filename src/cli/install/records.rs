@@ -17,7 +17,7 @@ use super::cluster::{POLL, list_operations};
 use super::config::{Config, NAMESPACE};
 use crate::cli::{output, text};
 use crate::client::{Call, Client, Error};
-use crate::k8s::{ObjectExt, parse_version};
+use crate::k8s::ObjectExt;
 
 const MAX_STATE_BYTES: u64 = 64 << 20;
 const MAX_NAMED: usize = 20;
@@ -64,7 +64,7 @@ impl Record {
             is_running: false,
             is_recreating: false,
             order: 0,
-            version: version_of(stored),
+            version: stored.version(),
         }
     }
 
@@ -83,8 +83,8 @@ impl Record {
                 || spec["changes"].items().iter().any(|it| it["track"].is_null()),
             is_running,
             is_recreating: is_running && may_be_halfway(record),
-            order: accepted.unwrap_or_else(|| version_of(stored)),
-            version: version_of(stored),
+            order: accepted.unwrap_or_else(|| stored.version()),
+            version: stored.version(),
         }
     }
 
@@ -124,10 +124,6 @@ fn may_be_halfway(record: &Value) -> bool {
 fn namespace_of(target: &Value) -> Option<String> {
     let is_namespace = target["apiVersion"] == "v1" && target["kind"] == "Namespace";
     target[if is_namespace { "name" } else { "namespace" }].as_str().map(Into::into)
-}
-
-fn version_of(stored: &Value) -> u64 {
-    parse_version(stored["metadata"]["resourceVersion"].text())
 }
 
 fn collection() -> String {

@@ -420,7 +420,7 @@ impl Watching {
         let is_complete = matches!(assessment.outcome, Outcome::Succeeded(_));
         let assessment = self.hold_back(change, assessment);
         let object = object.filter(|_| change.record().may_check(change.index));
-        let aim = object.and(change.step().aim.clone());
+        let aim = object.and_then(|_| change.step().aim.clone());
         let (Some(Aim::Realized { baseline, .. }), Some(object)) = (aim.as_deref(), object) else {
             return assessment;
         };
