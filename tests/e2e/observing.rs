@@ -98,6 +98,10 @@ pub fn ten_writes_end_on_the_last(actor: &Actor) -> Vec<Value> {
         actor.refresh(&handles[10])["status"]["done"] == true
     });
     actor.succeeds(&handles[10]);
+    for op in handles[..10].iter().filter(|op| spec_of(op) == last_spec) {
+        let status = actor.verdict(op)["status"].take();
+        assert!(status["phase"] == "Succeeded" || status["error"]["reason"] == "Superseded", "{status:#}");
+    }
     handles
 }
 
